@@ -1,0 +1,53 @@
+# One non-recursive build. Each part of the tree lists its own files in a local.mk.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include
+AM_CFLAGS = -std=c11 -Wall -Wextra $(WERROR)
+
+bin_PROGRAMS =
+pkglibexec_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+noinst_LIBRARIES =
+include_HEADERS =
+dist_man_MANS =
+BUILT_SOURCES =
+CLEANFILES = $(EXTRA_PROGRAMS)
+EXTRA_DIST = LICENSE README.md contrib docs tests
+.PHONY: bench soak
+
+# The agent is linked as a program with -shared: it has no soname and nothing links against it.
+agentdir = $(pkglibdir)
+agent_PROGRAMS = libprofagent.so
+AGENT_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/agent
+libprofagent_so_SOURCES =
+libprofagent_so_CPPFLAGS = $(AGENT_CPPFLAGS)
+libprofagent_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
+	-fexceptions -fasynchronous-unwind-tables
+libprofagent_so_LDFLAGS = -shared -Wl,-z,now,-z,nodelete,-z,defs,--exclude-libs,ALL,--build-id
+libprofagent_so_LDADD = -l:libz.a
+
+# The client is a library and a thin program, so that unit tests and fuzzers link the same code.
+CTL_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/ctl -I$(builddir)/ctl $(CLIENT_CFLAGS) \
+	-DAGENT_DIR='"$(agentdir)"' -DLIBEXEC_DIR='"$(pkglibexecdir)"' -DBIN_DIR='"$(bindir)"'
+CTL_LIBS = libctl.a $(CLIENT_LIBS) -liberty -lm
+libctl_a_SOURCES =
+libctl_a_CPPFLAGS = $(CTL_CPPFLAGS)
+profctl_SOURCES = ctl/main.c
+profctl_CPPFLAGS = $(CTL_CPPFLAGS)
+profctl_LDADD = $(CTL_LIBS)
+if CLIENT
+noinst_LIBRARIES += libctl.a
+bin_PROGRAMS += profctl
+endif
+
+include agent/control/local.mk
+include agent/heap/local.mk
+include agent/cpu/local.mk
+include agent/timeline/local.mk
+include agent/attach/local.mk
+include ctl/base/local.mk
+include ctl/target/local.mk
+include ctl/read/local.mk
+include ctl/report/local.mk
+include man/local.mk
+include tests/local.mk

@@ -1,0 +1,3 @@
+#include "base/self.h"
+
+_Thread_local volatile unsigned self_depth;

@@ -1,0 +1,35 @@
+"""Fixtures for every integration test. Each test gets a folder and a socket folder of its own."""
+
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+
+import harness
+
+
+@pytest.fixture(autouse=True)
+def private_world(tmp_path, monkeypatch):
+    # Not under tmp_path: a socket's path has room for about 100 bytes.
+    runtime = tempfile.mkdtemp(prefix="profctl-test.")
+    monkeypatch.setenv("PROFCTL_RUNTIME_DIR", runtime)
+    monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
+    monkeypatch.chdir(tmp_path)
+    yield
+    shutil.rmtree(runtime, ignore_errors=True)
+
+
+@pytest.fixture
+def spawn():
+    """Starts programs like subprocess.Popen, and ends those that outlive the test."""
+    started = []
+
+    def start(command, **options):
+        started.append(subprocess.Popen([str(word) for word in command], **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
