@@ -21,16 +21,23 @@ struct module {
     char build_id[BUILD_ID_TEXT_MAX]; /* hexadecimal; empty if it has none */
     uint32_t index;                   /* in the list */
     _Atomic bool unloaded;
+    uint64_t seen_in; /* the last refresh that found it */
 };
 
 /* Catches up with the loader. Cheap if nothing was loaded or unloaded since the last call. */
 void modules_refresh(void);
+
+/* How many times a module has been found gone. */
+uint64_t modules_unloads(void);
 
 size_t modules_count(void);
 const struct module *modules_at(size_t index);
 
 /* The loaded module that holds an address, as of the last refresh, or NULL. */
 const struct module *modules_find(uintptr_t address);
+
+/* The same, but up to date, and without taking the loader's lock: for use in a hook. */
+const struct module *modules_locate(uintptr_t address);
 
 /* Whether an address is in the agent's own code. Safe in a signal handler. */
 bool modules_is_agent(uintptr_t address);

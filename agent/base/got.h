@@ -1,0 +1,21 @@
+/* Redirecting the functions that a loaded object imports, by rewriting its relocated pointers.
+ *
+ * This reaches code that preloading doesn't: objects opened with RTLD_DEEPBIND, and a whole process
+ * to which the agent comes late. Each pointer changes in one store, so other threads may run.
+ */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+
+/* Returns what an import should point to, or NULL to leave it. `current` is where it points now:
+ * for a lazily bound call that was never made, into the object itself. To undo a redirection,
+ * return the original function. */
+typedef void *got_chooser(const char *symbol, void *current, void *context);
+
+/* Call it from a dl_iterate_phdr callback, which keeps the object loaded. Returns false if a
+ * read-only page couldn't be opened, or the loader hasn't finished relocating the object. */
+bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *context);
+
+/* Whether an address lies in one of the object's segments. */
+bool got_object_holds(const struct dl_phdr_info *object, const void *address);
