@@ -1,0 +1,1 @@
+libctl_a_SOURCES += ctl/base/progress.c ctl/base/progress.h
