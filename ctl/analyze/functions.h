@@ -1,0 +1,19 @@
+/* The function table: what each function costs by itself, and with all that it calls. */
+#pragma once
+
+#include "model/profile.h"
+
+struct function_cost {
+    const struct function *function;
+    double self, total; /* divided by profile.per; recursion counts once */
+    bool estimated;     /* a graph's edges don't settle the total */
+};
+
+enum cost_order { ORDER_BY_SELF, ORDER_BY_TOTAL };
+
+/* A cost for each of the profile's functions, in their order, for one phase or EVERY_PHASE. The
+ * caller frees the array. */
+struct function_cost *function_costs(struct measure measure, uint32_t phase) NEVER_NULL;
+
+/* Sorts the dearest first, and returns how many have a cost at all. */
+size_t function_costs_sort(struct function_cost *costs, size_t count, enum cost_order order);

@@ -1,0 +1,176 @@
+/* The one profile type. Readers fill it, analyses and writers look at it.
+ *
+ * Stacks share their outer parts in a tree of nodes. A node names a frame, and a frame a function;
+ * an inlined call is a frame of its own. A sample points to its innermost node, and has a value in
+ * each metric's column. Things refer to each other by position, or by NONE. Strings are interned,
+ * and empty when unknown.
+ *
+ * Callgrind records calls instead of stacks. Such a profile is a graph: a stack holds only the
+ * routine that ran and what was inlined into it, and edges join the routines.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+#include "model/id_map.h"
+#include "model/intern.h"
+
+enum unit { UNIT_COUNT, UNIT_BYTES, UNIT_NANOSECONDS };
+
+enum metric_kind {
+    METRIC_COUNTER, /* adds up over phases */
+    METRIC_LEVEL,   /* of several phases, each process's last one counts */
+    METRIC_PEAK,    /* of several phases, each process's highest one counts */
+    METRIC_CALLS,   /* a counter that callers don't inherit; on an edge, the number of calls */
+};
+
+struct metric {
+    const char *name;
+    enum unit unit;
+    enum metric_kind kind;
+    bool preferred;       /* shown when the user names no metric */
+    bool internal;        /* serves an analysis, and is not listed */
+    double error;         /* of the total: a standard error, for a peak a bound; 0 when exact */
+    double overhead;      /* the agent's own cost, which is in no sample */
+    double *values;       /* by sample; safe to add up. Not yet divided by profile.per. */
+    double *phase_values; /* by sample, for levels and peaks: as its own phase had it. Or NULL. */
+    double *edge_values;  /* by edge: inclusive cost */
+};
+
+struct module {
+    const char *path;
+    const char *build_id; /* in hexadecimal */
+    bool linked;          /* addresses are the linker's, not offsets in the file */
+};
+
+/* What a table has a row for. Its name identifies it. */
+struct function {
+    const char *name;
+    const char *file;   /* where it is defined */
+    const char *object; /* the path of the module that it was first seen in */
+    uint32_t line;
+    bool unnamed; /* the name is "object+0xOFFSET" */
+};
+
+struct frame {
+    uint32_t function; /* NONE only before symbols are resolved */
+    uint32_t line;
+    uint32_t module;
+    uint32_t inlined; /* 1 if this is an inlined call, within the parent node's frame */
+    const char *file;
+    uint64_t address; /* within the module; 0 if unknown */
+};
+
+/* A node's parent is its caller, and comes before it in the array. */
+struct node {
+    uint32_t parent; /* NONE for an outermost frame */
+    uint32_t frame;
+};
+
+struct sample {
+    uint32_t node;    /* never NONE */
+    uint32_t source;  /* the file that it came from */
+    uint32_t thread;  /* a thread ID, or 0 */
+    uint32_t routine; /* in a graph; otherwise NONE */
+    uint64_t size;    /* the upper bound of an allocation's size class, or 0 */
+};
+
+struct source {
+    uint32_t phase;       /* a position in the recording's phases; 0 for a lone file */
+    const char *process;  /* the process image's ID; empty for a lone file */
+    double sampling_gap;  /* for a sampled heap, the mean number of bytes between samples */
+    bool sampled_in_time; /* the "samples" metric counts timer ticks */
+};
+
+/* Code as callgrind tells it apart: each clone and each level of recursion is a routine. */
+struct routine {
+    uint32_t node; /* an outermost node that names it */
+    bool nested;   /* runs only within another call of the same code */
+};
+
+struct edge {
+    uint32_t caller, callee; /* routines */
+    uint32_t node;           /* the call site */
+    uint32_t source, thread;
+};
+
+struct dropped {
+    const char *reason;
+    double count;
+};
+
+enum profile_kind { PROFILE_CPU, PROFILE_HEAP, PROFILE_CALLGRIND, PROFILE_OTHER };
+
+struct profile {
+    enum profile_kind kind;
+    double per; /* the work done (--per): every figure shown is divided by it */
+    VECTOR(struct metric) metrics;
+    VECTOR(struct module) modules;
+    VECTOR(struct function) functions;
+    VECTOR(struct frame) frames;
+    VECTOR(struct node) nodes;
+    VECTOR(struct sample) samples;
+    VECTOR(struct source) sources;
+
+    VECTOR(struct routine) routines; /* empty unless this is a graph */
+    VECTOR(struct edge) edges;
+    bool hides_recursion; /* a routine may run within itself: there are no nested routines */
+    const char *caches;   /* the simulated caches, as callgrind describes them */
+
+    VECTOR(struct dropped) dropped;
+    VECTOR(const char *) notes; /* sentences that every report shows */
+
+    struct id_map function_ids, frame_ids, node_ids, routine_ids;
+};
+
+/* One metric of one profile: what most analyses take. */
+struct measure {
+    const struct profile *profile;
+    const struct metric *metric;
+};
+
+#define EVERY_PHASE NONE
+
+struct profile *profile_new(enum profile_kind kind) NEVER_NULL;
+void profile_free(struct profile *profile);
+
+/* These return the position of an equal thing, which they add if there is none. */
+uint32_t profile_metric(struct profile *profile, const char *name, enum unit unit);
+uint32_t profile_module(struct profile *profile, struct module module);
+uint32_t profile_function(struct profile *profile, struct function function);
+uint32_t profile_frame(struct profile *profile, struct frame frame);
+uint32_t profile_node(struct profile *profile, uint32_t parent, uint32_t frame);
+
+/* These append, with 0 in every metric, and return the position. */
+uint32_t profile_add_sample(struct profile *profile, struct sample sample);
+uint32_t profile_add_edge(struct profile *profile, struct edge edge);
+
+/* Adds a sentence to the notes, unless it is there already. */
+void profile_note(struct profile *profile, const char *format, ...) PRINTF_LIKE(2, 3);
+void profile_count_dropped(struct profile *profile, const char *reason, double count);
+
+/* NULL if there is no such metric. */
+struct metric *profile_find_metric(const struct profile *profile, const char *name);
+
+/* A metric's values by sample, for one phase or EVERY_PHASE, undivided. The caller frees them. */
+double *measure_values(struct measure measure, uint32_t phase) NEVER_NULL;
+
+/* The sum of those, divided by profile.per. */
+double measure_total(struct measure measure, uint32_t phase);
+
+static inline bool profile_is_graph(const struct profile *profile)
+{
+    return profile->routines.count > 0;
+}
+
+static inline const struct frame *node_frame(const struct profile *profile, uint32_t node)
+{
+    return &profile->frames.items[profile->nodes.items[node].frame];
+}
+
+static inline const struct function *node_function(const struct profile *profile, uint32_t node)
+{
+    return &profile->functions.items[node_frame(profile, node)->function];
+}

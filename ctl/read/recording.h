@@ -1,0 +1,53 @@
+/* A recording's index, parsed: which files belong to which phase and process.
+ *
+ * profctl-recording(5) has the rules by which the spans of many processes become phases. Parts
+ * that were replaced or discarded are left out here. Times are in nanoseconds since the epoch.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+#include "model/id_map.h"
+
+struct recorded_process {
+    const char *id, *name; /* interned */
+    int pid;
+    uint32_t parent; /* a position in processes, or NONE */
+    json_t *details; /* the index line */
+};
+
+/* What one process did between two ends. */
+struct recorded_span {
+    uint32_t process;
+    uint32_t phase; /* NONE if it was discarded */
+    int64_t number, start, end;
+    json_t *details; /* the "end" line, or NULL if it is unfinished */
+};
+
+struct recorded_part {
+    const char *profiler; /* interned: "heap", "cpu", "callgrind" or "timeline" */
+    char *path;
+    uint32_t process, span, phase;
+    int64_t start, time;
+    json_t *details; /* the index line */
+};
+
+struct recorded_phase {
+    const char *label; /* interned */
+    int64_t start, end;
+};
+
+struct recording {
+    char *folder;
+    VECTOR(struct recorded_phase) phases; /* in order: "#1" is at position 0 */
+    VECTOR(struct recorded_process) processes;
+    VECTOR(struct recorded_span) spans;
+    VECTOR(struct recorded_part) parts;
+    size_t torn_lines;
+};
+
+/* Returns NULL, with a message, if the folder holds no recording that this client can read. */
+struct recording *recording_open(const char *folder);
+void recording_free(struct recording *recording);

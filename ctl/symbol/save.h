@@ -1,0 +1,7 @@
+/* Keeps a recording's names safe from a rebuild of its binaries. */
+#pragma once
+
+/* Resolves the addresses of the dumps that are new since the last call, and saves the answers in
+ * the recording. It is quick: the system's debug files are left to the first real read. Returns
+ * 0, also if the folder holds no recording yet, or -1 after a warning. */
+int symbols_save(const char *recording_dir);

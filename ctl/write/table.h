@@ -1,0 +1,89 @@
+/* Tables, and their four formats.
+ *
+ * A command describes columns, appends cells row by row, and hands the table to an output. Text,
+ * Markdown and CSV are printed at once. JSON is gathered into one object, printed at the end.
+ * Whatever a cell holds stays text: terminal escapes, Markdown and formulas are defused.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "analyze/quality.h"
+#include "model/profile.h"
+
+enum format { FORMAT_TEXT, FORMAT_MARKDOWN, FORMAT_JSON, FORMAT_CSV };
+
+enum column_kind {
+    COLUMN_TEXT,
+    COLUMN_NAME,   /* code: shortened to fit a terminal */
+    COLUMN_AMOUNT, /* a figure in the column's unit */
+    COLUMN_CHANGE, /* the same, with a sign */
+    COLUMN_SHARE,  /* a percentage */
+    COLUMN_FLAG,   /* true or false; for people, its title or nothing */
+};
+
+struct column {
+    const char *key;   /* in JSON and CSV; NULL leaves it out there */
+    const char *title; /* in text and Markdown; NULL leaves it out there */
+    enum column_kind kind;
+    enum unit unit;
+};
+
+struct cell {
+    const char *text;
+    double number; /* NAN for an empty cell */
+};
+
+/* Zero it, then set the key and the title. Strings must outlive it; interned ones do. */
+struct table {
+    const char *key;   /* of the array of rows in JSON */
+    const char *title; /* or NULL */
+    VECTOR(struct column) columns;
+    VECTOR(struct cell) cells;
+    size_t omitted; /* rows left out for -n */
+};
+
+void table_column(struct table *table, const char *key, const char *title, enum column_kind kind,
+                  enum unit unit);
+void table_text(struct table *table, const char *text);
+void table_number(struct table *table, double number);
+void table_share(struct table *table, double part, double whole);
+size_t table_rows(const struct table *table);
+void table_free(struct table *table);
+
+/* The rows as an array of objects. A key "a.b" makes the member b of an object a. */
+json_t *table_json(const struct table *table);
+
+/* A JSON integer if the number is whole, null if it is NAN, else a real. */
+json_t *json_figure(double number);
+
+/* Zero it, then set the stream, the format and the rows. */
+struct output {
+    FILE *stream;
+    enum format format;
+    size_t rows; /* how many a table should have at most */
+    json_t *document, *section;
+    const char *metric, *csv_header;
+    bool started;
+};
+
+/* Begins what is said about one metric, and gives JSON its "metric", "unit" and "total". The first
+ * section is the JSON document itself, and later ones go into its array "others". */
+void output_section(struct output *output, struct measure measure);
+
+/* Sets a member of the JSON section, and takes the reference. Other formats ignore it. */
+void output_set(struct output *output, const char *key, json_t *value);
+
+/* Writes the table, and frees it. */
+void output_table(struct output *output, struct table *table);
+
+/* Writes sentences, and frees them. In JSON they join the section's array `key`; beside CSV they
+ * go to standard error. */
+void output_sentences(struct output *output, const char *key, struct sentences *sentences);
+
+/* Writes quality_describe()'s sentences as "notes", and for JSON their figures too. */
+void output_quality(struct output *output, struct measure measure);
+
+/* Prints the JSON document, if there is one, and frees it. */
+void output_finish(struct output *output);
