@@ -11,8 +11,10 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/text.h"
+#include "protocol.h"
 
 /* Why a verb failed, as the sentence that the user will read. */
 struct failure {
@@ -23,17 +25,36 @@ struct failure {
 bool fail_with(struct failure *failure, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* The text for an errno value. Unlike strerror(), it is safe in a signal handler. */
+const char *error_text(int error);
+
 /* The key=value words of a request. NULL stands for none. */
-struct options;
+struct options {
+    size_t count;
+    struct {
+        const char *key, *value;
+    } pairs[PROTOCOL_OPTIONS_MAX];
+};
+
 const char *option_value(const struct options *options, const char *key);
 
 enum save_reason { SAVE_DUMP, SAVE_FLUSH, SAVE_STOP, SAVE_EXIT, SAVE_EXEC, SAVE_PEEK };
+
+/* What a command's reply says of the parts that it wrote. */
+struct span_output {
+    struct text files; /* elements of a JSON array */
+    struct text parts; /* the same, for a peek, with a guarded memfd for each */
+    int descriptors[PROTOCOL_DESCRIPTORS_MAX];
+    size_t descriptor_count;
+};
 
 /* The span being saved. Parts are added to it with the functions of base/part.h. */
 struct span {
     enum save_reason reason;
     const char *label;
     uint64_t number; /* within this process, from 1 */
+    uint64_t start;  /* CLOCK_REALTIME, in nanoseconds */
+    struct span_output *output;
 };
 
 struct backend {
@@ -55,13 +76,18 @@ struct backend {
      * zero (nothing does). */
     void (*reset)(bool saved);
 
-    /* The rest may be NULL. */
+    /* The rest may be NULL, and are called whether or not the backend runs. */
     void (*load)(void);                /* once, as the agent loads: copy settings; keep it cheap */
     void (*status)(struct text *json); /* appends members to the backend's status object */
     void (*before_fork)(void);
     void (*after_fork)(bool in_child); /* the child keeps running, with no costs of its own yet */
     void (*before_exec)(void);
     void (*after_failed_exec)(void);
+    void (*before_user_change)(uid_t user); /* the effective user to be */
+    void (*after_user_change)(void);        /* whether or not it worked */
+
+    /* Why it had to stop by itself, or NULL. It is still saved, reset and stopped. */
+    const char *(*gave_up)(void);
 };
 
 extern const struct backend heap_backend, cpu_backend, callgrind_backend;

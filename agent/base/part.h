@@ -9,6 +9,8 @@ struct part {
     struct text details; /* members that the backend adds to the part's line in the index */
     struct span *span;
     const char *profiler;
+    unsigned piece;
+    const char *chosen_name;
     char name[256];
 };
 
@@ -19,6 +21,9 @@ struct part {
  */
 bool part_open(struct part *part, struct span *span, const char *profiler, const char *suffix,
                unsigned piece, const char *name, struct failure *failure);
+
+/* Whether a user may choose this name: one that stays in the folder, and is none of ours. */
+bool part_name_allowed(const char *name);
 
 /* An error shows in part_commit(). */
 void part_write(struct part *part, const void *bytes, size_t count);

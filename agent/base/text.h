@@ -25,3 +25,8 @@ void json_integer(struct text *text, const char *key, int64_t value);
 void json_boolean(struct text *text, const char *key, bool value);
 void json_open(struct text *text, const char *key, char bracket);
 void json_close(struct text *text, char bracket);
+
+/* Adds the members or elements that another text holds, without brackets around them. */
+void json_splice(struct text *text, const struct text *members);
+
+bool is_utf8(const char *string);

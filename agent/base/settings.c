@@ -1,0 +1,100 @@
+#include "base/settings.h"
+
+#include <string.h>
+#include <strings.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/self.h"
+#include "base/text.h"
+
+static const char prefix[] = "PROFCTL_";
+
+static struct text copies; /* NAME=VALUE strings, each with its NUL */
+
+void settings_load(void)
+{
+    /* A setuid program must not take orders from its caller's environment. */
+    if (getauxval(AT_SECURE))
+        return;
+    for (char **variable = environ; variable && *variable; variable++)
+        if (strncmp(*variable, prefix, strlen(prefix)) == 0)
+            text_append(&copies, *variable, strlen(*variable) + 1);
+}
+
+const char *setting(const char *variable)
+{
+    size_t length = strlen(variable);
+    for (size_t at = 0; at < copies.length; at += strlen(copies.data + at) + 1) {
+        const char *copy = copies.data + at;
+        if (strncmp(copy, variable, length) == 0 && copy[length] == '=')
+            return copy[length + 1] ? copy + length + 1 : NULL;
+    }
+    return NULL;
+}
+
+struct unit {
+    const char *name;
+    uint64_t scale;
+};
+
+/* Not strtod: the program's locale may have another decimal point. */
+static const char *read_decimal(const char *text, double *number)
+{
+    const char *start = text;
+    for (*number = 0; *text >= '0' && *text <= '9'; text++)
+        *number = *number * 10 + (*text - '0');
+    if (text == start)
+        return NULL;
+    if (*text == '.') {
+        double place = 1;
+        for (text++; *text >= '0' && *text <= '9'; text++)
+            *number += (*text - '0') * (place /= 10);
+    }
+    return text;
+}
+
+static bool parse_quantity(const char *text, const struct unit *units, size_t count,
+                           uint64_t *result)
+{
+    double number;
+    const char *rest = read_decimal(text, &number);
+    for (size_t i = 0; rest && i < count; i++) {
+        double scaled = number * (double)units[i].scale + 0.5;
+        if (strcasecmp(rest, units[i].name) == 0 && scaled < (double)INT64_MAX) {
+            *result = (uint64_t)scaled;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool parse_size(const char *text, uint64_t *bytes)
+{
+    static const struct unit units[] = {
+        {"", 1},
+        {"B", 1},
+        {"K", 1 << 10},
+        {"KB", 1 << 10},
+        {"KiB", 1 << 10},
+        {"M", 1 << 20},
+        {"MB", 1 << 20},
+        {"MiB", 1 << 20},
+        {"G", 1 << 30},
+        {"GB", 1 << 30},
+        {"GiB", 1 << 30},
+        {"T", 1ULL << 40},
+        {"TB", 1ULL << 40},
+        {"TiB", 1ULL << 40},
+    };
+    return parse_quantity(text, units, COUNT_OF(units), bytes);
+}
+
+bool parse_duration(const char *text, uint64_t *nanoseconds)
+{
+    static const struct unit units[] = {
+        {"", SECOND}, {"ms", MILLISECOND}, {"s", SECOND}, {"m", 60 * SECOND}, {"h", 3600 * SECOND},
+    };
+    return parse_quantity(text, units, COUNT_OF(units), nanoseconds);
+}

@@ -1,0 +1,19 @@
+/* The names in a recording's folder. profctl-recording(5) describes the format. */
+#pragma once
+
+#define RECORDING_VERSION 1
+
+#define RECORDING_INDEX "index.jsonl"
+#define RECORDING_SYMBOLS "symbols"
+#define RECORDING_USER_PREFIX "user-" /* and a uid: for processes that dropped root */
+
+#define RECORDING_HEAP_SUFFIX ".heap.pb.gz"
+#define RECORDING_CPU_SUFFIX ".cpu.prof"
+#define RECORDING_CALLGRIND_SUFFIX ".callgrind"
+
+/* A part is written as a dot, its name and this, and renamed when it is whole. */
+#define RECORDING_TEMPORARY_SUFFIX ".tmp"
+
+/* The labels of phases that no dump named. */
+#define RECORDING_LABEL_EXIT "exit"
+#define RECORDING_LABEL_UNFINISHED "unfinished"
