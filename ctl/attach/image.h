@@ -1,0 +1,25 @@
+/* The code and memory of a running process, as of one moment. */
+#pragma once
+
+#include <elfutils/libdwfl.h>
+#include <stdbool.h>
+
+struct image {
+    pid_t pid;
+    int memory; /* /proc/PID/mem; after an exec it reads nothing */
+    Dwfl *session;
+    Dwfl_Module *libc, *loader;
+    Dwfl_Module *allocator; /* whichever defines malloc, if that isn't libc */
+    bool allocator_in_program;
+    const char *agent; /* the path of an agent that is loaded already, or NULL */
+};
+
+/* `tid` is any living thread. */
+int image_open(struct image *image, pid_t pid, pid_t tid);
+void image_close(struct image *image);
+
+/* False if the process has ended, or become another program. */
+bool image_is_current(const struct image *image);
+
+/* The address of a function in a module, or 0. */
+uint64_t image_function(Dwfl_Module *module, const char *name);

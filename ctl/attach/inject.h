@@ -1,0 +1,15 @@
+/* Loading the agent into a running process.
+ *
+ * One thread is borrowed at a safe point, just long enough to map a stub and create a thread for
+ * it. That new thread, which holds no lock, runs the loader and starts the agent while the program
+ * goes on.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "late.h"
+
+/* `force` is obstacle_check()'s. */
+int inject_agent(pid_t pid, const char *agent, const struct late_request *request, bool force);

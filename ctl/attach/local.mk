@@ -1,0 +1,14 @@
+libctl_a_SOURCES += \
+	ctl/attach/arch.h \
+	ctl/attach/image.c ctl/attach/image.h \
+	ctl/attach/inject.c ctl/attach/inject.h \
+	ctl/attach/obstacle.c ctl/attach/obstacle.h \
+	ctl/attach/safe_point.c ctl/attach/safe_point.h \
+	ctl/attach/stub.h \
+	ctl/attach/tracee.c ctl/attach/tracee.h
+if X86_64
+libctl_a_SOURCES += ctl/attach/arch_x86_64.c ctl/attach/stub_x86_64.S
+endif
+if AARCH64
+libctl_a_SOURCES += ctl/attach/arch_aarch64.c ctl/attach/stub_aarch64.S
+endif

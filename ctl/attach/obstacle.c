@@ -1,0 +1,195 @@
+#include "attach/obstacle.h"
+
+#include <dirent.h>
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "attach/arch.h"
+
+enum { SECCOMP_STRICT = 1 };
+
+/* What follows `prefix` on the first line of a file that begins with it, or NULL. */
+static char *line_after(const char *path, const char *prefix)
+{
+    FILE *file = fopen(path, "re");
+    AUTO_FREE char *line = NULL;
+    char *found = NULL;
+    for (size_t size = 0; file && !found && getline(&line, &size, file) > 0;)
+        if (strncmp(line, prefix, strlen(prefix)) == 0)
+            found = xstrdup(line + strlen(prefix));
+    if (file)
+        fclose(file);
+    return found;
+}
+
+static char *status_field(pid_t tid, const char *field)
+{
+    AUTO_FREE char *path = xformat("/proc/%d/status", tid);
+    AUTO_FREE char *prefix = xformat("%s:\t", field);
+    return line_after(path, prefix);
+}
+
+long status_number(pid_t tid, const char *field)
+{
+    AUTO_FREE char *text = status_field(tid, field);
+    return text ? strtol(text, NULL, 10) : -1;
+}
+
+/* The letter that ps shows. */
+static char state_of(pid_t tid)
+{
+    AUTO_FREE char *text = status_field(tid, "State");
+    return text ? text[0] : 'X';
+}
+
+static struct thread_list threads_in_state(pid_t pid, const char *states)
+{
+    struct thread_list threads = {0};
+    AUTO_FREE char *path = xformat("/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (tid > 0 && strchr(states, state_of(tid)))
+            VECTOR_PUSH(threads.tids, tid);
+    }
+    if (folder)
+        closedir(folder);
+    return threads;
+}
+
+struct thread_list obstacle_free_threads(pid_t pid)
+{
+    return threads_in_state(pid, "RS");
+}
+
+static int check_tracer(pid_t tid)
+{
+    long tracer = status_number(tid, "TracerPid");
+    if (tracer <= 0)
+        return 0;
+    return fail("process %ld already has another tracer, process %ld; end that one first",
+                status_number(tid, "Tgid"), tracer);
+}
+
+bool obstacle_explain_refusal(pid_t tid, int error)
+{
+    if (error == ESRCH || strchr("XZ", state_of(tid)))
+        return false;
+    if (check_tracer(tid) != 0)
+        return true;
+    long pid = status_number(tid, "Tgid"), owner = status_number(tid, "Uid");
+    AUTO_FREE char *setting = line_after("/proc/sys/kernel/yama/ptrace_scope", "");
+    long scope = setting ? strtol(setting, NULL, 10) : 0;
+    if (geteuid() != 0 && owner != geteuid())
+        fail("no permission to attach to process %ld, which belongs to user %ld; run profctl as "
+             "root",
+             pid, owner);
+    else if (scope >= 3)
+        fail("Yama forbids attaching to process %ld (kernel.yama.ptrace_scope is %ld); launch it "
+             "with \"profctl run\"",
+             pid, scope);
+    else if (scope > 0 && geteuid() != 0)
+        fail("Yama forbids attaching to process %ld (kernel.yama.ptrace_scope is %ld); run profctl "
+             "as root, or set that to 0",
+             pid, scope);
+    else
+        fail("no permission to attach to process %ld: %s; one that is setuid, has capabilities or "
+             "has changed its user needs CAP_SYS_PTRACE",
+             pid, strerror(error));
+    return true;
+}
+
+static int check_processor(pid_t pid, pid_t tid)
+{
+    AUTO_FREE char *path = xformat("/proc/%d/exe", tid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT)
+        return fail("process %d is part of the kernel, or is ending", pid);
+    if (fd < 0)
+        return obstacle_explain_refusal(tid, errno) ? -1 : fail("process %d has ended", pid);
+    Elf64_Ehdr header;
+    bool same = read(fd, &header, sizeof(header)) == sizeof(header) &&
+                header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == arch_elf_machine;
+    close(fd);
+    return same ? 0 : fail("process %d is built for another architecture than profctl", pid);
+}
+
+static bool same_file(const char *left, const char *right)
+{
+    struct stat a, b;
+    return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static bool shares_namespace(pid_t tid, const char *kind)
+{
+    AUTO_FREE char *ours = xformat("/proc/self/ns/%s", kind);
+    AUTO_FREE char *theirs = xformat("/proc/%d/ns/%s", tid, kind);
+    return access(ours, F_OK) != 0 || same_file(ours, theirs);
+}
+
+static int check_view(pid_t pid, pid_t tid, const char *agent, bool force)
+{
+    AUTO_FREE char *their_agent = xformat("/proc/%d/root%s", tid, agent);
+    bool sees_agent = same_file(agent, their_agent);
+    bool same_mounts = shares_namespace(tid, "mnt");
+    if (!same_mounts && !(force && sees_agent))
+        return fail(
+            "process %d is in another mount namespace; run profctl in there, with nsenter%s", pid,
+            sees_agent ? ", or add --force if the two share the socket folder" : "");
+    if (!shares_namespace(tid, "pid"))
+        return fail("process %d is in another PID namespace; run profctl in there, with nsenter",
+                    pid);
+    if (!sees_agent)
+        return fail("process %d has changed its root folder, and can't see %s", pid, agent);
+    return 0;
+}
+
+/* A filter that we run under too, such as a container's, has let us live. */
+static int check_sandbox(pid_t pid, pid_t tid, bool force)
+{
+    AUTO_FREE char *features = status_field(tid, "x86_Thread_features");
+    if (features && strstr(features, "shstk"))
+        return fail("process %d has a shadow stack, which forbids calls from outside; launch it "
+                    "with \"profctl run\"",
+                    pid);
+    if (status_number(tid, "Seccomp") == SECCOMP_STRICT)
+        return fail("process %d is in strict seccomp mode, in which no agent can work", pid);
+    if (!force &&
+        (status_number(tid, "Seccomp") > status_number(getpid(), "Seccomp") ||
+         status_number(tid, "Seccomp_filters") > status_number(getpid(), "Seccomp_filters")))
+        return fail("process %d has a seccomp filter, which might kill it for what the agent does; "
+                    "add --force if it allows threads, files and UNIX sockets",
+                    pid);
+    return 0;
+}
+
+pid_t obstacle_check(pid_t pid, const char *agent, bool force)
+{
+    long leader = status_number(pid, "Tgid");
+    if (leader < 0)
+        return fail("there is no process %d", pid);
+    if (leader != pid)
+        return fail("%d is a thread; attach to its process, %ld", pid, leader);
+    if (pid == getpid())
+        return fail("process %d is profctl itself", pid);
+
+    /* The main thread may have ended before the others. */
+    struct thread_list living = threads_in_state(pid, "RSDTtI");
+    pid_t tid = living.tids.count ? living.tids.items[0] : 0;
+    free(living.tids.items);
+    if (!tid)
+        return fail("process %d has ended", pid);
+    if (check_tracer(tid) != 0 || check_processor(pid, tid) != 0)
+        return -1;
+    if (state_of(tid) == 'T')
+        return fail("process %d is stopped; continue it with \"kill -CONT %d\"", pid, pid);
+    return check_view(pid, tid, agent, force) == 0 && check_sandbox(pid, tid, force) == 0 ? tid
+                                                                                          : -1;
+}

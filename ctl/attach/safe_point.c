@@ -1,0 +1,119 @@
+#include "attach/safe_point.h"
+
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+enum { FRAMES_MAX = 512 };
+
+struct frame {
+    Dwarf_Addr pc;
+    Dwfl_Module *module;
+    bool interrupted; /* by us or by a signal, rather than making a call */
+};
+
+struct stack {
+    Dwfl *session;
+    struct frame frames[FRAMES_MAX];
+    size_t count;
+};
+
+static int add_frame(Dwfl_Frame *state, void *context)
+{
+    struct stack *stack = context;
+    struct frame frame;
+    if (!dwfl_frame_pc(state, &frame.pc, &frame.interrupted))
+        return DWARF_CB_ABORT;
+    frame.pc -= !frame.interrupted;
+    frame.module = dwfl_addrmodule(stack->session, frame.pc);
+    stack->frames[stack->count++] = frame;
+    return stack->count < FRAMES_MAX ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+/* Whether a frame is in one of the functions, under any of its aliases' leading underscores. */
+static bool is_one_of(const struct frame *frame, const char *const *names)
+{
+    GElf_Off offset;
+    GElf_Sym symbol;
+    const char *name =
+        dwfl_module_addrinfo(frame->module, frame->pc, &offset, &symbol, NULL, NULL, NULL);
+    if (!name || offset >= symbol.st_size)
+        return false;
+    name += strncmp(name, "__libc_", 7) == 0 ? 7 : strspn(name, "_");
+    for (; *names; names++)
+        if (strncmp(name, *names, strlen(*names)) == 0 && strchr("@", name[strlen(*names)]))
+            return true;
+    return false;
+}
+
+/* A wait that no allocator makes while it holds a lock. Locks are waited for with a plain
+ * FUTEX_WAIT; conditions, semaphores and joins with a bit set. */
+static bool waits_for_an_event(const struct syscall_state *syscall)
+{
+    if (syscall->number == NO_SYSCALL || !syscall->interrupted)
+        return false;
+    return syscall->number != SYS_futex ||
+           ((int)syscall->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+}
+
+static bool is_input_or_output(long number)
+{
+    return number == SYS_read || number == SYS_write || number == SYS_readv ||
+           number == SYS_writev || number == SYS_pread64 || number == SYS_pwrite64 ||
+           number == SYS_sched_yield;
+}
+
+/* The frames from `inner` to `outer` are libc's, and the thread stopped in the first. */
+static bool libc_is_at_rest(const struct frame *inner, const struct frame *outer,
+                            const struct syscall_state *syscall)
+{
+    static const char *const program_locks[] = {"pthread_mutex_lock", "syscall", NULL};
+    if (waits_for_an_event(syscall))
+        return true;
+    if (syscall->number == SYS_futex)
+        return is_one_of(outer, program_locks);
+    return inner == outer && is_input_or_output(syscall->number);
+}
+
+/* The same, where libc has called the program back, or a signal handler has cut in. */
+static bool libc_can_call_back(const struct frame *inner, const struct frame *outer)
+{
+    static const char *const with_locks[] = {"fork", "exit", "dl_iterate_phdr", "malloc_info",
+                                             NULL};
+    static const char *const waits[] = {"select",          "pselect", "poll",       "ppoll",
+                                        "epoll_wait",      "pause",   "sigsuspend", "sigprocmask",
+                                        "pthread_sigmask", NULL};
+    /* The first frame may be the signal's trampoline, which counts as interrupted too. */
+    for (const struct frame *frame = inner; frame <= outer; frame++)
+        if (is_one_of(frame, with_locks) ||
+            (frame > inner && frame->interrupted && !is_one_of(frame, waits)))
+            return false;
+    return true;
+}
+
+bool is_safe_point(const struct image *image, const struct tracee *tracee)
+{
+    struct stack stack = {.session = image->session};
+    /* It fails at code without unwind tables; the frames inside that are still known. */
+    dwfl_getthread_frames(image->session, tracee->tid, add_frame, &stack);
+    if (stack.count == 0 || (image->allocator_in_program && !waits_for_an_event(&tracee->syscall)))
+        return false;
+
+    const struct frame *end = stack.frames + stack.count;
+    for (const struct frame *frame = stack.frames; frame < end; frame++) {
+        if (!frame->module)
+            continue;
+        if (frame->module == image->loader ||
+            (frame->module == image->allocator && !image->allocator_in_program))
+            return false;
+        if (frame->module != image->libc)
+            continue;
+        const struct frame *inner = frame;
+        while (frame + 1 < end && frame[1].module == image->libc)
+            frame++;
+        if (inner == stack.frames ? !libc_is_at_rest(inner, frame, &tracee->syscall)
+                                  : !libc_can_call_back(inner, frame))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,22 @@
+/* How profctl starts an agent that it has loaded into a running process.
+ *
+ * It calls LATE_ENTRY on a thread of its own, with a request in the process's memory. The process
+ * keeps the first agent that it was given, so the request may only grow at its end.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define LATE_ENTRY "profagent_attach"
+
+enum { LATE_PATH_MAX = 4096 };
+
+struct late_request {
+    uint32_t size;                   /* of this structure */
+    uint32_t abandoned;              /* profctl gave up waiting for the loader: do nothing */
+    char runtime_dir[LATE_PATH_MAX]; /* absolute, or empty for the default */
+    char dir[LATE_PATH_MAX];         /* the same, for the recording */
+};
+
+/* Returns NULL once the agent answers on its socket, or else the cause as a sentence. */
+const char *profagent_attach(const struct late_request *request);
