@@ -1,0 +1,114 @@
+#include "cmd/targeting.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "target/folder.h"
+#include "target/printable.h"
+
+const struct flag target_flags[] = {
+    {.name = "pid", .letter = 'p', .value = "PID", .help = "the process with this id"},
+    {.name = "name", .letter = 'n', .value = "NAME", .help = "the process with this name"},
+    {.name = "only", .help = "leave out its descendants"},
+    {.name = "timeout", .value = "SECONDS", .help = "wait this long for an answer (default 60)"},
+    {0},
+};
+
+int target_from_call(const struct call *call, struct target *target)
+{
+    struct selector selector = {.name = call_value(call, "name"),
+                                .only = call_has(call, "only"),
+                                .timeout_seconds = LINK_TIMEOUT_SECONDS};
+    const char *pid = call_value(call, "pid"), *timeout = call_value(call, "timeout");
+    char *end;
+    if (pid && selector.name)
+        return call_error(call, "give -p or -n, not both");
+    if (pid) {
+        long number = strtol(pid, &end, 10);
+        if (*end || number <= 0 || number > INT_MAX)
+            return call_error(call, "-p takes a process id, not \"%s\"", pid);
+        selector.pid = (pid_t)number;
+    }
+    if (timeout) {
+        selector.timeout_seconds = strtod(timeout, &end);
+        if ((*end && strcmp(end, "s") != 0) || !(selector.timeout_seconds > 0))
+            return call_error(call, "--timeout takes a number of seconds, not \"%s\"", timeout);
+    }
+    return target_find(&selector, target) == 0 ? STATUS_OK : STATUS_FAILED;
+}
+
+int request_add_profilers(const struct call *call, char **request)
+{
+    static const char *const known[] = {"heap", "cpu", "callgrind"};
+    bool named[COUNT_OF(known)] = {0};
+    for (size_t i = 0; i < call->operands.count; i++) {
+        AUTO_FREE char *words = xstrdup(call->operands.items[i]);
+        for (char *rest = words, *word; (word = strsep(&rest, ","));) {
+            size_t which = 0;
+            while (which < COUNT_OF(known) && strcasecmp(word, known[which]) != 0)
+                which++;
+            if (which == COUNT_OF(known))
+                return call_error(call, "there is no profiler \"%s\", only heap, cpu and callgrind",
+                                  word);
+            named[which] = true;
+        }
+    }
+    char list[sizeof(",heap,cpu,callgrind")] = "", *end = list;
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (named[i])
+            end += sprintf(end, ",%s", known[i]);
+    request_add(request, "profilers", list[0] ? list + 1 : NULL);
+    return STATUS_OK;
+}
+
+int label_check(const struct call *call, const char *label)
+{
+    if (strlen(label) > PROTOCOL_LABEL_MAX)
+        return call_error(call, "the label has %zu bytes, and the limit is %d", strlen(label),
+                          PROTOCOL_LABEL_MAX);
+    json_auto_t *text = json_string(label);
+    return text ? STATUS_OK : call_error(call, "the label is not UTF-8 text");
+}
+
+void request_add_phase(char **request)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    AUTO_FREE char *token = xformat("%lld.%09ld-%d", (long long)now.tv_sec, now.tv_nsec, getpid());
+    request_add(request, "phase", token);
+}
+
+int target_order(struct target *target, const char *request)
+{
+    CLEANUP(replies_free) reply_list served = {0};
+    int result = target_send(target, request, &served);
+
+    json_auto_t *recordings = json_object();
+    size_t index;
+    json_t *value;
+    for (size_t i = 0; i < served.count; i++) {
+        json_array_foreach(json_object_get(served.items[i].json, "files"), index, value)
+        {
+            AUTO_FREE char *path = printable(json_string_value(value));
+            puts(path);
+            json_object_set(recordings, reply_text(&served.items[i], "dir"), json_true());
+        }
+    }
+    const char *folder;
+    json_object_foreach(recordings, folder, value) folder_save_symbols(folder);
+    return result == 0 ? STATUS_OK : STATUS_FAILED;
+}
+
+int call_order(const struct call *call, const char *request)
+{
+    struct target target;
+    int status = target_from_call(call, &target);
+    if (status != STATUS_OK)
+        return status;
+    status = target_order(&target, request);
+    target_free(&target);
+    return status;
+}

@@ -1,0 +1,27 @@
+/* What the commands that talk to agents share: their flags, and the verbs that several send.
+ * Functions that return an int return an exit status. */
+#pragma once
+
+#include "cmd/command.h"
+#include "target/target.h"
+
+/* -p, -n, --only and --timeout. */
+extern const struct flag target_flags[];
+
+/* Finds the processes that those flags name. Free the target only after STATUS_OK. */
+int target_from_call(const struct call *call, struct target *target);
+
+/* Adds the operands, which name profilers, to a request. */
+int request_add_profilers(const struct call *call, char **request);
+
+/* Refuses a label that is too long, or isn't UTF-8. */
+int label_check(const struct call *call, const char *label);
+
+/* Adds a new token, by which the spans of a whole tree become one phase. */
+void request_add_phase(char **request);
+
+/* Sends a request. Prints the files that it wrote, and saves their symbols. */
+int target_order(struct target *target, const char *request);
+
+/* The same for the processes that a call names. */
+int call_order(const struct call *call, const char *request);

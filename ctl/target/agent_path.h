@@ -1,0 +1,11 @@
+/* Where the client's companions are. Each returns an allocated absolute path, or NULL with a
+ * message. */
+#pragma once
+
+/* Beside the client in a build tree, or where it is installed, even if the prefix has moved. */
+char *installed_file(const char *configured_folder, const char *name);
+
+char *agent_path(void);
+
+/* A path for LD_PRELOAD, which can't hold a space or a colon: a link to the agent, if need be. */
+char *agent_preload_path(void);

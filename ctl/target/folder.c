@@ -1,0 +1,236 @@
+#include "target/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "layout.h"
+#include "symbol/save.h"
+#include "target/target.h"
+
+#pragma weak symbols_save
+
+/* Parts of a recording belong to other users. So all deletion goes by descriptor, and follows no
+ * link. */
+static int open_below(int folder, const char *name, int flags)
+{
+    return openat(folder, name, flags | O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+}
+
+static void for_each_entry(int folder, const char *pattern, void (*visit)(int, const char *))
+{
+    int fd = open_below(folder, ".", O_DIRECTORY);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    for (struct dirent *entry; listing && (entry = readdir(listing));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+            fnmatch(pattern, entry->d_name, 0) == 0)
+            visit(folder, entry->d_name);
+    if (listing)
+        closedir(listing);
+}
+
+/* Deletes a subfolder, if `clear` leaves it empty. */
+static void delete_folder(int parent, const char *name, void (*clear)(int))
+{
+    int folder = open_below(parent, name, O_DIRECTORY);
+    if (folder < 0)
+        return;
+    clear(folder);
+    close(folder);
+    unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+static void clear_everything(int folder);
+
+static void delete_tree(int parent, const char *name)
+{
+    if (unlinkat(parent, name, 0) != 0)
+        delete_folder(parent, name, clear_everything);
+}
+
+static void clear_everything(int folder)
+{
+    for_each_entry(folder, "*", delete_tree);
+}
+
+static FILE *open_index(int folder)
+{
+    int fd = open_below(folder, RECORDING_INDEX, 0);
+    return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+/* NULL at the end, and JSON null for a torn line. */
+static json_t *read_line(FILE *index)
+{
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    if (!index || getline(&line, &capacity, index) < 0)
+        return NULL;
+    json_t *json = json_loads(line, 0, NULL);
+    return json ? json : json_null();
+}
+
+static bool holds_recording(int folder)
+{
+    FILE *index = open_index(folder);
+    json_auto_t *first = read_line(index);
+    if (index)
+        fclose(index);
+    const char *type = json_string_value(json_object_get(first, "type"));
+    return type && strcmp(type, "recording") == 0;
+}
+
+static void clear_parts(int folder)
+{
+    FILE *index = open_index(folder);
+    for (json_t *line; (line = read_line(index)); json_decref(line)) {
+        const char *file = json_string_value(json_object_get(line, "file"));
+        if (file && !strchr(file, '/'))
+            unlinkat(folder, file, 0);
+    }
+    if (index)
+        fclose(index);
+    static const char *const half_written[] = {
+        ".*" RECORDING_HEAP_SUFFIX RECORDING_TEMPORARY_SUFFIX,
+        ".*" RECORDING_CPU_SUFFIX RECORDING_TEMPORARY_SUFFIX,
+        ".*" RECORDING_CALLGRIND_SUFFIX RECORDING_TEMPORARY_SUFFIX};
+    for (size_t i = 0; i < COUNT_OF(half_written); i++)
+        for_each_entry(folder, half_written[i], delete_tree);
+    unlinkat(folder, RECORDING_INDEX, 0);
+}
+
+static void delete_user_folder(int parent, const char *name)
+{
+    delete_folder(parent, name, clear_parts);
+}
+
+static void clear_recording(int folder)
+{
+    for_each_entry(folder, RECORDING_USER_PREFIX "[0-9]*", delete_user_folder);
+    delete_tree(folder, RECORDING_SYMBOLS);
+    delete_tree(folder, FOLDER_VALGRIND);
+    unlinkat(folder, FOLDER_OUTPUT, 0);
+    clear_parts(folder);
+}
+
+static int make_way(int folder, const char *path, const char *shown, bool replace)
+{
+    if (holds_recording(folder) && !replace)
+        return fail("%s already holds a recording; choose another folder with -o, or add --replace",
+                    shown);
+    if (holds_recording(folder)) {
+        CLEANUP(agents_free) agent_list writers = agents_recording_to(path);
+        if (writers.count)
+            return fail("%s (%d) is still recording to %s; end it, or choose another folder",
+                        writers.items[0].name, writers.items[0].pid, shown);
+        clear_recording(folder);
+    }
+    /* A later --replace would take these for the recording's. */
+    static const char *const reserved[] = {RECORDING_INDEX, RECORDING_SYMBOLS, FOLDER_VALGRIND,
+                                           FOLDER_OUTPUT};
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        if (faccessat(folder, reserved[i], F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+            return fail("%s/%s is in the way of a new recording; choose another folder with -o",
+                        shown, reserved[i]);
+    return 0;
+}
+
+static int begin_index(int folder, const char *shown)
+{
+    int index = openat(folder, RECORDING_INDEX, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (index < 0)
+        return fail("cannot write to %s: %s; choose another folder with -o", shown,
+                    strerror(errno));
+    int result = 0;
+    if (dprintf(index, "{\"type\":\"recording\",\"version\":%d}\n", RECORDING_VERSION) < 0) {
+        result = fail("cannot write to %s: %s", shown, strerror(errno));
+        unlinkat(folder, RECORDING_INDEX, 0);
+    }
+    close(index);
+    return result;
+}
+
+static void make_with_parents(const char *path)
+{
+    AUTO_FREE char *parent = xstrdup(path);
+    char *slash = strrchr(parent, '/');
+    if (mkdir(path, 0755) == 0 || errno != ENOENT || !slash || slash == parent)
+        return;
+    *slash = '\0';
+    make_with_parents(parent);
+    mkdir(path, 0755);
+}
+
+char *folder_claim(const char *folder, bool replace)
+{
+    make_with_parents(folder);
+    int why_not_made = errno;
+    char *path = realpath(folder, NULL);
+    int fd = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        fail("cannot make the folder %s: %s; choose another with -o", folder,
+             strerror(path ? errno : why_not_made));
+    if (fd < 0 || make_way(fd, path, folder, replace) != 0 || begin_index(fd, folder) != 0) {
+        free(path);
+        path = NULL;
+    }
+    if (fd >= 0)
+        close(fd);
+    return path;
+}
+
+void folder_abandon(const char *folder)
+{
+    delete_folder(AT_FDCWD, folder, clear_recording);
+}
+
+static void delete_final_dump(int folder, const char *name)
+{
+    if (!strchr(name, '.'))
+        unlinkat(folder, name, 0);
+}
+
+static void clear_final_dumps(int folder)
+{
+    for_each_entry(folder, "[0-9]*", delete_final_dump);
+}
+
+static void tidy_user_folder(int parent, const char *name)
+{
+    delete_folder(parent, name, clear_final_dumps);
+}
+
+static void tidy_valgrind_folder(int folder)
+{
+    for_each_entry(folder, RECORDING_USER_PREFIX "*", tidy_user_folder);
+    clear_final_dumps(folder);
+}
+
+void folder_tidy(const char *folder)
+{
+    AUTO_FREE char *path = xformat("%s/" FOLDER_VALGRIND, folder);
+    delete_folder(AT_FDCWD, path, tidy_valgrind_folder);
+}
+
+void folder_save_symbols(const char *folder)
+{
+    /* Root's files would be in the owner's way, and root must not follow the owner's links. */
+    struct stat status;
+    if (stat(folder, &status) != 0)
+        return;
+    if (geteuid() == 0) {
+        setfsgid(status.st_gid);
+        setfsuid(status.st_uid);
+    }
+    if (symbols_save)
+        symbols_save(folder);
+    setfsuid(geteuid());
+    setfsgid(getegid());
+}

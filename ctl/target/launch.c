@@ -1,0 +1,156 @@
+#include "target/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "protocol.h"
+#include "target/agent_path.h"
+#include "target/background.h"
+#include "target/child.h"
+#include "target/folder.h"
+#include "target/program.h"
+#include "target/summary.h"
+#include "target/valgrind.h"
+
+/* What was looked up before the fork. */
+struct plan {
+    const struct launch *launch;
+    char *program, *agent, *valgrind;
+};
+
+static void plan_free(struct plan *plan)
+{
+    free(plan->program);
+    free(plan->agent);
+    free(plan->valgrind);
+}
+
+static char *folder_name(const struct launch *launch, pid_t pid)
+{
+    return launch->folder ? xstrdup(launch->folder)
+                          : xformat("profctl.%s.%d", basename(launch->program[0]), pid);
+}
+
+/* Instrumentation makes a server's start-up and warm-up many times slower, so in the background
+ * callgrind waits for "start". */
+static bool starts_callgrind(const struct launch *launch)
+{
+    return launch->callgrind && !launch->paused && !launch->background;
+}
+
+static void set_profilers(const char *variable, bool heap, bool cpu, bool callgrind)
+{
+    AUTO_FREE char *list =
+        xformat("%s%s%s", heap ? ",heap" : "", cpu ? ",cpu" : "", callgrind ? ",callgrind" : "");
+    if (list[0])
+        setenv(variable, list + 1, true);
+    else
+        unsetenv(variable);
+}
+
+static void set_if_given(const char *variable, const char *value)
+{
+    if (value)
+        setenv(variable, value, true);
+}
+
+static void set_environment(const struct plan *plan, const char *folder)
+{
+    const struct launch *launch = plan->launch;
+    /* The agent goes first, to stand in front of a preloaded allocator. */
+    const char *others = getenv("LD_PRELOAD");
+    AUTO_FREE char *preload =
+        others && others[0] ? xformat("%s:%s", plan->agent, others) : xstrdup(plan->agent);
+    setenv("LD_PRELOAD", preload, true);
+    setenv(ENV_DIR, folder, true);
+    setenv(ENV_EXIT_SIGNALS, "TERM,INT,HUP", false);
+    set_profilers(ENV_SELECT, launch->heap, launch->cpu, launch->callgrind);
+    set_profilers(ENV_START, launch->heap && !launch->paused, launch->cpu && !launch->paused,
+                  starts_callgrind(launch));
+    set_if_given(ENV_HEAP, launch->heap_mode);
+    set_if_given(ENV_CPU_HZ, launch->cpu_hz);
+    set_if_given(ENV_DUMP_EVERY, launch->dump_every);
+    set_if_given(ENV_DUMP_AT_LIVE, launch->dump_at_live);
+}
+
+/* Runs in the child, since the folder's default name holds its pid. Returns only on failure. */
+static int become_program(void *context)
+{
+    const struct plan *plan = context;
+    const struct launch *launch = plan->launch;
+    AUTO_FREE char *name = folder_name(launch, getpid());
+    AUTO_FREE char *folder = folder_claim(name, launch->replace);
+    if (!folder)
+        return EXIT_FAILURE;
+    set_environment(plan, folder);
+
+    int status = EXIT_FAILURE;
+    int messages = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    char **command =
+        launch->callgrind ? valgrind_command(plan->valgrind, launch, folder) : launch->program;
+    if (command && (!launch->background || background_detach(folder) == 0)) {
+        execvp(launch->callgrind ? plan->valgrind : plan->program, command);
+        int error = errno;
+        dup2(messages, STDERR_FILENO);
+        status = child_cannot_run(command[0], error);
+    }
+    folder_abandon(folder);
+    return status;
+}
+
+static int make_plan(struct plan *plan)
+{
+    int status = program_find(plan->launch->program[0], &plan->program);
+    if (status != 0)
+        return status;
+    plan->agent = agent_preload_path();
+    if (!plan->agent || program_check_preload(plan->program, plan->agent) != 0)
+        return EXIT_FAILURE;
+    if (plan->launch->callgrind)
+        plan->valgrind = valgrind_find();
+    return plan->launch->callgrind && !plan->valgrind ? EXIT_FAILURE : 0;
+}
+
+/* Whoever is at the other end of a pipe must see it close when the program closes it. */
+static void let_go_of_streams(void)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0)
+        return;
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    if (null > STDERR_FILENO)
+        close(null);
+}
+
+int launch_run(const struct launch *launch)
+{
+    CLEANUP(plan_free) struct plan plan = {.launch = launch};
+    int status = make_plan(&plan);
+    if (status != 0)
+        return status;
+    /* Keeps a program that turns into a daemon among the client's descendants. */
+    if (launch->background)
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    struct child child;
+    status = child_start(&child, become_program, &plan);
+    if (status != 0)
+        return status;
+    if (launch->heap)
+        program_check_allocator(plan.program);
+    AUTO_FREE char *folder = folder_name(launch, child.pid);
+    if (launch->background) {
+        child_release(&child);
+        return background_await(launch, child.pid, folder);
+    }
+
+    let_go_of_streams();
+    int wait_status = child_wait(&child);
+    summary_conclude(launch, folder, wait_status);
+    return child_pass_on(wait_status);
+}

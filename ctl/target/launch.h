@@ -1,0 +1,22 @@
+/* Starting a program with the agent preloaded. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/memory.h"
+
+struct launch {
+    char **program;     /* its command line, ending in NULL */
+    const char *folder; /* NULL for the default */
+    bool replace, background;
+
+    bool heap, cpu, callgrind;
+    bool paused;
+    const char *heap_mode, *cpu_hz, *dump_every, *dump_at_live; /* each may be NULL */
+    VECTOR(const char *) valgrind_options;
+};
+
+/* Runs the program to its end, or in the background until its agent answers. Returns the exit
+ * status. If a signal ended the program, it ends the client too. */
+int launch_run(const struct launch *launch);

@@ -1,0 +1,124 @@
+#include "target/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "target/printable.h"
+
+enum { COMM_LENGTH = 15, STAT_UTIME = 14, STAT_STIME = 15, STAT_THREADS = 20 };
+
+/* Reads the beginning of a file, and ends it with a NUL. Returns its length. */
+static size_t read_proc(pid_t pid, const char *file, char *buffer, size_t size)
+{
+    AUTO_FREE char *path = xformat("/proc/%d/%s", pid, file);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, buffer, size - 1);
+    if (fd >= 0)
+        close(fd);
+    length = length < 0 ? 0 : length;
+    buffer[length] = '\0';
+    return length;
+}
+
+/* Fields are numbered as in proc(5). */
+static bool read_stat(pid_t pid, const char *file, struct process *process, long *threads)
+{
+    char line[1024];
+    read_proc(pid, file, line, sizeof(line));
+    char *rest = strrchr(line, ')');
+    if (!rest || strlen(rest) < 4)
+        return false;
+    process->state = rest[2];
+    rest += 3;
+    long fields[STAT_THREADS + 1];
+    for (int field = 4; field <= STAT_THREADS; field++)
+        fields[field] = strtol(rest, &rest, 10);
+    process->parent = (pid_t)fields[4];
+    process->cpu_seconds =
+        (double)(fields[STAT_UTIME] + fields[STAT_STIME]) / (double)sysconf(_SC_CLK_TCK);
+    *threads = fields[STAT_THREADS];
+    return true;
+}
+
+bool process_read(pid_t pid, struct process *process)
+{
+    long threads;
+    return read_stat(pid, "stat", process, &threads);
+}
+
+bool process_gone(pid_t pid)
+{
+    /* A process whose main thread has left by pthread_exit also shows as a zombie. */
+    struct process process;
+    long threads;
+    return !read_stat(pid, "stat", &process, &threads) ||
+           (strchr("ZX", process.state) && threads <= 1);
+}
+
+static bool any_thread_in(pid_t pid, const char *states)
+{
+    AUTO_FREE char *path = xformat("/proc/%d/task", pid);
+    DIR *tasks = opendir(path);
+    bool found = false;
+    for (struct dirent *task; tasks && !found && (task = readdir(tasks));) {
+        AUTO_FREE char *file = xformat("task/%s/stat", task->d_name);
+        struct process thread;
+        long threads;
+        found = task->d_name[0] != '.' && read_stat(pid, file, &thread, &threads) &&
+                strchr(states, thread.state);
+    }
+    if (tasks)
+        closedir(tasks);
+    return found;
+}
+
+bool process_stopped(pid_t pid)
+{
+    struct process process;
+    return process_read(pid, &process) &&
+           (process.state == 'Z' ? any_thread_in(pid, "Tt") : strchr("Tt", process.state) != NULL);
+}
+
+bool process_busy(pid_t pid)
+{
+    return any_thread_in(pid, "RD");
+}
+
+/* The first word of the command line, or with `skip` the first later one that is no option. */
+static char *command_word(pid_t pid, bool skip)
+{
+    char words[4 * PATH_MAX];
+    const char *end = words + read_proc(pid, "cmdline", words, sizeof(words));
+    const char *word = words;
+    while (skip && word < end && (word == words || word[0] == '-'))
+        word += strlen(word) + 1;
+    return xstrdup(word < end ? basename(word) : "");
+}
+
+char *process_name(pid_t pid)
+{
+    char comm[64];
+    size_t length = read_proc(pid, "comm", comm, sizeof(comm));
+    comm[length ? length - 1 : 0] = '\0';
+    if (strncmp(comm, "callgrind-", strlen("callgrind-")) != 0)
+        return printable(comm);
+    AUTO_FREE char *program = command_word(pid, true);
+    return printable(program);
+}
+
+bool process_is_named(pid_t pid, const char *name)
+{
+    AUTO_FREE char *shown = process_name(pid);
+    AUTO_FREE char *first_word = command_word(pid, false);
+    AUTO_FREE char *link = xformat("/proc/%d/exe", pid);
+    AUTO_FREE char *executable = realpath(link, NULL);
+    bool cut_short = strlen(shown) == COMM_LENGTH && strncmp(shown, name, COMM_LENGTH) == 0;
+    return cut_short || strcmp(shown, name) == 0 || strcmp(first_word, name) == 0 ||
+           (executable && strcmp(basename(executable), name) == 0);
+}

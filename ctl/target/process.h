@@ -1,0 +1,29 @@
+/* What /proc says about a process. None of it needs the process to answer. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct process {
+    pid_t parent;
+    char state;         /* as in ps: R, S, D, T, t or Z */
+    double cpu_seconds; /* of all its threads */
+};
+
+/* False if there is no such process. */
+bool process_read(pid_t pid, struct process *process);
+
+/* Whether it has ended, or has only its exit status left. */
+bool process_gone(pid_t pid);
+
+/* Whether a signal or a debugger holds it. */
+bool process_stopped(pid_t pid);
+
+/* Whether any of its threads is running, or waits for the disk. */
+bool process_busy(pid_t pid);
+
+/* The name that ps shows; under valgrind, that of the program. It is safe to print. Free it. */
+char *process_name(pid_t pid);
+
+/* Whether that name, its executable's or its first argument's is `name`. */
+bool process_is_named(pid_t pid, const char *name);

@@ -1,0 +1,175 @@
+#include "target/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+/* The kernel's limits on "#!". */
+enum { SCRIPT_LINE_MAX = 256, SCRIPT_DEPTH_MAX = 4 };
+
+static int why_not_executable(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return errno;
+    return S_ISDIR(status.st_mode) ? EISDIR : eaccess(path, X_OK) == 0 ? 0 : errno;
+}
+
+static int search_path(const char *name, char **path)
+{
+    const char *variable = getenv("PATH");
+    AUTO_FREE char *folders = xstrdup(variable ? variable : "/bin:/usr/bin");
+    int cause = ENOENT;
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *candidate = xformat("%s/%s", folder[0] ? folder : ".", name);
+        int error = why_not_executable(candidate);
+        if (!error) {
+            *path = xstrdup(candidate);
+            return 0;
+        }
+        if (error == EACCES && access(candidate, F_OK) == 0)
+            cause = EACCES;
+    }
+    return cause;
+}
+
+int program_find(const char *name, char **path)
+{
+    bool is_path = strchr(name, '/');
+    int error = is_path ? why_not_executable(name) : search_path(name, path);
+    if (!error && is_path)
+        *path = xstrdup(name);
+    if (!error)
+        return 0;
+    fail("cannot run %s: %s", name,
+         error == ENOENT && !is_path ? "it is not in any folder of PATH" : strerror(error));
+    return error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
+}
+
+/* The file that the kernel will map: for a script, its interpreter. */
+struct image {
+    char *path;
+    int fd;
+    Elf *elf; /* NULL if it can't be read, or is of another kind */
+    GElf_Ehdr header;
+};
+
+static void image_close(struct image *image)
+{
+    elf_end(image->elf);
+    if (image->fd >= 0)
+        close(image->fd);
+    free(image->path);
+}
+
+static struct image image_open(const char *path, int depth)
+{
+    struct image image = {.path = xstrdup(path), .fd = open(path, O_RDONLY | O_CLOEXEC)};
+    char line[SCRIPT_LINE_MAX] = "";
+    if (image.fd < 0 || read(image.fd, line, sizeof(line) - 1) < 2)
+        return image;
+    if (strncmp(line, "#!", 2) == 0 && depth < SCRIPT_DEPTH_MAX) {
+        char *interpreter = line + 2 + strspn(line + 2, " \t");
+        interpreter[strcspn(interpreter, " \t\n")] = '\0';
+        image_close(&image);
+        return image_open(interpreter, depth + 1);
+    }
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(image.fd, ELF_C_READ_MMAP, NULL);
+    if (gelf_getehdr(elf, &image.header))
+        image.elf = elf;
+    else
+        elf_end(elf);
+    return image;
+}
+
+static bool is_static(const struct image *image)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++)
+        if (segment.p_type == PT_INTERP)
+            return false;
+    /* The loader can be run as a program, and has no interpreter itself. */
+    return strncmp(basename(image->path), "ld-", 3) != 0 &&
+           strcmp(basename(image->path), "ld.so") != 0;
+}
+
+/* What would make the loader ignore LD_PRELOAD, or NULL. */
+static const char *gained_privilege(const char *path)
+{
+    struct stat status;
+    struct statvfs mount;
+    if (stat(path, &status) != 0 || statvfs(path, &mount) != 0 || (mount.f_flag & ST_NOSUID))
+        return NULL;
+    if ((status.st_mode & S_ISUID) && status.st_uid != getuid())
+        return "is setuid";
+    if ((status.st_mode & S_ISGID) && (status.st_mode & S_IXGRP) && status.st_gid != getgid())
+        return "is setgid";
+    if (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0)
+        return "has file capabilities";
+    return NULL;
+}
+
+int program_check_preload(const char *path, const char *agent)
+{
+    CLEANUP(image_close) struct image image = image_open(path, 0);
+    CLEANUP(image_close) struct image ours = image_open(agent, 0);
+    const char *privilege = gained_privilege(image.path);
+    if (privilege)
+        return fail("%s %s, so the loader won't preload the agent into it; profile a plain copy "
+                    "of it, as a user with the rights that it needs",
+                    image.path, privilege);
+    if (!image.elf || !ours.elf)
+        return 0;
+    if (image.header.e_machine != ours.header.e_machine ||
+        image.header.e_ident[EI_CLASS] != ours.header.e_ident[EI_CLASS])
+        return fail("%s is built for another architecture than the agent, %s", image.path, agent);
+    if (is_static(&image))
+        return fail("%s is statically linked, so the agent can't be loaded into it; link it "
+                    "dynamically",
+                    image.path);
+    return 0;
+}
+
+/* The first allocator that a symbol table defines, or NULL. */
+static const char *allocator_in(Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
+{
+    static const char *const entries[] = {"malloc",    "je_malloc", "_rjem_malloc",
+                                          "mi_malloc", "tc_malloc", "mi_malloc_aligned"};
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        if (symbol.st_shndx == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
+            continue;
+        const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
+        for (size_t entry = 0; name && entry < COUNT_OF(entries); entry++)
+            if (strcmp(name, entries[entry]) == 0)
+                return entries[entry];
+    }
+    return NULL;
+}
+
+void program_check_allocator(const char *path)
+{
+    CLEANUP(image_close) struct image image = image_open(path, 0);
+    const char *allocator = NULL;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; !allocator && (section = elf_nextscn(image.elf, section));)
+        if (gelf_getshdr(section, &header) &&
+            (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB))
+            allocator = allocator_in(image.elf, section, &header);
+    if (allocator)
+        warning("%s has an allocator compiled in (%s), whose calls the heap tracker can't see; "
+                "link the allocator as a shared library",
+                image.path, allocator);
+}

@@ -1,0 +1,8 @@
+/* The end of a launch in the foreground. */
+#pragma once
+
+#include "target/launch.h"
+
+/* Saves the symbols, and says in a few lines on standard error what the recording holds. It reads
+ * the index alone, and no profile. */
+void summary_conclude(const struct launch *launch, const char *folder, int wait_status);

@@ -1,0 +1,203 @@
+#include "target/target.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "target/process.h"
+
+/* A tree that forks all the time would never be caught up with. */
+enum { CATCH_UP_ROUNDS = 2, STATUS_SECONDS = 5 };
+
+static struct reply *ask_status(const agent_list *agents)
+{
+    struct reply *replies = xcalloc(agents->count, sizeof(*replies));
+    link_ask_all(agents->items, agents->count, "status", STATUS_SECONDS, replies);
+    return replies;
+}
+
+/* A daemon leaves the tree that started it, but goes on writing to the same recording. */
+static bool share_a_recording(const agent_list *roots)
+{
+    AUTO_FREE struct reply *replies = ask_status(roots);
+    const char *folder = reply_text(&replies[0], "dir");
+    bool shared = folder[0];
+    for (size_t i = 1; i < roots->count; i++)
+        shared = shared && strcmp(folder, reply_text(&replies[i], "dir")) == 0;
+    for (size_t i = 0; i < roots->count; i++)
+        reply_free(&replies[i]);
+    return shared;
+}
+
+agent_list agents_recording_to(const char *folder)
+{
+    CLEANUP(agents_free) agent_list all = agents_find();
+    AUTO_FREE struct reply *replies = ask_status(&all);
+    agent_list writers = {0};
+    for (size_t i = 0; i < all.count; i++) {
+        AUTO_FREE char *theirs = realpath(reply_text(&replies[i], "dir"), NULL);
+        if (theirs && strcmp(theirs, folder) == 0)
+            agents_add(&writers, &all.items[i]);
+        reply_free(&replies[i]);
+    }
+    return writers;
+}
+
+/* The processes with that name, or any, that have no such ancestor. */
+static agent_list topmost(const agent_list *all, const char *name, bool foreign_too)
+{
+    agent_list roots = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        const struct agent *agent = &all->items[i];
+        if ((agent->foreign && !foreign_too) || (name && !process_is_named(agent->pid, name)))
+            continue;
+        agents_add(&roots, agent);
+        while (i + 1 < all->count && all->items[i + 1].depth > agent->depth)
+            i++;
+    }
+    return roots;
+}
+
+static int list_choices(const agent_list *roots)
+{
+    fail("there are several profiled process trees; choose one:");
+    for (size_t i = 0; i < roots->count; i++)
+        fprintf(stderr, "  -p %-8d %s\n", roots->items[i].pid, roots->items[i].name);
+    return -1;
+}
+
+static int find_by_name(const agent_list *all, const char *name, agent_list *roots)
+{
+    /* Root sees every user's processes, and means its own if it has any. */
+    *roots = topmost(all, name, name != NULL);
+    if (roots->count == 0)
+        *roots = topmost(all, name, true);
+    if (roots->count == 0 && name)
+        return fail("no profiled process is named \"%s\"; see \"profctl list\"", name);
+    if (roots->count == 0)
+        return fail("no profiled process is running; launch one with \"profctl run\", or use "
+                    "\"profctl attach PID\"");
+    return roots->count == 1 || share_a_recording(roots) ? 0 : list_choices(roots);
+}
+
+/* The pid may be that of a wrapper without the agent, such as sudo or "profctl run" itself. */
+static int find_by_pid(const agent_list *all, const struct selector *selector, agent_list *roots)
+{
+    pid_t pid = selector->pid;
+    CLEANUP(agents_free) agent_list below = agents_below(all, &pid, 1);
+    *roots = topmost(&below, NULL, true);
+    if (agents_get(roots, pid) || (roots->count == 1 && !selector->only))
+        return 0;
+    if (process_gone(pid))
+        return fail("there is no process %d; see \"profctl list\"", pid);
+    return fail("process %d has no agent that this user can reach; launch it with \"profctl run\", "
+                "use \"profctl attach %d\", or see \"profctl list\"",
+                pid, pid);
+}
+
+static size_t add_descendants(struct target *target, const agent_list *all)
+{
+    size_t known = target->agents.count;
+    AUTO_FREE pid_t *pids = xcalloc(known, sizeof(*pids));
+    for (size_t i = 0; i < known; i++)
+        pids[i] = target->agents.items[i].pid;
+    CLEANUP(agents_free) agent_list below = agents_below(all, pids, known);
+    for (size_t i = 0; i < below.count; i++)
+        if (!agents_get(&target->agents, below.items[i].pid))
+            agents_add(&target->agents, &below.items[i]);
+    return target->agents.count - known;
+}
+
+int target_find(const struct selector *selector, struct target *target)
+{
+    *target = (struct target){.selector = *selector};
+    CLEANUP(agents_free) agent_list all = agents_find();
+    if ((selector->pid ? find_by_pid(&all, selector, &target->agents)
+                       : find_by_name(&all, selector->name, &target->agents)) != 0) {
+        target_free(target);
+        return -1;
+    }
+    for (size_t i = 0; i < target->agents.count; i++) {
+        target->agents.items[i].parent = 0;
+        target->agents.items[i].depth = 0;
+    }
+    if (!selector->only)
+        add_descendants(target, &all);
+    return 0;
+}
+
+void target_free(struct target *target)
+{
+    agents_free(&target->agents);
+}
+
+size_t target_grow(struct target *target)
+{
+    if (target->selector.only)
+        return 0;
+    CLEANUP(agents_free) agent_list all = agents_find();
+    return add_descendants(target, &all);
+}
+
+void target_refresh(struct target *target)
+{
+    CLEANUP(agents_free) agent_list all = agents_find();
+    CLEANUP(agents_free) agent_list before = target->agents;
+    target->agents = (agent_list){0};
+    for (size_t i = 0; i < before.count; i++)
+        if (before.items[i].depth == 0 || agents_get(&all, before.items[i].pid))
+            agents_add(&target->agents, &before.items[i]);
+    if (!target->selector.only)
+        add_descendants(target, &all);
+}
+
+/* A process that was forked after its parent carried the request out is in the new state. */
+static bool inherited_the_result(const struct reply *reply)
+{
+    const char *code = reply_text(reply, "code");
+    return strcmp(code, CODE_RUNNING) == 0 || strcmp(code, CODE_NOT_RUNNING) == 0 ||
+           strcmp(code, CODE_NOTHING) == 0;
+}
+
+static int send_from(struct target *target, size_t first, const char *request, reply_list *served)
+{
+    const struct agent *agents = target->agents.items + first;
+    size_t count = target->agents.count - first;
+    AUTO_FREE struct reply *replies = xcalloc(count, sizeof(*replies));
+    link_ask_all(agents, count, request, target->selector.timeout_seconds, replies);
+
+    int result = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!replies[i].error) {
+            VECTOR_PUSH(*served, replies[i]);
+            continue;
+        }
+        bool excused = replies[i].gone ? agents[i].depth > 0 || first > 0
+                                       : first > 0 && inherited_the_result(&replies[i]);
+        if (!excused)
+            result = link_report(&agents[i], &replies[i]);
+        reply_free(&replies[i]);
+    }
+    return result;
+}
+
+int target_send(struct target *target, const char *request, reply_list *served)
+{
+    int result = send_from(target, 0, request, served);
+    for (int round = 0; round < CATCH_UP_ROUNDS && served->count; round++) {
+        size_t known = target->agents.count;
+        if (target_grow(target) == 0)
+            break;
+        if (send_from(target, known, request, served) != 0)
+            result = -1;
+    }
+    return result;
+}
+
+void replies_free(reply_list *replies)
+{
+    for (size_t i = 0; i < replies->count; i++)
+        reply_free(&replies->items[i]);
+    free(replies->items);
+    *replies = (reply_list){0};
+}
