@@ -30,6 +30,16 @@ bool got_object_holds(const struct dl_phdr_info *object, const void *address)
     return segment_at(object, address) != NULL;
 }
 
+bool got_object_is_relocated(const struct dl_phdr_info *object)
+{
+    struct dl_find_object found;
+    for (size_t i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_LOAD)
+            return !_dl_find_object((void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr),
+                                    &found);
+    return false;
+}
+
 /* The relocation numbers of the two architectures don't overlap. */
 static bool is_function_pointer(const ElfW(Rela) * relocation)
 {
@@ -98,9 +108,7 @@ bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *
     }
     if (!dynamic)
         return true;
-    /* An object is listed from the moment it is mapped, but this finds it only once relocated. */
-    struct dl_find_object relocated;
-    if (_dl_find_object(dynamic, &relocated) != 0)
+    if (!got_object_is_relocated(object))
         return false;
 
     uintptr_t values[DT_JMPREL + 1] = {0};

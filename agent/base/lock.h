@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,10 +23,15 @@ static inline void lock_futex(struct lock *lock, int operation, int value)
     errno = saved_errno;
 }
 
-static inline void lock_take(struct lock *lock)
+static inline bool lock_try(struct lock *lock)
 {
     int expected = LOCK_FREE;
-    if (atomic_compare_exchange_strong(&lock->state, &expected, LOCK_HELD))
+    return atomic_compare_exchange_strong(&lock->state, &expected, LOCK_HELD);
+}
+
+static inline void lock_take(struct lock *lock)
+{
+    if (lock_try(lock))
         return;
     while (atomic_exchange(&lock->state, LOCK_WAITED_FOR) != LOCK_FREE)
         lock_futex(lock, FUTEX_WAIT_PRIVATE, LOCK_WAITED_FOR);

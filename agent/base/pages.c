@@ -7,9 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Mappings are listed only so that pages_resident() can find them. One that finds the list full
+/* Mappings are listed only so that pages_each() can find them. One that finds the list full
  * still works. The system calls are made directly because tcmalloc puts hooks on mmap. */
-enum { LISTED_MAX = 1 << 15, FIRST_RESERVE = 4096 };
+enum { LISTED_MAX = 1 << 15, FIRST_RESERVE = 4096, HUGE_PAGE = 2 << 20 };
 
 static struct {
     _Atomic(void *) start;
@@ -42,6 +42,18 @@ void *pages_map(size_t size)
     if (block == MAP_FAILED)
         return NULL;
     relist(NULL, block, size);
+    return block;
+}
+
+void *pages_map_dense(size_t size)
+{
+    void *block = pages_map(size);
+    int saved_errno = errno;
+    if (block && size >= HUGE_PAGE)
+        madvise(block, size, MADV_HUGEPAGE);
+    if (block)
+        madvise(block, size, MADV_POPULATE_WRITE);
+    errno = saved_errno;
     return block;
 }
 
@@ -89,30 +101,11 @@ bool pages_reserve(void *pointer_to_items, size_t *capacity, size_t count, size_
     return true;
 }
 
-static size_t resident_pages(char *start, size_t size, size_t page)
+void pages_each(void (*visit)(uintptr_t start, size_t size, void *context), void *context)
 {
-    unsigned char present[1024];
-    size_t count = 0;
-    for (size_t done = 0; done < size; done += sizeof(present) * page) {
-        size_t length = size - done < sizeof(present) * page ? size - done : sizeof(present) * page;
-        if (mincore(start + done, length, present) != 0)
-            break;
-        for (size_t i = 0; i < (length + page - 1) / page; i++)
-            count += present[i] & 1;
-    }
-    return count;
-}
-
-size_t pages_resident(void)
-{
-    int saved_errno = errno;
-    size_t page = getpagesize();
-    size_t count = 0;
     for (size_t i = 0; i < listed_end; i++) {
-        char *start = listed[i].start;
+        void *start = listed[i].start;
         if (start)
-            count += resident_pages(start, listed[i].size, page);
+            visit((uintptr_t)start, listed[i].size, context);
     }
-    errno = saved_errno;
-    return count * page;
 }

@@ -5,8 +5,12 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 void *pages_map(size_t size);
+
+/* For a block that will be touched all over, such as a hash table: this saves the page faults. */
+void *pages_map_dense(size_t size);
 
 /* May move the block. On failure the old block stays as it was. */
 void *pages_resize(void *block, size_t old_size, size_t new_size);
@@ -17,5 +21,5 @@ void pages_unmap(void *block, size_t size);
 /* Makes room for `count` items in a growing array, which may move. Begin with NULL and 0. */
 bool pages_reserve(void *pointer_to_items, size_t *capacity, size_t count, size_t item_size);
 
-/* How much of the agent's memory is resident. Slow: for dumps, not for hooks. */
-size_t pages_resident(void);
+/* Visits each of the agent's mappings. One may be gone by the time that it is visited. */
+void pages_each(void (*visit)(uintptr_t start, size_t size, void *context), void *context);

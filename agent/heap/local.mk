@@ -1,6 +1,41 @@
 libprofagent_so_SOURCES += \
 	agent/base/got.c agent/base/got.h \
+	agent/base/gzip.c agent/base/gzip.h \
 	agent/base/library.c agent/base/library.h \
 	agent/base/lock.h \
 	agent/base/pages.c agent/base/pages.h \
-	agent/base/self.c agent/base/self.h
+	agent/base/self.c agent/base/self.h \
+	agent/heap/account.c agent/heap/account.h \
+	agent/heap/allocator.c agent/heap/allocator.h \
+	agent/heap/arch.h \
+	agent/heap/arch_aarch64.h \
+	agent/heap/arch_x86_64.h \
+	agent/heap/backend.c \
+	agent/heap/blocks.c agent/heap/blocks.h \
+	agent/heap/bypass.c agent/heap/bypass.h \
+	agent/heap/cfi.c agent/heap/cfi.h \
+	agent/heap/chunks.h \
+	agent/heap/common.c agent/heap/common.h \
+	agent/heap/exact.c agent/heap/exact.h \
+	agent/heap/extras.c agent/heap/extras.h \
+	agent/heap/fallback.c agent/heap/fallback.h \
+	agent/heap/gauges.c \
+	agent/heap/heap.h \
+	agent/heap/hooks.c agent/heap/hooks.h \
+	agent/heap/level.c agent/heap/level.h \
+	agent/heap/memo.c agent/heap/memo.h \
+	agent/heap/pool.c agent/heap/pool.h \
+	agent/heap/pprof.c agent/heap/pprof.h \
+	agent/heap/proof.h \
+	agent/heap/reading.c agent/heap/reading.h \
+	agent/heap/rules.c agent/heap/rules.h \
+	agent/heap/sampled.c agent/heap/sampled.h \
+	agent/heap/sampler.c agent/heap/sampler.h \
+	agent/heap/shadow.c agent/heap/shadow.h \
+	agent/heap/site_map.c agent/heap/site_map.h \
+	agent/heap/sites.c agent/heap/sites.h \
+	agent/heap/stacks.c agent/heap/stacks.h \
+	agent/heap/thread.c agent/heap/thread.h \
+	agent/heap/tracker.c agent/heap/tracker.h \
+	agent/heap/verify.c agent/heap/verify.h \
+	agent/heap/walk.c agent/heap/walk.h

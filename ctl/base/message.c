@@ -3,8 +3,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/progress.h"
+
 static void say(const char *prefix, const char *format, va_list arguments)
 {
+    progress_clear();
     fflush(stdout);
     fputs(prefix, stderr);
     vfprintf(stderr, format, arguments);

@@ -1,5 +1,6 @@
 """Fixtures for every integration test. Each test gets a folder and a socket folder of its own."""
 
+import glob
 import shutil
 import subprocess
 import tempfile
@@ -17,7 +18,9 @@ def private_world(tmp_path, monkeypatch):
     monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
     monkeypatch.chdir(tmp_path)
     yield
-    shutil.rmtree(runtime, ignore_errors=True)
+    # Processes that dropped root keep their sockets in folders beside it.
+    for folder in glob.glob(f"{runtime}*"):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture

@@ -1,0 +1,81 @@
+/* A thread's memory of the stacks that it allocates from most: recognising one needs no walk.
+ *
+ * The first entry to try is found by the hook's frame, its return address and the size class. It
+ * holds a proof and the site to charge. Where the proof fails, the failed check and the value found
+ * there lead to another entry, whose proof goes on from that point. So the entries form a tree that
+ * branches where stacks differ, and no slot is read twice. When memory runs out, all is forgotten.
+ */
+#pragma once
+
+#include "heap/rules.h"
+#include "heap/walk.h"
+
+enum { MEMO_PLACE_BITS = 12, MEMO_WORDS = 1 << 16, MEMO_HOPS_MAX = 4 };
+
+struct memo_key {
+    uint64_t where, what;
+};
+
+struct memo_entry {
+    struct memo_key key;
+    uintptr_t anchor;
+    struct site *site;
+    uint32_t site_id;
+    uint16_t skipped; /* checks of the whole proof that earlier entries have made */
+    uint16_t count;
+    struct check checks[];
+};
+
+struct memo {
+    uint32_t used;
+    uint16_t
+        places[1 << MEMO_PLACE_BITS]; /* offsets into `words`; 0 is an entry that is no match */
+    uint64_t words[MEMO_WORDS];
+};
+
+/* How far a search came, and so where a new entry belongs. */
+struct memo_miss {
+    struct memo_key key;
+    const struct memo_entry *entry; /* whose proof failed last, or NULL */
+    const struct check *failed;
+};
+
+ALWAYS_INLINE struct memo_key memo_first_key(struct caller caller, unsigned size_class)
+{
+    uint64_t generation = atomic_load_explicit(&rules_generation, memory_order_relaxed);
+    return (struct memo_key){(uintptr_t)caller.frame << 8 | size_class,
+                             caller.frame[1] + (generation << 48)};
+}
+
+ALWAYS_INLINE size_t memo_place(struct memo_key key)
+{
+    return spread(key.where ^ key.what, MEMO_PLACE_BITS);
+}
+
+ALWAYS_INLINE const struct memo_entry *memo_find(const struct memo *memo, struct caller caller,
+                                                 unsigned size_class, struct memo_miss *miss)
+{
+    struct memo_miss at = {.key = memo_first_key(caller, size_class)};
+    for (int hop = 0; hop < MEMO_HOPS_MAX; hop++) {
+        const struct memo_entry *entry =
+            (const void *)&memo->words[memo->places[memo_place(at.key)]];
+        if (UNLIKELY(entry->key.where != at.key.where || entry->key.what != at.key.what)) {
+            *miss = at;
+            return NULL;
+        }
+        const struct check *failed = proof_run(entry->checks, entry->anchor);
+        if (LIKELY(failed == &entry->checks[entry->count]))
+            return entry;
+        /* The low byte is one that no size class has. */
+        at = (struct memo_miss){
+            {(uintptr_t)failed << 8 | 0xff, check_read(failed, entry->anchor)}, entry, failed};
+    }
+    *miss = (struct memo_miss){.key = memo_first_key(caller, size_class)};
+    return NULL;
+}
+
+/* Remembers the walker's stack, which a search has just missed. */
+void memo_add(struct memo *memo, const struct memo_miss *miss, const struct walker *walker,
+              struct caller caller, struct site *site, uint32_t site_id);
+
+void memo_clear(struct memo *memo);

@@ -1,0 +1,291 @@
+#include "heap/pprof.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "base/gzip.h"
+#include "base/pages.h"
+#include "heap/stacks.h"
+#include "heap/thread.h"
+
+/* Field numbers, from pprof's profile.proto. */
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_MAPPING = 3,
+    PROFILE_LOCATION = 4,
+    PROFILE_STRING = 6,
+    PROFILE_TIME = 9,
+    PROFILE_PERIOD_TYPE = 11,
+    PROFILE_PERIOD = 12,
+    PROFILE_DEFAULT_TYPE = 14,
+};
+enum { TYPE_NAME = 1, TYPE_UNIT = 2 };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
+enum { LABEL_KEY = 1, LABEL_NUMBER = 3 };
+enum { MAPPING_ID = 1, MAPPING_START, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_FILE, MAPPING_BUILD };
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS };
+enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
+
+enum { BUFFER_SIZE = 1 << 17, MESSAGE_MAX = 1 << 13, ID_BYTES_MAX = 4, SMALL_MESSAGE_MAX = 127 };
+
+/* The last sample's stack, already encoded. The next one mostly has the same outer frames. */
+struct path {
+    size_t depth;
+    uint32_t nodes[DEPTH_MAX + 1]; /* from the root inward, and so in rising order */
+    uint16_t starts[DEPTH_MAX + 1];
+    uint8_t bytes[DEPTH_MAX * ID_BYTES_MAX]; /* filled from the end */
+    uint32_t inner[DEPTH_MAX];
+};
+
+struct writer {
+    struct reading *reading;
+    size_t metric_count;
+    uint32_t location_count, string_count;
+    uint32_t size_key, thread_key;
+    uint32_t *site_stacks, *location_ids;
+    bool *node_is_used;
+    struct gzip gzip;
+    struct path path;
+    uint8_t *at;
+    uint8_t buffer[BUFFER_SIZE + MESSAGE_MAX];
+};
+
+static uint8_t *put_varint(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = value | 0x80;
+    *at++ = value;
+    return at;
+}
+
+static size_t varint_size(uint64_t value)
+{
+    return (63 ^ __builtin_clzll(value | 1)) / 7 + 1;
+}
+
+static uint8_t *put_number(uint8_t *at, unsigned field, uint64_t value)
+{
+    *at++ = field << 3 | WIRE_NUMBER;
+    return put_varint(at, value);
+}
+
+static uint8_t *put_bytes(uint8_t *at, unsigned field, const void *bytes, size_t count)
+{
+    *at++ = field << 3 | WIRE_BYTES;
+    return mempcpy(put_varint(at, count), bytes, count);
+}
+
+/* Begins a field of at most SMALL_MESSAGE_MAX bytes, whose length close_small() fills in. */
+static uint8_t *open_small(uint8_t *at, unsigned field)
+{
+    *at = field << 3 | WIRE_BYTES;
+    return at + 2;
+}
+
+static uint8_t *close_small(uint8_t *start, uint8_t *end)
+{
+    start[-1] = end - start;
+    return end;
+}
+
+static uint8_t *put_pair(uint8_t *at, unsigned field, unsigned first_field, uint64_t first,
+                         unsigned second_field, uint64_t second)
+{
+    uint8_t *start = open_small(at, field);
+    return close_small(start,
+                       put_number(put_number(start, first_field, first), second_field, second));
+}
+
+/* Ends a field of the profile's own, and makes sure of room for the next. */
+static void advance(struct writer *writer, uint8_t *end)
+{
+    writer->at = end;
+    if (end - writer->buffer >= BUFFER_SIZE) {
+        gzip_write(&writer->gzip, writer->buffer, end - writer->buffer);
+        writer->at = writer->buffer;
+    }
+}
+
+static uint32_t write_string(struct writer *writer, const char *text)
+{
+    advance(writer, put_bytes(writer->at, PROFILE_STRING, text, strnlen(text, MESSAGE_MAX / 2)));
+    return writer->string_count++;
+}
+
+static uint32_t write_type(struct writer *writer, unsigned field, struct metric_name type)
+{
+    uint32_t name = write_string(writer, type.name), unit = write_string(writer, type.unit);
+    advance(writer, put_pair(writer->at, field, TYPE_NAME, name, TYPE_UNIT, unit));
+    return name;
+}
+
+static void write_header(struct writer *writer, uint64_t mean_gap)
+{
+    write_string(writer, "");
+    for (size_t i = 0; i < writer->metric_count; i++) {
+        uint32_t name = write_type(writer, PROFILE_SAMPLE_TYPE, metric_names[i]);
+        if (i == METRIC_BYTES)
+            advance(writer, put_number(writer->at, PROFILE_DEFAULT_TYPE, name));
+    }
+    write_type(writer, PROFILE_PERIOD_TYPE, (struct metric_name){"space", "bytes"});
+    advance(writer, put_number(writer->at, PROFILE_PERIOD, mean_gap));
+    advance(writer, put_number(writer->at, PROFILE_TIME, writer->gzip.part->span->start));
+    writer->size_key = write_string(writer, "size");
+    writer->thread_key = write_string(writer, "thread");
+}
+
+static void write_mapping(struct writer *writer, const struct module *module)
+{
+    uint32_t file = write_string(writer, module->path);
+    uint32_t build_id = write_string(writer, module->build_id);
+    uint8_t *start = open_small(writer->at, PROFILE_MAPPING), *at = start;
+    at = put_number(at, MAPPING_ID, module->index + 1);
+    at = put_number(at, MAPPING_START, module->start);
+    at = put_number(at, MAPPING_LIMIT, module->end);
+    at = put_number(at, MAPPING_OFFSET, module->offset);
+    at = put_number(at, MAPPING_FILE, file);
+    at = put_number(at, MAPPING_BUILD, build_id);
+    advance(writer, close_small(start, at));
+}
+
+/* pprof takes the first mapping for the program itself. */
+static void write_mappings(struct writer *writer)
+{
+    const struct module *program = modules_locate(getauxval(AT_ENTRY));
+    if (program)
+        write_mapping(writer, program);
+    for (size_t i = 0, count = modules_count(); i < count; i++)
+        if (modules_at(i) != program)
+            write_mapping(writer, modules_at(i));
+}
+
+/* Chooses the sites to write, and marks the locations on their stacks. */
+static void choose(struct writer *writer)
+{
+    const struct reading *reading = writer->reading;
+    for (uint32_t site = reading->first; site < reading->end; site++) {
+        uint32_t stack = reading_stack(reading, site);
+        writer->site_stacks[site - reading->first] = stack;
+        writer->node_is_used[stack] = true;
+    }
+    for (uint32_t node = reading->node_count - 1; node >= NODE_FIRST; node--) {
+        if (writer->node_is_used[node]) {
+            writer->node_is_used[stacks_node(node)->parent] = true;
+            writer->location_ids[stacks_node(node)->location] = 1;
+        }
+    }
+}
+
+static void write_locations(struct writer *writer)
+{
+    uint32_t id = 0;
+    for (uint32_t i = 0; i < writer->location_count; i++) {
+        if (!writer->location_ids[i])
+            continue;
+        const struct location *location = locations_at(i);
+        writer->location_ids[i] = ++id;
+        uint8_t *start = open_small(writer->at, PROFILE_LOCATION), *at = start;
+        at = put_number(at, LOCATION_ID, id);
+        if (location->module)
+            at = put_number(at, LOCATION_MAPPING, location->module->index + 1);
+        at = put_number(at, LOCATION_ADDRESS, location->return_address - 1);
+        advance(writer, close_small(start, at));
+    }
+}
+
+static void follow_stack(struct writer *writer, uint32_t node)
+{
+    struct path *path = &writer->path;
+    size_t inner_count = 0;
+    while (node != path->nodes[path->depth]) {
+        if (node >= NODE_FIRST && node > path->nodes[path->depth]) {
+            path->inner[inner_count++] = node;
+            node = stacks_node(node)->parent;
+        } else if (path->depth > 0) {
+            path->depth--;
+        } else {
+            path->nodes[0] = node;
+        }
+    }
+    while (inner_count-- > 0) {
+        uint32_t id = writer->location_ids[stacks_node(path->inner[inner_count])->location];
+        size_t start = path->starts[path->depth++] - varint_size(id);
+        put_varint(&path->bytes[start], id);
+        path->nodes[path->depth] = path->inner[inner_count];
+        path->starts[path->depth] = start;
+    }
+}
+
+static uint8_t *put_values(struct writer *writer, uint8_t *at, uint32_t site)
+{
+    uint64_t values[METRIC_COUNT];
+    reading_take(writer->reading, site, values);
+    if (writer->path.nodes[0] == NODE_TRUNCATED_ROOT)
+        writer->reading->truncated += values[METRIC_ALLOCS];
+    uint8_t *start = at = open_small(at, SAMPLE_VALUES);
+    for (size_t i = 0; i < writer->metric_count; i++)
+        at = put_varint(at, values[i]);
+    at = close_small(start, at);
+
+    const struct heap_thread *thread = threads_at(site_owner(site));
+    at = put_pair(at, SAMPLE_LABEL, LABEL_KEY, writer->size_key, LABEL_NUMBER,
+                  (uint64_t)1 << site_at(site)->size_class);
+    if (!thread->merged)
+        at = put_pair(at, SAMPLE_LABEL, LABEL_KEY, writer->thread_key, LABEL_NUMBER, thread->tid);
+    return at;
+}
+
+static void write_sample(struct writer *writer, uint32_t site, uint32_t stack)
+{
+    const struct path *path = &writer->path;
+    follow_stack(writer, stack);
+    size_t start = path->starts[path->depth], stack_size = sizeof(path->bytes) - start;
+    uint8_t rest[2 * SMALL_MESSAGE_MAX];
+    size_t rest_size = put_values(writer, rest, site) - rest;
+
+    uint8_t *at = writer->at;
+    *at++ = PROFILE_SAMPLE << 3 | WIRE_BYTES;
+    at = put_varint(at, 1 + varint_size(stack_size) + stack_size + rest_size);
+    at = put_bytes(at, SAMPLE_LOCATIONS, &path->bytes[start], stack_size);
+    advance(writer, mempcpy(at, rest, rest_size));
+}
+
+static void write_profile(struct writer *writer, struct part *part, uint64_t mean_gap)
+{
+    const struct reading *reading = writer->reading;
+    writer->metric_count = mean_gap ? METRIC_REGROWN : METRIC_COUNT;
+    writer->path.starts[0] = sizeof(writer->path.bytes);
+    writer->at = writer->buffer;
+    choose(writer);
+
+    gzip_begin(&writer->gzip, part, Z_BEST_SPEED);
+    write_header(writer, mean_gap);
+    write_mappings(writer);
+    write_locations(writer);
+    for (uint32_t site = reading->first; site < reading->end; site++)
+        if (writer->site_stacks[site - reading->first] != NODE_NONE)
+            write_sample(writer, site, writer->site_stacks[site - reading->first]);
+    gzip_write(&writer->gzip, writer->buffer, writer->at - writer->buffer);
+    gzip_end(&writer->gzip);
+}
+
+void pprof_write(struct part *part, struct reading *reading, uint64_t mean_gap)
+{
+    size_t site_count = reading->end - reading->first, location_count = locations_count();
+    size_t size = sizeof(struct writer) + (site_count + location_count) * sizeof(uint32_t) +
+                  reading->node_count * sizeof(bool);
+    struct writer *writer = pages_map(size);
+    if (!writer) {
+        part->error = ENOMEM;
+        return;
+    }
+    writer->reading = reading;
+    writer->location_count = location_count;
+    writer->site_stacks = (uint32_t *)(writer + 1);
+    writer->location_ids = writer->site_stacks + site_count;
+    writer->node_is_used = (bool *)(writer->location_ids + location_count);
+    write_profile(writer, part, mean_gap);
+    pages_unmap(writer, size);
+}

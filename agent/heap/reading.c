@@ -1,0 +1,153 @@
+#include "heap/reading.h"
+
+#include "base/pages.h"
+#include "heap/stacks.h"
+#include "heap/thread.h"
+
+#define RACY(counter) (*(const volatile __typeof__(counter) *)&(counter))
+
+const struct metric_name metric_names[METRIC_COUNT] = {
+    [METRIC_ALLOCS] = {"allocs", "count"},
+    [METRIC_BYTES] = {"bytes", "bytes"},
+    [METRIC_TEMPORARY] = {"temporary", "count"},
+    [METRIC_LIVE] = {"live", "bytes"},
+    [METRIC_LIVE_BLOCKS] = {"live-blocks", "count"},
+    [METRIC_PEAK] = {"peak", "bytes"},
+    [METRIC_REGROWN] = {"regrown", "count"},
+    [METRIC_REGROWN_FROM] = {"regrown-from", "bytes"},
+    [METRIC_REGROWN_TO] = {"regrown-to", "bytes"},
+};
+
+/* Sites from here on have nothing in `before_span`, and reading it would only cause page faults. */
+static uint32_t earlier_spans_end;
+
+static READS_RACILY int64_t unsettled(void)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < threads_count(); i++)
+        sum += RACY(threads_at(i)->share.unsettled);
+    return sum;
+}
+
+int64_t reading_level(void)
+{
+    return level_settled() + unsettled();
+}
+
+static size_t seen_size(const struct reading *reading)
+{
+    return (reading->end - reading->first + 1) * sizeof(*reading->seen);
+}
+
+bool reading_begin(struct reading *reading, bool span_will_end)
+{
+    *reading = (struct reading){
+        .first = sites_first(),
+        .end = sites_end(),
+        .node_count = stacks_node_count(),
+        .peak_number = peak_number.value,
+        .at_peak = reading_level() >= level_peak(),
+    };
+    reading->seen = span_will_end ? pages_map(seen_size(reading)) : NULL;
+    return reading->seen || !span_will_end;
+}
+
+void reading_free(struct reading *reading)
+{
+    pages_unmap(reading->seen, seen_size(reading));
+    reading->seen = NULL;
+}
+
+static READS_RACILY struct site_counts counts_of(uint32_t id)
+{
+    const struct site *site = site_at(id);
+    struct site_counts counts = {.temporary = RACY(site->temporary)};
+    counts.allocated.blocks = RACY(site->allocated.blocks);
+    counts.allocated.bytes = RACY(site->allocated.bytes);
+    if (RACY(site->has_regrowth))
+        counts.regrowth = site_chunk(id)->regrowth[id % SITE_CHUNK];
+    return counts;
+}
+
+static uint64_t at_least_zero(uint64_t difference)
+{
+    return (int64_t)difference < 0 ? 0 : difference;
+}
+
+static bool changed_since_peak(const struct reading *reading, uint32_t number)
+{
+    return !reading->at_peak && (int32_t)(number - reading->peak_number) >= 0;
+}
+
+/* Frees are read before allocations, so that a busy site can't seem to hold less than nothing. */
+static READS_RACILY struct site_counts read_site(const struct reading *reading, uint32_t id,
+                                                 uint64_t values[METRIC_COUNT])
+{
+    const struct site_chunk *chunk = site_chunk(id);
+    const struct site *site = site_at(id);
+    struct weight foreign = {0};
+    uint64_t foreign_at_peak = 0;
+    if (chunk->has_foreign_frees[id % SITE_CHUNK / SITE_BATCH]) {
+        const struct foreign_frees *frees = &chunk->foreign_frees[id % SITE_CHUNK];
+        foreign = (struct weight){frees->blocks, frees->bytes};
+        foreign_at_peak =
+            changed_since_peak(reading, frees->peak_number) ? frees->bytes_at_peak : foreign.bytes;
+    }
+    struct weight freed = {RACY(site->freed.blocks), RACY(site->freed.bytes)};
+    struct site_counts now = counts_of(id), before = {0};
+    uint64_t held = now.allocated.bytes - freed.bytes;
+    uint64_t held_at_peak = changed_since_peak(reading, RACY(site->peak_number))
+                                ? (uint64_t)RACY(site->held_at_peak)
+                                : held;
+    if (id < earlier_spans_end)
+        before = chunk->before_span[id % SITE_CHUNK];
+
+    values[METRIC_ALLOCS] = now.allocated.blocks - before.allocated.blocks;
+    values[METRIC_BYTES] = now.allocated.bytes - before.allocated.bytes;
+    values[METRIC_TEMPORARY] = now.temporary - before.temporary;
+    values[METRIC_LIVE] = at_least_zero(held - foreign.bytes);
+    values[METRIC_LIVE_BLOCKS] =
+        at_least_zero(now.allocated.blocks - freed.blocks - foreign.blocks);
+    values[METRIC_PEAK] = at_least_zero(held_at_peak - foreign_at_peak);
+    values[METRIC_REGROWN] = now.regrowth.count - before.regrowth.count;
+    values[METRIC_REGROWN_FROM] = now.regrowth.from_bytes - before.regrowth.from_bytes;
+    values[METRIC_REGROWN_TO] = now.regrowth.to_bytes - before.regrowth.to_bytes;
+    return now;
+}
+
+uint32_t reading_stack(const struct reading *reading, uint32_t site)
+{
+    uint32_t stack = __atomic_load_n(&site_at(site)->stack, __ATOMIC_ACQUIRE);
+    if (stack == NODE_NONE || stack >= reading->node_count)
+        return NODE_NONE;
+    uint64_t values[METRIC_COUNT], any = 0;
+    read_site(reading, site, values);
+    for (size_t i = 0; i < METRIC_COUNT; i++)
+        any |= values[i];
+    return any ? stack : NODE_NONE;
+}
+
+void reading_take(struct reading *reading, uint32_t site, uint64_t values[METRIC_COUNT])
+{
+    struct site_counts now = read_site(reading, site, values);
+    if (reading->seen)
+        reading->seen[site - reading->first] = now;
+    for (size_t i = 0; i < METRIC_COUNT; i++)
+        reading->totals[i] += values[i];
+}
+
+READS_RACILY void reading_end_span(const struct reading *reading)
+{
+    uint32_t first = sites_first(), end = reading ? reading->end : sites_end();
+    for (uint32_t id = first; id < end; id++) {
+        struct site_counts counts = reading ? reading->seen[id - first] : counts_of(id);
+        if (counts.allocated.blocks)
+            site_chunk(id)->before_span[id % SITE_CHUNK] = counts;
+    }
+    if (end > earlier_spans_end)
+        earlier_spans_end = end;
+
+    level_restart_peak(unsettled());
+    for (size_t i = 0; i < threads_count(); i++)
+        *(volatile int64_t *)&threads_at(i)->share.new_peak_above = INT64_MIN;
+}

@@ -1,0 +1,85 @@
+#include "heap/shadow.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/pages.h"
+
+enum { PLANE_BITS = 0x18, LEAVES_MAX = 1 << 14 };
+
+struct shadow shadow;
+
+static struct shadow_leaf *mapped[LEAVES_MAX];
+static size_t mapped_count;
+static struct block_table huge;
+
+static size_t leaf_size(void)
+{
+    size_t planes = shadow.plane_mask ? 4 : 1;
+    return sizeof(struct shadow_leaf) + planes * SHADOW_SMALL_COUNT * sizeof(uint32_t);
+}
+
+static void advise(void *start, size_t size, int advice)
+{
+    int saved_errno = errno;
+    madvise(start, size, advice);
+    errno = saved_errno;
+}
+
+bool shadow_begin(bool blocks_32_apart)
+{
+    size_t size = sizeof(*shadow.leaves) << (SHADOW_ADDRESS_BITS - SHADOW_LEAF_BITS);
+    shadow.plane_mask = blocks_32_apart ? 0 : PLANE_BITS;
+    shadow.leaves = pages_map(size);
+    if (shadow.leaves)
+        advise(shadow.leaves, size, MADV_NOHUGEPAGE);
+    return shadow.leaves != NULL;
+}
+
+void shadow_forget(void)
+{
+    for (size_t i = 0; i < mapped_count; i++)
+        advise(mapped[i], leaf_size(), MADV_DONTNEED);
+    huge = (struct block_table){0};
+}
+
+static struct shadow_leaf *leaf_ensure(uintptr_t address)
+{
+    struct shadow_leaf *leaf = shadow_leaf(address);
+    if (!leaf && mapped_count < LEAVES_MAX && (leaf = pages_map(leaf_size()))) {
+        /* This spares fork the copying of page tables, and the parent a fault on every page. */
+        advise(leaf, leaf_size(), MADV_WIPEONFORK);
+        advise(leaf, leaf_size(), MADV_NOHUGEPAGE);
+        mapped[mapped_count++] = leaf;
+        *shadow_leaf_place(address) = leaf;
+    }
+    return leaf;
+}
+
+bool shadow_put_unusual(uintptr_t address, uint32_t site, uint64_t size)
+{
+    if (!heap_lock())
+        return false;
+    struct shadow_leaf *leaf = leaf_ensure(address);
+    struct live_block block = {site, false, {1, size}};
+    bool placed = leaf && (size < SHADOW_HUGE_SIZE || blocks_put(&huge, (void *)address, block));
+    heap_unlock();
+    if (placed)
+        shadow_put_in(leaf, address, site, size < SHADOW_HUGE_SIZE ? size : SHADOW_HUGE_SIZE);
+    return placed;
+}
+
+struct live_block shadow_take_huge(const void *block)
+{
+    struct live_block taken = {0};
+    if (heap_lock()) {
+        taken = blocks_take(&huge, block);
+        heap_unlock();
+    }
+    return taken;
+}
+
+const struct block_table *shadow_huge_blocks(void)
+{
+    return &huge;
+}

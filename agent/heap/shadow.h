@@ -1,0 +1,112 @@
+/* The live blocks of exact mode: from an address to a site and a size, with no lock and no search.
+ *
+ * Each stretch of addresses has entries of its own, and only the owner of a block touches the
+ * block's entry. A small block has 4 bytes for the 32 in which it starts. A large block has 8 for
+ * the 256 in which it starts, and no other large block can start there. Pages of entries become
+ * resident only when written, so the table costs at most a sixth of the heap.
+ *
+ * glibc's blocks lie at least 32 bytes apart. For other allocators the small entries have four
+ * planes, chosen by bits 3 and 4 of the address; most of their size classes touch only one or two.
+ */
+#pragma once
+
+#include "heap/blocks.h"
+
+enum {
+    SHADOW_ADDRESS_BITS = 48,
+    SHADOW_LEAF_BITS = 27,
+    SHADOW_SMALL_BITS = 5,
+    SHADOW_LARGE_BITS = 8,
+    SHADOW_SMALL_COUNT = 1 << (SHADOW_LEAF_BITS - SHADOW_SMALL_BITS),
+    SHADOW_LARGE_COUNT = 1 << (SHADOW_LEAF_BITS - SHADOW_LARGE_BITS),
+    SHADOW_LARGE_SIZE = 1 << SHADOW_LARGE_BITS,
+    SHADOW_HUGE_SIZE = 128 << 10, /* from here on, the size is in a hash table */
+};
+
+struct shadow_leaf {
+    uint64_t large[SHADOW_LARGE_COUNT]; /* size, address byte, site */
+    uint32_t small[];                   /* site, size */
+};
+
+struct shadow {
+    struct shadow_leaf *_Atomic *leaves;
+    uintptr_t plane_mask;
+};
+
+extern HIDDEN struct shadow shadow;
+
+/* Starts with no blocks. Returns false if there is no memory. */
+bool shadow_begin(bool blocks_32_apart);
+
+void shadow_forget(void);
+
+bool shadow_put_unusual(uintptr_t address, uint32_t site, uint64_t size);
+struct live_block shadow_take_huge(const void *block);
+
+/* The huge blocks. Use it under heap_lock(). */
+const struct block_table *shadow_huge_blocks(void);
+
+ALWAYS_INLINE struct shadow_leaf *_Atomic *shadow_leaf_place(uintptr_t address)
+{
+    return &shadow.leaves[(address >> SHADOW_LEAF_BITS) &
+                          ((1 << (SHADOW_ADDRESS_BITS - SHADOW_LEAF_BITS)) - 1)];
+}
+
+ALWAYS_INLINE struct shadow_leaf *shadow_leaf(uintptr_t address)
+{
+    return atomic_load_explicit(shadow_leaf_place(address), memory_order_acquire);
+}
+
+ALWAYS_INLINE uint32_t *shadow_small(struct shadow_leaf *leaf, uintptr_t address)
+{
+    return &leaf->small[(address & shadow.plane_mask) * (SHADOW_SMALL_COUNT / 8) +
+                        (address >> SHADOW_SMALL_BITS) % SHADOW_SMALL_COUNT];
+}
+
+ALWAYS_INLINE uint64_t *shadow_large(struct shadow_leaf *leaf, uintptr_t address)
+{
+    return &leaf->large[(address >> SHADOW_LARGE_BITS) % SHADOW_LARGE_COUNT];
+}
+
+/* Large entries are atomic because the free of a small, unknown neighbour looks at them too. */
+ALWAYS_INLINE void shadow_put_in(struct shadow_leaf *leaf, uintptr_t address, uint32_t site,
+                                 uint32_t size)
+{
+    if (LIKELY(size < SHADOW_LARGE_SIZE))
+        *shadow_small(leaf, address) = site << 8 | size;
+    else
+        __atomic_store_n(shadow_large(leaf, address),
+                         (uint64_t)size << 32 | (address & 0xff) << SITE_BITS | site,
+                         __ATOMIC_RELAXED);
+}
+
+/* Returns false if there is no memory. */
+ALWAYS_INLINE bool shadow_put(const void *block, uint32_t site, uint64_t size)
+{
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    if (UNLIKELY(!leaf || size >= SHADOW_HUGE_SIZE))
+        return shadow_put_unusual((uintptr_t)block, site, size);
+    shadow_put_in(leaf, (uintptr_t)block, site, size);
+    return true;
+}
+
+/* Call it before the block is released: after that, its entry may be another thread's. */
+ALWAYS_INLINE struct live_block shadow_take(const void *block)
+{
+    uintptr_t address = (uintptr_t)block;
+    struct shadow_leaf *leaf = shadow_leaf(address);
+    if (UNLIKELY(!leaf))
+        return (struct live_block){0};
+    uint32_t *small = shadow_small(leaf, address), found = *small;
+    if (LIKELY(found)) {
+        *small = 0;
+        return (struct live_block){found >> 8, false, {1, found & 0xff}};
+    }
+    uint64_t *large = shadow_large(leaf, address), entry = __atomic_load_n(large, __ATOMIC_RELAXED);
+    if (entry % SITES_MAX == SITE_NONE || (uint8_t)(entry >> SITE_BITS) != (uint8_t)address)
+        return (struct live_block){0};
+    __atomic_store_n(large, 0, __ATOMIC_RELAXED);
+    if (UNLIKELY(entry >> 32 == SHADOW_HUGE_SIZE))
+        return shadow_take_huge(block);
+    return (struct live_block){entry % SITES_MAX, false, {1, entry >> 32}};
+}

@@ -1,0 +1,118 @@
+#include "heap/thread.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/pages.h"
+#include "heap/stacks.h"
+
+enum { SEARCH_FOR_GONE = 32 };
+
+_Thread_local struct heap_thread *heap_thread;
+
+static struct heap_thread *threads[THREADS_MAX];
+static _Atomic size_t count;
+
+void threads_begin(void)
+{
+    count = 0;
+    heap_thread = NULL;
+}
+
+size_t threads_count(void)
+{
+    return count;
+}
+
+struct heap_thread *threads_at(size_t number)
+{
+    return threads[number];
+}
+
+static bool is_gone(const struct heap_thread *thread)
+{
+    int saved_errno = errno;
+    bool gone = syscall(SYS_tgkill, getpid(), thread->tid, 0) != 0 && errno == ESRCH;
+    errno = saved_errno;
+    return gone;
+}
+
+/* It starts where it last succeeded, so that a stream of short threads spoils few records. */
+static struct heap_thread *take_over(void)
+{
+    static size_t position = THREADS_KEPT_APART / 2;
+    for (int tries = 0; count >= THREADS_KEPT_APART && tries < SEARCH_FOR_GONE; tries++) {
+        struct heap_thread *thread = threads[position % count];
+        if (is_gone(thread)) {
+            thread->merged = true;
+            thread->last_block = NULL;
+            return thread;
+        }
+        position++;
+    }
+    return NULL;
+}
+
+static struct heap_thread *create(void)
+{
+    struct heap_thread *thread = count < THREADS_MAX ? pages_map(sizeof(*thread)) : NULL;
+    if (!thread)
+        return NULL;
+    if (!site_map_make_room(&thread->sites)) {
+        pages_unmap(thread, sizeof(*thread));
+        return NULL;
+    }
+    thread->number = count;
+    threads[count] = thread;
+    count++;
+    level_join();
+    return thread;
+}
+
+struct heap_thread *threads_join(void)
+{
+    if (heap_lock()) {
+        struct heap_thread *thread = take_over();
+        heap_thread = thread ? thread : create();
+        if (heap_thread)
+            heap_thread->tid = gettid();
+        heap_unlock();
+    }
+    return heap_thread;
+}
+
+static uint32_t new_site(struct heap_thread *thread, uint32_t stack, unsigned size_class)
+{
+    if (thread->next_site % SITE_BATCH == 0)
+        thread->next_site = sites_reserve(thread->number);
+    if (thread->next_site == SITE_NONE)
+        return SITE_NONE;
+    struct site *site = site_at(thread->next_site);
+    site->size_class = size_class;
+    __atomic_store_n(&site->stack, stack, __ATOMIC_RELEASE);
+    return thread->next_site++;
+}
+
+static NO_INLINE uint32_t add_site(struct heap_thread *thread, uint64_t key, unsigned size_class)
+{
+    uint32_t id = SITE_NONE;
+    if (site_map_make_room(&thread->sites) && heap_lock()) {
+        uint32_t stack = stacks_add(&thread->walker);
+        if (stack != NODE_NONE)
+            id = new_site(thread, stack, size_class);
+        heap_unlock();
+    }
+    if (id == SITE_NONE)
+        heap_losses[LOST_ALLOCATION]++;
+    else
+        site_map_add(&thread->sites, key, id);
+    return id;
+}
+
+uint32_t thread_find_site(struct heap_thread *thread, struct caller caller, unsigned size_class)
+{
+    uint64_t key = hash_combine(walk_stack(&thread->walker, caller), (uint64_t)size_class << 32);
+    uint32_t id = site_map_place(&thread->sites, key)->site;
+    return LIKELY(id != SITE_NONE) ? id : add_site(thread, key, size_class);
+}

@@ -1,0 +1,46 @@
+/* What the tracker keeps for each thread.
+ *
+ * Nothing runs when a thread ends, since it may allocate to its very last moment. Instead, once
+ * there are many records, a new thread takes over that of one that the kernel says is gone.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "heap/level.h"
+#include "heap/memo.h"
+#include "heap/site_map.h"
+
+enum { THREADS_KEPT_APART = 256 };
+
+struct heap_thread {
+    struct weight allocated;
+    void *last_block; /* a block is temporary if its thread frees it while it is still this */
+    struct level_share share;
+    uint16_t number;
+    bool merged; /* it has served several threads */
+    pid_t tid;
+    uint32_t next_site;
+    struct site_map sites;
+    struct memo memo;
+    struct walker walker;
+};
+
+extern HIDDEN _Thread_local struct heap_thread *heap_thread;
+
+/* Forgets all threads. Only the caller may be running. */
+void threads_begin(void);
+
+/* Gives the calling thread its record. Returns NULL if there can be no more. */
+struct heap_thread *threads_join(void);
+
+size_t threads_count(void);
+struct heap_thread *threads_at(size_t number);
+
+/* Walks the stack, and finds or makes its site. Returns SITE_NONE, and counts the loss, if full. */
+uint32_t thread_find_site(struct heap_thread *thread, struct caller caller, unsigned size_class);
+
+ALWAYS_INLINE struct heap_thread *thread_current(void)
+{
+    return LIKELY(heap_thread) ? heap_thread : threads_join();
+}
