@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+#include "attach/attach.h"
+
 extern struct next_entry __start_next_entries[] __attribute__((visibility("hidden")));
 extern struct next_entry __stop_next_entries[] __attribute__((visibility("hidden")));
 
@@ -10,7 +12,8 @@ void *next_find(struct next_entry *entry)
 {
     int saved_errno = errno;
     self_enter();
-    entry->function = dlsym(RTLD_NEXT, entry->name);
+    entry->function =
+        attach_is_late() ? attach_original(entry->name) : dlsym(RTLD_NEXT, entry->name);
     self_leave();
     errno = saved_errno;
     return entry->function;

@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 
 enum { ARGUMENT_BYTES_MAX = 4096 };
 
@@ -65,4 +67,17 @@ void process_describe(struct text *json)
     json_close(json, ']');
     json_string(json, "arch", system.machine);
     json_integer(json, "time", (int64_t)born);
+}
+
+void process_read_file(pid_t pid, const char *name, char *content, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    descriptor_hold_begin();
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, content, size - 1);
+    content[length > 0 ? length : 0] = '\0';
+    if (fd >= 0)
+        close(fd);
+    descriptor_hold_end();
 }

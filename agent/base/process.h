@@ -30,3 +30,6 @@ bool process_is_current(void);
 
 /* Adds the members of the index's "process" line. */
 void process_describe(struct text *json);
+
+/* Reads the start of /proc/PID/NAME as a string, which is empty on failure. */
+void process_read_file(pid_t pid, const char *name, char *content, size_t size);

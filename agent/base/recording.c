@@ -86,6 +86,11 @@ bool recording_exists(void)
     return top_is_in_place() || access(recording_path(), F_OK) == 0;
 }
 
+bool recording_is_open(void)
+{
+    return top.fd >= 0;
+}
+
 static bool make_folder(int parent, const char *name)
 {
     struct stat made;

@@ -13,6 +13,7 @@ const char *recording_path(void);
 
 /* Whether this or another process has made the folder. */
 bool recording_exists(void);
+bool recording_is_open(void);
 
 /* The folder to write in, made if need be, or -1. Valid until the command ends. */
 int recording_open(struct failure *failure);

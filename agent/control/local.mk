@@ -11,4 +11,27 @@ libprofagent_so_SOURCES += \
 	agent/base/recording.c agent/base/recording.h \
 	agent/base/settings.c agent/base/settings.h \
 	agent/base/text.c agent/base/text.h \
-	agent/control/control.h
+	agent/control/client.c agent/control/client.h \
+	agent/control/commands.c agent/control/commands.h \
+	agent/control/control.h \
+	agent/control/duties.c agent/control/duties.h \
+	agent/control/gate.c agent/control/gate.h \
+	agent/control/heritage.c agent/control/heritage.h \
+	agent/control/libev.c agent/control/libev.h \
+	agent/control/lifecycle.c agent/control/lifecycle.h \
+	agent/control/listener.c agent/control/listener.h \
+	agent/control/pending.h \
+	agent/control/profilers.c agent/control/profilers.h \
+	agent/control/request.c agent/control/request.h \
+	agent/control/runtime.c agent/control/runtime.h \
+	agent/control/server.c agent/control/server.h \
+	agent/control/signals.c agent/control/signals.h \
+	agent/control/startup.c \
+	agent/control/status.c agent/control/status.h \
+	agent/control/thread.c agent/control/thread.h \
+	agent/host/confinement.c agent/host/confinement.h \
+	agent/host/descriptors.c agent/host/descriptors.h \
+	agent/host/exits.c agent/host/exits.h \
+	agent/host/signals.c \
+	agent/host/syscall.c \
+	agent/host/threads.c

@@ -1,0 +1,28 @@
+/* What a program inherits across exec: the recording, and which profilers run.
+ *
+ * It can't travel in the environment, which is the program's to read, and system() and popen() pass
+ * no hook. So a process with something to hand on keeps it beside its socket, as the text of a
+ * symbolic link, which appears whole and is read without a descriptor. A new image looks under its
+ * own pid, for exec, then under its parent's, for vfork and posix_spawn.
+ */
+#pragma once
+
+#include "control/request.h"
+
+struct heritage {
+    struct text line;
+    struct request request; /* id, dir, selected, running, epoch, and the profilers' tuning */
+};
+
+/* False if there is none, or if the settings are new, as under a second "profctl run". */
+bool heritage_receive(struct heritage *heritage);
+
+/* For a process that began while its parent was idle, and so was handed nothing. */
+void heritage_find_parent(void);
+
+/* Call it after each change. It does nothing where the settings alone give the same result. */
+void heritage_publish(void);
+void heritage_withdraw(void);
+
+/* In the child of a fork: the link is the parent's. */
+void heritage_after_fork(void);

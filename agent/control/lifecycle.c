@@ -1,0 +1,286 @@
+#include "control/lifecycle.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/descriptor.h"
+#include "base/modules.h"
+#include "base/next.h"
+#include "base/note.h"
+#include "base/process.h"
+#include "base/recording.h"
+#include "control/commands.h"
+#include "control/control.h"
+#include "control/duties.h"
+#include "control/gate.h"
+#include "control/heritage.h"
+#include "control/listener.h"
+#include "control/pending.h"
+#include "control/profilers.h"
+#include "control/server.h"
+#include "control/signals.h"
+#include "control/thread.h"
+#include "layout.h"
+
+enum stage { DORMANT, ACTIVE, ENDED };
+
+static _Atomic enum stage stage;
+
+bool agent_is_active(void)
+{
+    return stage == ACTIVE && process_is_current();
+}
+
+/* Signals and the exit still work without a socket; nothing but the exit works without a thread. */
+static bool open_for_requests(struct failure *failure)
+{
+    if (!thread_start(failure))
+        return false;
+    return listener_open(failure);
+}
+
+bool agent_activate(struct failure *failure)
+{
+    span_begin_first();
+    stage = ACTIVE;
+    return open_for_requests(failure);
+}
+
+static void save_last_span(enum save_reason reason)
+{
+    struct failure failure;
+    struct span_end end = {.reason = reason,
+                           .label = reason == SAVE_EXIT ? RECORDING_LABEL_EXIT : NULL};
+    signals_run_queued();
+    if (profiler_sets.collected && !span_finish(&end, &failure))
+        note_aloud("the last phase is incomplete: %s", failure.message);
+    stage = ENDED;
+    server_hang_up();
+    listener_close(true);
+}
+
+static void end_for_exit(void)
+{
+    if (stage != ACTIVE)
+        return;
+    save_last_span(SAVE_EXIT);
+    heritage_withdraw();
+}
+
+static void end_for_exec(void)
+{
+    if (stage == ACTIVE)
+        save_last_span(SAVE_EXEC);
+}
+
+static bool stack_is_roomy(void)
+{
+    extern void *__libc_stack_end;
+    enum { SHALLOW = 256 * 1024 };
+    return (uintptr_t)__libc_stack_end - (uintptr_t)__builtin_frame_address(0) < SHALLOW;
+}
+
+/* A save needs more stack than a small thread or a coroutine may have. And a signal handler may
+ * have interrupted a hook that holds a lock: then the control thread waits for it, but we don't. */
+static void run_safely(void (*step)(void))
+{
+    struct visit visit;
+    int saved_errno = errno;
+    bool in_hook = self_busy();
+    bool delegates = profiler_sets.collected && (in_hook || !stack_is_roomy());
+    if (!delegates || !thread_run_errand(step, in_hook ? 5 * SECOND : 120 * SECOND)) {
+        if (!(delegates && in_hook) && gate_enter(&visit)) {
+            step();
+            gate_leave(&visit);
+        }
+    }
+    errno = saved_errno;
+}
+
+void agent_exit(void)
+{
+    if (stage == DORMANT)
+        return;
+    if (agent_is_active())
+        run_safely(end_for_exit);
+    signals_die_if_due();
+}
+
+bool agent_before_exec(bool keeps_agent)
+{
+    struct visit visit;
+    if (!agent_is_active())
+        return false;
+    run_safely(end_for_exec);
+    signals_die_if_due();
+    /* Even without the lock: a timer that outlives the exec would kill the new program. */
+    bool entered = stage == ENDED && gate_enter(&visit);
+    NOTIFY_BACKENDS(before_exec);
+    if (entered && !keeps_agent)
+        heritage_withdraw();
+    if (entered)
+        gate_leave(&visit);
+    return true;
+}
+
+static void resume(void)
+{
+    struct failure failure;
+    if (stage != ENDED)
+        return;
+    stage = ACTIVE;
+    if (!open_for_requests(&failure))
+        note("%s", failure.message);
+    heritage_publish();
+    thread_wake();
+}
+
+void agent_after_failed_exec(void)
+{
+    struct visit visit;
+    if (!gate_enter(&visit))
+        return;
+    NOTIFY_BACKENDS(after_failed_exec);
+    resume();
+    gate_leave(&visit);
+}
+
+/* Guarded by the command lock, which the forking thread holds from one handler to the next. */
+static struct visit fork_visit;
+static _Thread_local bool forking, exits_after_fork;
+
+void agent_exit_after_fork(bool exits)
+{
+    struct visit visit;
+    exits_after_fork = exits;
+    if (!exits && stage == ENDED && process_is_current() && gate_enter(&visit)) { /* it failed */
+        span_begin_next(true);
+        resume();
+        gate_leave(&visit);
+    }
+}
+
+void agent_before_fork(void)
+{
+    struct visit visit;
+    if (!agent_is_active() || self_busy() || !gate_enter(&visit))
+        return;
+    fork_visit = visit;
+    forking = true;
+    NOTIFY_BACKENDS(before_fork);
+    self_leave(); /* the fork's time is the program's */
+}
+
+static bool resume_visit_after_fork(void)
+{
+    if (!forking)
+        return false;
+    forking = false;
+    fork_visit.saved_errno = errno;
+    self_enter();
+    return true;
+}
+
+static void end_visit_after_fork(void)
+{
+    struct visit visit = fork_visit;
+    gate_leave(&visit);
+}
+
+void agent_after_fork_in_parent(void)
+{
+    if (!resume_visit_after_fork())
+        return;
+    NOTIFY_BACKENDS(after_fork, false);
+    if (exits_after_fork)
+        end_for_exit();
+    end_visit_after_fork();
+}
+
+void agent_after_fork_in_child(void)
+{
+    struct failure failure;
+    descriptor_after_fork();
+    modules_after_fork();
+    if (!resume_visit_after_fork()) {
+        /* The agent can't follow this child, which must not keep its parent's socket alive. */
+        if (stage != DORMANT)
+            listener_close(false);
+        return;
+    }
+    process_renew();
+    server_after_fork();
+    thread_after_fork();
+    signals_after_fork();
+    duties_after_fork();
+    NOTIFY_BACKENDS(after_fork, true);
+    heritage_after_fork();
+    thread_watch_main();
+    if (!agent_activate(&failure))
+        note("%s", failure.message);
+    end_visit_after_fork();
+}
+
+void agent_deactivate(void)
+{
+    stage = DORMANT;
+    profiler_sets = (struct profiler_sets){0};
+    signals_return();
+    heritage_withdraw();
+    listener_close(true);
+    recording_close();
+    thread_dismiss();
+}
+
+void agent_retire(const char *why)
+{
+    struct visit visit;
+    struct failure ignored;
+    if (!agent_is_active() || !thread_park() || !gate_enter(&visit))
+        return;
+    if (profiler_sets.running) {
+        note_aloud("profiling ends here: %s", why);
+        profilers_stop(profiler_sets.running, NULL, &ignored);
+    }
+    end_for_exit();
+    agent_deactivate();
+    gate_leave(&visit);
+}
+
+const char *agent_detach(struct span_output *output, struct failure *failure)
+{
+    if (!control_loaded_late()) {
+        fail_with(failure, "the agent was preloaded, not attached; \"stop\" makes it idle");
+        return CODE_UNAVAILABLE;
+    }
+    struct span_end end = {.reason = SAVE_DUMP, .label = "detach", .output = output};
+    if (profiler_sets.collected && !span_finish(&end, failure))
+        return CODE_IO;
+    if (profiler_sets.running && !profilers_stop(profiler_sets.running, output, failure))
+        return CODE_IO;
+    span_begin_next(false);
+    if (!attach_undo(failure))
+        return CODE_UNAVAILABLE;
+    agent_deactivate();
+    return NULL;
+}
+
+const char *control_request(const char *line, struct text *answer)
+{
+    struct visit visit;
+    if (!agent_is_active() || self_busy() || !gate_enter(&visit))
+        return CODE_UNAVAILABLE;
+    struct reply reply = {.code = CODE_UNAVAILABLE};
+    struct text copy = {0};
+    text_format(&copy, "%s", line);
+    if (!copy.failed && stage == ACTIVE)
+        command_run(copy.data, copy.length, &reply);
+    const char *code = reply.code;
+    if (answer)
+        text_append(answer, reply.line.data, reply.line.length);
+    reply_clear(&reply);
+    text_free(&copy);
+    thread_wake();
+    gate_leave(&visit);
+    return code;
+}

@@ -1,0 +1,92 @@
+#include "control/listener.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/note.h"
+#include "base/process.h"
+#include "control/runtime.h"
+
+static int listener = -1;
+static struct text path; /* empty while closed */
+
+static bool bind_to_path(void)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    char *slash = strrchr(path.data, '/');
+    int folder = -1;
+    if (path.length < sizeof(address.sun_path)) {
+        memcpy(address.sun_path, path.data, path.length);
+    } else {
+        *slash = '\0';
+        descriptor_open(&folder, AT_FDCWD, path.data, O_PATH | O_DIRECTORY, 0);
+        *slash = '/';
+        snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d%s", folder, slash);
+    }
+    /* What is there was left by a dead process, or by this one before an exec. */
+    const struct sockaddr *name = (const struct sockaddr *)&address;
+    bool bound = bind(listener, name, sizeof(address)) == 0 ||
+                 (errno == EADDRINUSE && unlink(path.data) == 0 &&
+                  bind(listener, name, sizeof(address)) == 0);
+    descriptor_close(&folder);
+    return bound;
+}
+
+bool listener_open(struct failure *failure)
+{
+    if (!runtime_path(&path, process.visible_pid, RUNTIME_SOCKET_SUFFIX, failure))
+        return false;
+    descriptor_hold_begin();
+    listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    descriptor_guard(&listener);
+    descriptor_hold_end();
+    if (listener >= 0 && bind_to_path() && listen(listener, SOMAXCONN) == 0 &&
+        chmod(path.data, S_IRUSR | S_IWUSR) == 0)
+        return true;
+    fail_with(failure, "cannot listen on %.300s: %s", path.data, error_text(errno));
+    listener_close(false);
+    return false;
+}
+
+void listener_close(bool remove)
+{
+    if (remove && path.data)
+        unlink(path.data);
+    descriptor_close(&listener);
+    text_free(&path);
+}
+
+int listener_descriptor(void)
+{
+    struct failure failure;
+    if (path.data && !descriptor_check(&listener)) {
+        text_free(&path);
+        if (!listener_open(&failure))
+            note("%s", failure.message);
+    }
+    return listener;
+}
+
+bool listener_accept(int *slot)
+{
+    descriptor_hold_begin();
+    *slot = accept4(listener_descriptor(), NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    descriptor_guard(slot);
+    descriptor_hold_end();
+    return *slot >= 0;
+}
+
+bool listener_trusts(int connection)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           (peer.uid == 0 || peer.uid == geteuid());
+}

@@ -1,0 +1,174 @@
+#include "control/server.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/pages.h"
+#include "control/client.h"
+#include "control/duties.h"
+#include "control/gate.h"
+#include "control/libev.h"
+#include "control/lifecycle.h"
+#include "control/listener.h"
+
+/* With no descriptor to spare, a waiting connection would keep the thread spinning. */
+#define ACCEPT_PAUSE (50 * MILLISECOND)
+
+static struct server {
+    struct ev_loop *loop;
+    ev_io wake_watcher, listener_watcher, client_watchers[PROTOCOL_CLIENTS_MAX];
+    ev_timer timer;
+    struct client clients[PROTOCOL_CLIENTS_MAX];
+} * server; /* mapped for the first client */
+static uint64_t accept_again_at;
+
+static void release_lock(struct ev_loop *loop)
+{
+    (void)loop;
+    gate_unlock();
+}
+
+static void acquire_lock(struct ev_loop *loop)
+{
+    (void)loop;
+    gate_lock();
+}
+
+static bool make_loop(struct failure *failure)
+{
+    if (server->loop)
+        return true;
+    if (!libev_load(failure))
+        return false;
+    /* select needs no descriptor of its own, and unlike libev's poll it survives a closed one. */
+    server->loop = libev.loop_new(EVBACKEND_SELECT | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+    if (!server->loop)
+        return fail_with(failure, "libev cannot make a loop");
+    libev.set_loop_release_cb(server->loop, release_lock, acquire_lock);
+    return true;
+}
+
+static struct client *make_room(void)
+{
+    struct client *quietest = server->clients;
+    for (struct client *each = server->clients; each < server->clients + PROTOCOL_CLIENTS_MAX;
+         each++) {
+        if (!each->open)
+            return each;
+        if (each->last_heard < quietest->last_heard)
+            quietest = each;
+    }
+    client_dismiss(quietest, CODE_UNAVAILABLE, "too many clients, and this one was silent longest");
+    return quietest;
+}
+
+static void accept_client(void)
+{
+    struct failure failure;
+    if (!server)
+        server = pages_map(sizeof(*server));
+    bool can_serve = server && make_loop(&failure);
+    struct client *client = server ? make_room() : NULL;
+    if (!client || !client_accept(client))
+        accept_again_at =
+            client && errno == EAGAIN ? 0 : clock_read(CLOCK_MONOTONIC) + ACCEPT_PAUSE;
+    else if (client->open && !can_serve)
+        client_dismiss(client, CODE_UNAVAILABLE, failure.message);
+    else if (client->open)
+        client_step(client);
+}
+
+static void on_event(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)loop, (void)events;
+    if (watcher == &server->wake_watcher || !agent_is_active())
+        return;
+    if (watcher == &server->listener_watcher) {
+        accept_client();
+        return;
+    }
+    struct client *client = &server->clients[watcher - server->client_watchers];
+    if (client->open)
+        client_step(client);
+}
+
+static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)timer, (void)events;
+}
+
+/* Watchers are set afresh before each sleep, since a descriptor may have moved or closed. */
+static void watch(ev_io *watcher, int fd, int events)
+{
+    libev.io_stop(server->loop, watcher);
+    *watcher = (ev_io){.cb = on_event, .fd = fd, .events = events | EV__IOFDSET};
+    if (fd >= 0)
+        libev.io_start(server->loop, watcher);
+}
+
+static void run_loop(int wake, int listener, uint64_t nanoseconds)
+{
+    watch(&server->wake_watcher, wake, EV_READ);
+    watch(&server->listener_watcher, listener, EV_READ);
+    for (size_t i = 0; i < PROTOCOL_CLIENTS_MAX; i++) {
+        const struct client *client = &server->clients[i];
+        watch(&server->client_watchers[i], client->open ? client->fd : -1,
+              client_has_work(client) ? EV_WRITE : EV_READ);
+    }
+    server->timer = (ev_timer){.cb = on_timeout, .at = (double)nanoseconds / SECOND};
+    libev.now_update(server->loop);
+    if (nanoseconds != NEVER)
+        libev.timer_start(server->loop, &server->timer);
+    libev.run(server->loop, EVRUN_ONCE);
+    libev.timer_stop(server->loop, &server->timer);
+}
+
+static void sleep_alone(int wake, int listener, uint64_t nanoseconds)
+{
+    struct pollfd awaited[] = {{.fd = listener, .events = POLLIN}, {.fd = wake, .events = POLLIN}};
+    struct timespec limit = clock_timespec(nanoseconds);
+    gate_unlock();
+    ppoll(awaited, 2, nanoseconds == NEVER ? NULL : &limit, NULL);
+    gate_lock();
+    if (awaited[0].revents && agent_is_active())
+        accept_client();
+}
+
+static bool has_clients(void)
+{
+    for (size_t i = 0; server && i < PROTOCOL_CLIENTS_MAX; i++)
+        if (server->clients[i].open)
+            return true;
+    return false;
+}
+
+void server_wait(int wake, uint64_t nanoseconds)
+{
+    int listener = listener_descriptor();
+    if (accept_again_at > clock_read(CLOCK_MONOTONIC)) {
+        listener = -1;
+        nanoseconds = nanoseconds < ACCEPT_PAUSE ? nanoseconds : ACCEPT_PAUSE;
+    }
+    if (has_clients())
+        run_loop(wake, listener, nanoseconds);
+    else
+        sleep_alone(wake, listener, nanoseconds);
+}
+
+void server_hang_up(void)
+{
+    for (size_t i = 0; server && i < PROTOCOL_CLIENTS_MAX; i++)
+        if (server->clients[i].open)
+            client_close(&server->clients[i]);
+}
+
+void server_after_fork(void)
+{
+    server_hang_up();
+    listener_close(false);
+    /* The loop was in mid-run on a thread that is gone, so it is left where it lies. */
+    pages_unmap(server, sizeof(*server));
+    server = NULL;
+}

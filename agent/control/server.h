@@ -1,0 +1,18 @@
+/* The control thread's sleep, and the clients that it serves when it wakes.
+ *
+ * libev runs only while someone is connected. Otherwise the thread sleeps in one ppoll, so that an
+ * agent that is never asked loads no library, calls no malloc and never wakes.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* Sleeps until `wake` is readable, a client has been served, or the time is up; that may be NEVER.
+ * Gives up the command lock meanwhile. */
+void server_wait(int wake, uint64_t nanoseconds);
+
+/* Closes every connection. */
+void server_hang_up(void);
+
+/* In the child of a fork: the socket, the connections and the loop are the parent's. */
+void server_after_fork(void);

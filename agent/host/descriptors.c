@@ -1,0 +1,118 @@
+/* Keeps the agent's descriptors alive through the program's own closing and replacing. To the
+ * program they look like numbers that aren't open. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/modules.h"
+#include "base/next.h"
+#include "control/gate.h"
+#include "control/lifecycle.h"
+#include "control/thread.h"
+#include "host/descriptors.h"
+
+/* close is a cancellation point, so the bracket has to end on unwinding too. */
+static void end_change(const int *unused)
+{
+    (void)unused;
+    descriptor_change_end();
+}
+#define CHANGING_DESCRIPTORS \
+    __attribute__((cleanup(end_change), unused)) const int changing = (descriptor_change_begin(), 0)
+
+bool refuse_to_close(int fd)
+{
+    if (LIKELY(!descriptor_is_guarded(fd)))
+        return false;
+    errno = EBADF;
+    return true;
+}
+
+EXPORT int close(int fd)
+{
+    CHANGING_DESCRIPTORS;
+    return refuse_to_close(fd) ? -1 : NEXT(close)(fd);
+}
+
+int close_around_guarded(unsigned first, unsigned last, int flags)
+{
+    CHANGING_DESCRIPTORS;
+    if (first > last || (flags & ~CLOSE_RANGE_CLOEXEC))
+        return NEXT(close_range)(first, last, flags);
+    for (int kept; (kept = descriptor_next_guarded(first)) >= 0 && (unsigned)kept <= last;) {
+        if ((unsigned)kept > first && NEXT(close_range)(first, kept - 1, flags) != 0)
+            return -1;
+        first = kept + 1;
+    }
+    return first > last ? 0 : NEXT(close_range)(first, last, flags);
+}
+
+EXPORT int close_range(unsigned first, unsigned last, int flags)
+{
+    return close_around_guarded(first, last, flags);
+}
+
+/* Not by close_range alone: where the kernel lacks that, the real closefrom has another way. */
+EXPORT void closefrom(int first)
+{
+    CHANGING_DESCRIPTORS;
+    int saved_errno = errno;
+    first = first < 0 ? 0 : first;
+    for (int kept; (kept = descriptor_next_guarded(first)) >= 0; first = kept + 1)
+        if (kept > first && NEXT(close_range)(first, kept - 1, 0) != 0)
+            while (first < kept)
+                NEXT(close)(first++);
+    errno = saved_errno;
+    NEXT(closefrom)(first);
+}
+
+void make_way_for(int fd)
+{
+    struct visit visit;
+    /* A child of vfork has a table of its own, and shares the slots with its parent. */
+    if (LIKELY(!descriptor_is_guarded(fd)) || !agent_is_active() || !thread_park())
+        return;
+    if (gate_enter(&visit)) {
+        descriptor_vacate(fd);
+        gate_leave(&visit);
+    }
+    thread_unpark();
+}
+
+EXPORT int dup2(int from, int to)
+{
+    make_way_for(to);
+    CHANGING_DESCRIPTORS;
+    return NEXT(dup2)(from, to);
+}
+
+EXPORT int dup3(int from, int to, int flags)
+{
+    make_way_for(to);
+    CHANGING_DESCRIPTORS;
+    return NEXT(dup3)(from, to, flags);
+}
+
+static bool is_libunwind(void *address)
+{
+    const struct module *module = modules_locate((uintptr_t)address);
+    return module && strncmp(basename(module->path), "libunwind", strlen("libunwind")) == 0;
+}
+
+/* libunwind tests addresses by writing them to a pipe, whose numbers it keeps in this very array.
+ * If the program closed and reused those, libunwind would eat its input and write to its output. */
+EXPORT int pipe2(int ends[2], int flags)
+{
+    if (LIKELY(!self_busy()) || !is_libunwind(__builtin_return_address(0)))
+        return NEXT(pipe2)(ends, flags);
+    descriptor_hold_begin();
+    int result = NEXT(pipe2)(ends, flags);
+    if (result == 0) {
+        descriptor_guard(&ends[0]);
+        descriptor_guard(&ends[1]);
+    }
+    descriptor_hold_end();
+    return result;
+}

@@ -1,0 +1,12 @@
+/* The guard's side of the hooks for descriptors, for a program that calls syscall() instead. */
+#pragma once
+
+#include <stdbool.h>
+
+/* True, with errno set as for a number that isn't open, if the descriptor is the agent's. */
+bool refuse_to_close(int fd);
+
+int close_around_guarded(unsigned first, unsigned last, int flags);
+
+/* Moves the agent's descriptor, if it has one at this number. */
+void make_way_for(int fd);
