@@ -8,3 +8,8 @@ check-local: check-TESTS
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+
+BENCH_FLAGS =
+
+bench: all
+	PROFCTL_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/main.py $(BENCH_FLAGS)

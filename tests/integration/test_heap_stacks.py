@@ -59,7 +59,10 @@ def shortened(name, old, new, folder):
 def workload(request, tmp_path):
     """The benchmark's programs, with less to do."""
     if request.param == "python":
-        return [need("/usr/bin/python3"), shortened("objects.py", "range(12)", "range(1)", tmp_path)]
+        return [
+            need("/usr/bin/python3"),
+            shortened("objects.py", "range(12)", "range(1)", tmp_path),
+        ]
     if request.param == "lua":
         return [need("lua5.4"), shortened("trees.lua", "1, 60 do", "1, 3 do", tmp_path)]
     if request.param == "sqlite":

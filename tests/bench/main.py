@@ -1,0 +1,61 @@
+"""The benchmark. It prints Markdown, and ends with each target and whether it holds."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import footprint
+import overhead
+import programs
+from measure import cap_memory
+from profilers import BUILD
+from tables import print_verdicts
+
+HERE = Path(__file__).resolve().parent
+
+
+def run_script(name: str) -> None:
+    print(f"\n### {name.capitalize()}\n", flush=True)
+    subprocess.run([sys.executable, "-B", HERE / f"{name}.py"], check=True, timeout=1800)
+
+
+def sections(options: argparse.Namespace) -> dict[str, Callable[[], None]]:
+    return {
+        "overhead": lambda: overhead.overhead(options.program, options.rounds),
+        "instructions": overhead.instruction_counts,
+        "slow-peers": overhead.slow_peers,
+        "memory": footprint.memory_by_block_size,
+        "idle": footprint.idle_agent,
+        "dump": lambda: footprint.dump_pause(options.rounds),
+        "growth": footprint.recording_growth,
+        "others": lambda: footprint.other_profilers(options.rounds),
+        **{name: partial(run_script, name) for name in ["reading", "pictures", "attach"]},
+    }
+
+
+def main() -> None:
+    options = argparse.Namespace()
+    known = sections(options)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=known, help="run just this section")
+    parser.add_argument("--program", action="append", default=[], help="time just this program")
+    parser.add_argument("--rounds", type=int, default=7, help="interleaved runs of each command")
+    parser.parse_args(namespace=options)
+
+    cap_memory()
+    with tempfile.TemporaryDirectory(prefix="profctl-bench.") as scratch:
+        os.environ.update(PROFCTL_BUILD=str(BUILD), PROFCTL_RUNTIME_DIR=f"{scratch}/run")
+        os.chdir(scratch)
+        programs.build()
+        for name in options.only or known:
+            known[name]()
+    print_verdicts()
+
+
+if __name__ == "__main__":
+    main()

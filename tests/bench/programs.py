@@ -1,0 +1,79 @@
+"""The programs that are measured, built into the current folder."""
+
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from measure import Job
+
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+INTERPRETERS = ["python", "lua", "sqlite", "jq"]
+LIVE_BLOCKS = 10_000_000
+
+
+def call(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True, timeout=300).stdout
+
+
+def build() -> None:
+    for name in ["churn", "live", "many_stacks"]:
+        call("gcc", "-O2", "-pthread", WORKLOADS / f"{name}.c", "-o", name)
+    call("g++", "-O2", WORKLOADS / "containers.cc", "-o", "containers")
+    call("rustc", "-O", "--edition=2021", WORKLOADS / "words.rs", "-o", "words")
+    call("g++", "-E", WORKLOADS / "templates.cc", "-o", "t.ii")
+
+
+def redis() -> Job:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    address = ["-h", "127.0.0.1", "-p", str(port)]
+
+    def load() -> None:
+        for _ in range(5000):
+            with socket.socket() as client:
+                if client.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.002)
+        tests = ["-t", "set,get,lpush", "-r", "100000", "-n", "300000", "-P", "32"]
+        call("redis-benchmark", *address, *tests, "-q")
+        call("redis-cli", *address, "shutdown", "nosave")
+
+    return Job(["redis-server", "--bind", "127.0.0.1", "--port", str(port)], load=load)
+
+
+def scaled(name: str, old: str, new: str) -> Path:
+    """A copy of a workload with another amount of work."""
+    copy = Path(f"{new}-{name}".replace(" ", ""))
+    copy.write_text((WORKLOADS / name).read_text().replace(old, new))
+    return copy
+
+
+def interpreters(short: bool = False) -> dict[str, Job]:
+    def script(name: str, old: str, new: str) -> Path:
+        return scaled(name, old, new) if short else WORKLOADS / name
+
+    return {
+        "python": Job(
+            ["/usr/bin/python3", script("objects.py", "range(12)", "range(3)")],
+            {"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "0"},
+        ),
+        "lua": Job(["lua5.4", script("trees.lua", "1, 60 do", "1, 15 do")]),
+        "sqlite": Job(["sqlite3", ":memory:"], stdin=script("orders.sql", "200000", "50000")),
+        "jq": Job(["jq", "-n", "-f", script("group.jq", "100000", "25000")]),
+    }
+
+
+def all_programs() -> dict[str, Job]:
+    compiler = call("g++", "-print-prog-name=cc1plus").strip()
+    return {
+        **interpreters(),
+        "gcc": Job([compiler, "-quiet", "-fpreprocessed", "-O1", "t.ii", "-o", "t.s"]),
+        "churn-1": Job(["./churn", "1", "3000000"]),
+        "churn-2": Job(["./churn", "2", "3000000"]),
+        "rust": Job(["./words"]),
+        "containers": Job(["./containers"]),
+        "live": Job(["./live", str(LIVE_BLOCKS), "16", "128"]),
+        "redis": redis(),
+    }
