@@ -1,0 +1,25 @@
+libprofagent_so_SOURCES += \
+	agent/base/libunwind.c agent/base/libunwind.h \
+	agent/callgrind/callgrind.h \
+	agent/cpu/cpu.h
+
+if WITH_GPERFTOOLS
+libprofagent_so_SOURCES += \
+	agent/cpu/backend.c \
+	agent/cpu/file.c agent/cpu/file.h \
+	agent/cpu/mask.c agent/cpu/mask.h \
+	agent/cpu/sampler.c agent/cpu/sampler.h \
+	agent/cpu/samples.c agent/cpu/samples.h \
+	agent/cpu/timer.c agent/cpu/timer.h \
+	agent/cpu/usage.c agent/cpu/usage.h \
+	agent/cpu/walker.c agent/cpu/walker.h
+if X86_64
+libprofagent_so_SOURCES += agent/cpu/context_x86_64.c
+else
+libprofagent_so_SOURCES += agent/cpu/context_aarch64.c
+endif
+else
+libprofagent_so_SOURCES += agent/cpu/left_out.c
+endif
+
+libprofagent_so_SOURCES += agent/callgrind/left_out.c

@@ -1,0 +1,20 @@
+/* Stands in for the callgrind backend in a build without valgrind's headers. */
+
+#include "base/backend.h"
+#include "callgrind/callgrind.h"
+
+const struct backend callgrind_backend = {
+    .name = "callgrind",
+    .left_out = "this agent was built without valgrind's headers; install valgrind, and build it "
+                "again",
+};
+
+bool callgrind_under_valgrind(void)
+{
+    return false;
+}
+
+bool callgrind_is_tool(void)
+{
+    return false;
+}

@@ -1,0 +1,24 @@
+/* A span's samples as a whole gperftools profile, and as details for the index.
+ *
+ * The file gives each stack a count, and has one period for all of them. The period is not the
+ * timer's: it is the CPU time that the kernel counted, less the agent's, divided among the counts.
+ */
+#pragma once
+
+#include "base/text.h"
+#include "cpu/sampler.h"
+
+struct cpu_file {
+    struct text content; /* without the list of modules */
+    struct text details;
+    uint64_t count;
+};
+
+/* `spent` is the span's share of the tally, and `period` the timer's shortest in the span.
+ * `recalled` is why sampling stopped early, or NULL. */
+void cpu_file_make(struct cpu_file *file, const struct samples *samples, const struct tally *spent,
+                   uint64_t period, const char *recalled);
+
+/* Takes the loader's lock, so call it while the sampler isn't paused. */
+void cpu_file_add_modules(struct cpu_file *file);
+void cpu_file_free(struct cpu_file *file);
