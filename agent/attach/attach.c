@@ -4,17 +4,17 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "attach/calls.h"
 #include "attach/redirect.h"
 #include "base/self.h"
+#include "control/control.h"
+#include "control/lifecycle.h"
+#include "heap/heap.h"
 #include "late.h"
 
-bool agent_start_late(const char *runtime_dir, const char *dir, struct failure *failure)
-    __attribute__((weak));
-void heap_bind_late(void) __attribute__((weak));
-
-static atomic_bool entered, attached;
+static atomic_bool entered;
 
 bool attach_is_late(void)
 {
@@ -29,10 +29,9 @@ void *attach_original(const char *symbol)
 
 bool attach_undo(struct failure *failure)
 {
-    if (!redirect_calls(TO_ORIGINALS))
-        return fail_with(failure, "cannot restore the program's calls: %s", strerror(errno));
-    attached = false;
-    return true;
+    heap_restore_calls();
+    return redirect_calls(TO_ORIGINALS) ||
+           fail_with(failure, "cannot restore the program's calls: %s", strerror(errno));
 }
 
 static bool start(const struct late_request *request, struct failure *failure)
@@ -45,19 +44,29 @@ static bool start(const struct late_request *request, struct failure *failure)
                             request->dir[0] ? request->dir : NULL, failure);
 }
 
-EXPORT const char *profagent_attach(const struct late_request *request)
+static const char *attach(const struct late_request *request)
 {
     static struct failure failure;
-    if (request->abandoned)
-        return "profctl gave up";
-    if (!attach_is_late() || atomic_exchange(&attached, true))
-        return "it has the agent already";
+    if (!attach_is_late() || agent_is_active())
+        return "it has the agent already, perhaps under another PROFCTL_RUNTIME_DIR";
     entered = true;
-    /* The thread ends soon after, and what it frees as it goes is not the program's. */
-    self_enter();
     if (start(request, &failure))
         return NULL;
     redirect_calls(TO_ORIGINALS);
-    attached = false;
     return failure.message;
+}
+
+EXPORT const char *profagent_attach(const struct late_request *request)
+{
+    /* A pid rather than a flag, so that a child forked meanwhile isn't left waiting. */
+    static _Atomic pid_t attaching;
+    if (request->abandoned)
+        return "profctl gave up";
+    if (atomic_exchange(&attaching, getpid()) == getpid())
+        return "another attach is under way";
+    /* Never left: the thread ends soon, and what it frees as it goes is not the program's. */
+    self_enter();
+    const char *error = attach(request);
+    attaching = 0;
+    return error;
 }

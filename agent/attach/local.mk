@@ -7,3 +7,8 @@ libprofagent_so_SOURCES += \
 include_HEADERS += include/profctl.h
 
 include ctl/attach/local.mk
+include contrib/local.mk
+
+soak: all
+	PROFCTL_SOAK=1 PROFCTL_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -m soak $(PYTEST_FLAGS) \
+		$(srcdir)/tests/integration

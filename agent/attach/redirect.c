@@ -168,21 +168,11 @@ static void turn_loader_pointers(const struct dl_phdr_info *loader, struct walk 
     }
 }
 
-static bool is_relocated(const struct dl_phdr_info *object)
-{
-    struct dl_find_object found;
-    for (size_t i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_LOAD)
-            return !_dl_find_object((void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr),
-                                    &found);
-    return false;
-}
-
 static int turn_imports(struct dl_phdr_info *object, size_t size, void *context)
 {
     (void)size;
     struct walk *walk = context;
-    if (is_relocated(object) && !got_redirect(object, choose_import, walk))
+    if (got_object_is_relocated(object) && !got_redirect(object, choose_import, walk))
         walk->error = errno;
     if (object->dlpi_addr && object->dlpi_addr == getauxval(AT_BASE))
         turn_loader_pointers(object, walk);

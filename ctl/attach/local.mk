@@ -1,5 +1,6 @@
 libctl_a_SOURCES += \
 	ctl/attach/arch.h \
+	ctl/attach/destination.c ctl/attach/destination.h \
 	ctl/attach/image.c ctl/attach/image.h \
 	ctl/attach/inject.c ctl/attach/inject.h \
 	ctl/attach/obstacle.c ctl/attach/obstacle.h \
@@ -12,3 +13,5 @@ endif
 if AARCH64
 libctl_a_SOURCES += ctl/attach/arch_aarch64.c ctl/attach/stub_aarch64.S
 endif
+
+profctl_SOURCES += ctl/cmd/attach.c ctl/cmd/detach.c

@@ -1,0 +1,115 @@
+#include <glob.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "attach/destination.h"
+#include "attach/inject.h"
+#include "cmd/targeting.h"
+#include "target/agent_path.h"
+#include "target/printable.h"
+#include "target/process.h"
+
+struct plan {
+    const char *agent;
+    struct late_request request;
+    bool force;
+};
+
+static bool has_agent(pid_t pid)
+{
+    agent_list all = agents_find();
+    bool found = agents_get(&all, pid) != NULL;
+    agents_free(&all);
+    return found;
+}
+
+static int attach_one(const struct plan *plan, pid_t pid)
+{
+    if (has_agent(pid))
+        return fail("process %d has the agent already; see \"profctl status -p %d\"", pid, pid);
+    if (inject_agent(pid, plan->agent, &plan->request, plan->force) != 0)
+        return -1;
+    return destination_prepare(&plan->request, pid);
+}
+
+/* A child that was forked after its parent's attach has the agent from birth. */
+static int attach_descendants(const struct plan *plan, pid_t ancestor)
+{
+    int result = 0;
+    glob_t processes;
+    if (glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &processes) != 0)
+        return 0;
+    for (size_t i = 0; i < processes.gl_pathc; i++) {
+        pid_t pid = (pid_t)strtol(basename(processes.gl_pathv[i]), NULL, 10);
+        struct process process;
+        if (!process_read(pid, &process) || process.parent != ancestor || pid == getpid() ||
+            process_gone(pid))
+            continue;
+        if (!has_agent(pid) && attach_one(plan, pid) != 0 && !process_gone(pid))
+            result = -1;
+        result |= attach_descendants(plan, pid);
+    }
+    globfree(&processes);
+    return result;
+}
+
+static int report(pid_t pid)
+{
+    struct target target;
+    if (target_find(&(struct selector){.pid = pid, .only = true}, &target) != 0)
+        return -1;
+    struct reply status;
+    int result = link_ask(&target.agents.items[0], "status", &status);
+    AUTO_FREE char *folder = printable(reply_text(&status, "dir"));
+    if (result == 0)
+        fprintf(stderr, "profctl: attached to process %d, which records to %s\n", pid, folder);
+    reply_free(&status);
+    target_free(&target);
+    return result;
+}
+
+static int run(const struct call *call)
+{
+    const char *word = call->operands.items[0], *folder = call_value(call, "output");
+    char *end;
+    long pid = strtol(word, &end, 10);
+    if (*end || pid <= 0 || pid > INT_MAX)
+        return call_error(call, "expected a process id, not \"%s\"", word);
+    if (folder && !*folder)
+        return call_error(call, "-o takes a folder");
+
+    AUTO_FREE char *agent = agent_path();
+    struct plan plan = {.agent = agent, .force = call_has(call, "force")};
+    if (!agent || destination_choose(&plan.request, (pid_t)pid, folder) != 0 ||
+        attach_one(&plan, (pid_t)pid) != 0 || report((pid_t)pid) != 0 ||
+        (call_has(call, "tree") && attach_descendants(&plan, (pid_t)pid) != 0))
+        return STATUS_FAILED;
+    return STATUS_OK;
+}
+
+static const struct flag flags[] = {
+    {.name = "output",
+     .letter = 'o',
+     .value = "DIR",
+     .help = "record to this folder, or add to it (default profctl.PROGRAM.PID)"},
+    {.name = "tree", .help = "also attach to the descendants that it has now"},
+    {.name = "force", .help = "go ahead despite a seccomp filter or another mount namespace"},
+    {0},
+};
+
+COMMAND(attach) = {
+    .name = "attach",
+    .group = GROUP_LAUNCH,
+    .operands = "PID",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Load the agent into a process that is running without it",
+    .details = "The agent then waits for \"profctl start\". Every verb works, except for\n"
+               "callgrind. Blocks that were allocated before the attach are not counted.",
+    .examples = "profctl attach 4242 -o rec && profctl start -p 4242\n"
+                "profctl attach --tree \"$(cat /run/nginx.pid)\" -o /tmp/rec",
+    .flags = {flags},
+    .run = run,
+};

@@ -1,0 +1,99 @@
+"""Real servers under load, while random verbs arrive. `make soak` runs the long form."""
+
+import gzip
+import os
+import random
+import time
+
+import pytest
+
+from harness import need, profctl, profctl_json, run
+from public import public_fixture  # noqa: F401
+from servers import FreeRadius, Memcached, Nginx, Postgres, Redis
+
+pytestmark = pytest.mark.soak
+LONG = bool(os.environ.get("PROFCTL_SOAK"))
+SEED = int(os.environ.get("PROFCTL_SEED", 1))
+
+
+def send_random_verbs(pid, profilers, count):
+    """Checks each verb's outcome against what must be running. Returns the dumps' labels."""
+    chance = random.Random(SEED)
+    stopped, labels = None, []
+    for number in range(count):
+        verb = chance.choice(["dump", "dump", "flush", "zero", "status", "toggle", "wrong"])
+        if verb == "wrong":
+            running = chance.choice([name for name in profilers if name != stopped])
+            assert "running" in profctl("start", running, "-p", pid, status=1).stderr
+        elif verb == "toggle" and stopped:
+            profctl("start", stopped, "-p", pid)
+            stopped = None
+        elif verb == "toggle":
+            stopped = chance.choice(profilers)
+            profctl("stop", stopped, "-p", pid)
+            if len(profilers) == 1:
+                profctl("start", stopped, "-p", pid)
+                stopped = None
+        elif verb == "dump":
+            labels.append(f"verb {number}")
+            files = profctl("dump", labels[-1], "-p", pid).stdout.splitlines()
+            assert files and all(os.path.exists(file) for file in files)
+        else:
+            profctl(verb, "-p", pid)
+        time.sleep(chance.uniform(0, 0.1 if LONG else 0.02))
+    return labels
+
+
+def profile_files(recording):
+    suffixes = (".heap.pb.gz", ".cpu.prof", ".callgrind")
+    return sorted(file for file in recording.rglob("*") if file.name.endswith(suffixes))
+
+
+def check_recording(recording, labels, metric):
+    """Every dump is a phase, and every file opens; some are tried in their own format's tool."""
+    listing = profctl("phases", recording, "--json")
+    assert listing.stderr == ""
+    phases = profctl_json("phases", recording)["phases"]
+    assert [phase["label"] for phase in phases if phase["label"].startswith("verb")] == labels
+    top = profctl("top", recording, "--json", "--metric", metric)
+    assert "warning" not in top.stderr
+    assert sum(phase["totals"].get(metric, 0) for phase in phases) > 0
+
+    files = profile_files(recording)
+    for file in files:
+        if file.suffix == ".gz":
+            assert gzip.decompress(file.read_bytes())
+    for file in files if LONG else files[:: 1 + len(files) // 20]:
+        profctl("top", file, "-n", 1)
+    for file in random.Random(SEED).sample(files, min(len(files), 20 if LONG else 2)):
+        if file.suffix == ".callgrind":
+            run(need("callgrind_annotate"), file)
+        else:
+            run(need("go"), "tool", "pprof", "-raw", "-symbolize=none", file)
+
+
+def launcher(public, *options):
+    return public / "profctl", "run", "--background", "-o", public / "rec", *options, "--"
+
+
+@pytest.mark.parametrize("kind", [Nginx, Postgres, Redis, Memcached, FreeRadius])
+def test_server_keeps_serving_under_random_verbs(kind, public):
+    with kind(public / "server", launcher(public, "--heap", "--cpu")) as server:
+        with server.under_load():
+            labels = send_random_verbs(server.pid, ["heap", "cpu"], 200 if LONG else 30)
+        server.shut_down()
+    check_recording(public / "rec", labels, "allocs")
+
+
+def test_nginx_workers_under_callgrind(public):
+    need("valgrind")
+    with Nginx(public / "server", launcher(public, "--callgrind", "--paused")) as server:
+        server.reloads = LONG
+        profctl("start", "-p", server.pid)
+        with server.under_load():
+            labels = send_random_verbs(server.pid, ["callgrind"], 200 if LONG else 8)
+        profctl("phase", "-p", server.pid, "load", "--", need("wrk"), "-d1", "-t1", server.url)
+        server.shut_down()
+    check_recording(public / "rec", labels, "Ir")
+    top = profctl_json("top", public / "rec", "--phase", "load", "--metric", "Ir", "-n", 0)
+    assert any(row["name"].startswith("ngx_http_") and row["self"] for row in top["rows"])
