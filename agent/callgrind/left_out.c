@@ -14,7 +14,7 @@ bool callgrind_under_valgrind(void)
     return false;
 }
 
-bool callgrind_is_tool(void)
+void callgrind_set_apart(bool apart)
 {
-    return false;
+    (void)apart;
 }

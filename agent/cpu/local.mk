@@ -22,4 +22,12 @@ else
 libprofagent_so_SOURCES += agent/cpu/left_out.c
 endif
 
+if WITH_VALGRIND
+libprofagent_so_SOURCES += \
+	agent/callgrind/backend.c \
+	agent/callgrind/dumps.c agent/callgrind/dumps.h \
+	agent/callgrind/options.c agent/callgrind/options.h \
+	agent/callgrind/outbox.c agent/callgrind/outbox.h
+else
 libprofagent_so_SOURCES += agent/callgrind/left_out.c
+endif
