@@ -9,8 +9,10 @@
 
 enum {
     MICROSECOND = 1000,
-    SHORTFALL_PERIODS = 3,  /* any span may miss this much */
-    SHORTFALL_PERCENT = 20, /* and short threads this much */
+    /* Samples may fall this far short of the kernel's count by chance. */
+    SHORTFALL_PERCENT = 20,
+    SHORTFALL_PERIODS = 10,
+    SHORTFALL_PERIODS_PER_THREAD = 3,
     NOTE_PERIODS = 10,
 };
 
@@ -63,7 +65,8 @@ static struct budget make_budget(const struct samples *samples, const struct tal
     budget.unsampled = divide(spent->lost_time, unit);
 
     uint64_t shortfall = less(time, (budget.sampled + budget.unsampled + in_hooks) * unit);
-    if (shortfall > SHORTFALL_PERIODS * unit && shortfall > time / 100 * SHORTFALL_PERCENT)
+    uint64_t by_chance = SHORTFALL_PERIODS + SHORTFALL_PERIODS_PER_THREAD * samples->thread_count;
+    if (shortfall > by_chance * unit && shortfall > time / 100 * SHORTFALL_PERCENT)
         budget.unsampled += divide(shortfall, unit);
     if (budget.sampled + budget.unsampled + in_hooks == 0)
         budget.unsampled = time >= MILLISECOND;
