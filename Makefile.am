@@ -16,13 +16,14 @@ EXTRA_DIST = LICENSE README.md contrib docs tests
 .PHONY: bench soak
 
 # The agent is linked as a program with -shared: it has no soname and nothing links against it.
+# Pairs of counters packed into vectors stall on store forwarding, hence -fno-tree-slp-vectorize.
 agentdir = $(pkglibdir)
 agent_PROGRAMS = libprofagent.so
 AGENT_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/agent
 libprofagent_so_SOURCES =
 libprofagent_so_CPPFLAGS = $(AGENT_CPPFLAGS)
 libprofagent_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
-	-fexceptions -fasynchronous-unwind-tables
+	-fno-tree-slp-vectorize -fexceptions -fasynchronous-unwind-tables
 libprofagent_so_LDFLAGS = -shared -Wl,-z,now,-z,nodelete,-z,defs,--exclude-libs,ALL,--build-id
 libprofagent_so_LDADD = -l:libz.a
 

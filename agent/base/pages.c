@@ -9,7 +9,7 @@
 
 /* Mappings are listed only so that pages_each() can find them. One that finds the list full
  * still works. The system calls are made directly because tcmalloc puts hooks on mmap. */
-enum { LISTED_MAX = 1 << 15, FIRST_RESERVE = 4096, HUGE_PAGE = 2 << 20 };
+enum { LISTED_MAX = 1 << 15, FIRST_RESERVE = 4096 };
 
 static struct {
     _Atomic(void *) start;
@@ -45,15 +45,20 @@ void *pages_map(size_t size)
     return block;
 }
 
+void pages_advise(void *block, size_t size, int advice)
+{
+    int saved_errno = errno;
+    madvise(block, size, advice);
+    errno = saved_errno;
+}
+
 void *pages_map_dense(size_t size)
 {
     void *block = pages_map(size);
-    int saved_errno = errno;
-    if (block && size >= HUGE_PAGE)
-        madvise(block, size, MADV_HUGEPAGE);
+    if (block && size >= HUGE_PAGE_SIZE)
+        pages_advise(block, size, MADV_HUGEPAGE);
     if (block)
-        madvise(block, size, MADV_POPULATE_WRITE);
-    errno = saved_errno;
+        pages_advise(block, size, MADV_POPULATE_WRITE);
     return block;
 }
 

@@ -7,7 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { HUGE_PAGE_SIZE = 2 << 20 };
+
 void *pages_map(size_t size);
+
+/* madvise, for advice that the kernel is free to ignore. */
+void pages_advise(void *block, size_t size, int advice);
 
 /* For a block that will be touched all over, such as a hash table: this saves the page faults. */
 void *pages_map_dense(size_t size);

@@ -14,17 +14,21 @@ struct live_block {
  * finds this very depth was called by a signal handler of the program's. */
 enum { DEPTH_IN_HOOK = 1 << 16 };
 
+ALWAYS_INLINE void account_mark_thread(void)
+{
+    self_depth = DEPTH_IN_HOOK;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
 /* Returns the calling thread if its allocation should count. Then call account_leave() too. */
 ALWAYS_INLINE struct heap_thread *account_enter(void)
 {
     unsigned depth = self_depth;
     struct heap_thread *thread = LIKELY(depth == 0) ? thread_current() : NULL;
-    if (LIKELY(thread)) {
-        self_depth = DEPTH_IN_HOOK;
-        atomic_signal_fence(memory_order_seq_cst);
-    } else if (depth == 0 || depth == DEPTH_IN_HOOK) {
+    if (LIKELY(thread))
+        account_mark_thread();
+    else if (depth == 0 || depth == DEPTH_IN_HOOK)
         heap_losses[depth ? LOST_IN_HANDLER : LOST_ALLOCATION]++;
-    }
     return thread;
 }
 
@@ -34,8 +38,9 @@ ALWAYS_INLINE void account_leave(void)
     self_depth = 0;
 }
 
-ALWAYS_INLINE void account_allocation(struct heap_thread *thread, struct site *site, void *block,
-                                      struct weight weight)
+/* All of account_allocation() but the level. */
+ALWAYS_INLINE void account_add(struct heap_thread *thread, struct site *site, void *block,
+                               struct weight weight)
 {
     level_before_change(site);
     site->allocated.blocks += weight.blocks;
@@ -43,7 +48,22 @@ ALWAYS_INLINE void account_allocation(struct heap_thread *thread, struct site *s
     thread->allocated.blocks += weight.blocks;
     thread->allocated.bytes += weight.bytes;
     thread->last_block = block;
+}
+
+ALWAYS_INLINE void account_allocation(struct heap_thread *thread, struct site *site, void *block,
+                                      struct weight weight)
+{
+    account_add(thread, site, block, weight);
     level_rise(&thread->share, weight.bytes);
+}
+
+/* All of account_free() but the level, for one of the calling thread's own sites. */
+ALWAYS_INLINE void account_remove(struct site *site, struct weight weight, bool temporary)
+{
+    level_before_change(site);
+    site->freed.blocks += weight.blocks;
+    site->freed.bytes += weight.bytes;
+    site->temporary += weight.blocks * temporary;
 }
 
 void account_foreign_free(uint32_t site, struct weight weight);
@@ -56,12 +76,8 @@ ALWAYS_INLINE void account_free(struct live_block block, bool temporary)
         account_foreign_free(block.site, block.weight);
         return;
     }
-    struct site *site = site_at(block.site);
     level_fall(&thread->share, block.weight.bytes);
-    level_before_change(site);
-    site->freed.blocks += block.weight.blocks;
-    site->freed.bytes += block.weight.bytes;
-    site->temporary += temporary ? block.weight.blocks : 0;
+    account_remove(site_at(block.site), block.weight, temporary);
 }
 
 ALWAYS_INLINE bool account_is_last(const void *block)

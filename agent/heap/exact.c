@@ -1,99 +1,113 @@
+/* The hooks here do only the common case, without a call, and hand all else on by a tail call.
+ * That keeps their values in registers. */
 #include "heap/exact.h"
 
 #include "heap/shadow.h"
+#include "heap/tracker.h"
 
 /* Most stacks come only a few times, and would push the frequent ones out of the memo. */
 enum { MEMO_AFTER = 8 };
 
-static NO_INLINE uint32_t site_after_miss(struct heap_thread *thread, struct caller caller,
-                                          unsigned size_class, const struct memo_miss *miss)
+static NO_INLINE void *count_at(void *block, size_t size, struct heap_thread *thread, uint32_t site)
 {
-    uint32_t id = thread_find_site(thread, caller, size_class);
-    if (id != SITE_NONE && thread->walker.proven && site_at(id)->allocated.blocks >= MEMO_AFTER)
-        memo_add(&thread->memo, miss, &thread->walker, caller, site_at(id), id);
-    return id;
+    thread->last_site = site;
+    if (site != SITE_NONE) {
+        account_allocation(thread, site_at(site), block, (struct weight){1, size});
+        if (!shadow_put(block, site, size))
+            account_lost_block(site, (struct weight){1, size});
+    }
+    account_leave();
+    return block;
 }
 
-ALWAYS_INLINE uint32_t count(void *block, size_t size, struct caller caller)
+static NO_INLINE void *count_after_miss(void *block, size_t size, struct caller caller)
 {
-    struct heap_thread *thread = account_enter();
-    if (UNLIKELY(!thread))
-        return SITE_NONE;
-    unsigned size_class = size_class_of(size);
-    struct memo_miss miss;
-    const struct memo_entry *entry = memo_find(&thread->memo, caller, size_class, &miss);
-    uint32_t id;
-    struct site *site;
-    if (LIKELY(entry)) {
-        id = entry->site_id;
-        site = entry->site;
-    } else {
-        id = site_after_miss(thread, caller, size_class, &miss);
-        if (UNLIKELY(id == SITE_NONE)) {
-            account_leave();
-            return SITE_NONE;
-        }
-        site = site_at(id);
-    }
-    account_allocation(thread, site, block, (struct weight){1, size});
-    if (UNLIKELY(!shadow_put(block, id, size)))
-        account_lost_block(id, (struct weight){1, size});
+    struct heap_thread *thread = heap_thread;
+    uint32_t site = thread_find_site(thread, caller, size_class_of(size));
+    if (site != SITE_NONE && thread->walker.proven && site_at(site)->allocated.blocks >= MEMO_AFTER)
+        memo_add(&thread->memo, &thread->walker, site_at(site), site);
+    return count_at(block, size, thread, site);
+}
+
+static NO_INLINE void *count_without_memo(void *block, size_t size, struct caller caller)
+{
+    struct heap_thread *thread = block ? account_enter() : NULL;
+    if (!thread)
+        return block;
+    return count_at(block, size, thread, thread_find_site(thread, caller, size_class_of(size)));
+}
+
+/* Returns the block. */
+static NO_INLINE void *count(void *block, size_t size, struct caller caller)
+{
+    struct heap_thread *thread = heap_thread;
+    if (UNLIKELY(!block || !thread || self_busy()))
+        return count_without_memo(block, size, caller);
+    account_mark_thread();
+    const struct memo_entry *entry = memo_find(&thread->memo, caller, size_class_of(size));
+    if (UNLIKELY(!entry))
+        return count_after_miss(block, size, caller);
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    if (UNLIKELY(!leaf || size >= SHADOW_HUGE_SIZE || !level_can_rise(&thread->share, size)))
+        return count_at(block, size, thread, entry->site_id);
+    thread->share.unsettled += (int64_t)size;
+    thread->last_site = entry->site_id;
+    account_add(thread, entry->site, block, (struct weight){1, size});
+    shadow_put_in(leaf, (uintptr_t)block, entry->site_id, size);
     account_leave();
-    return id;
+    return block;
+}
+
+/* The walk starts from the hook's frame, so the compiler must not give that up for a tail call. */
+ALWAYS_INLINE void *keep_frame(void *block)
+{
+    __asm__ volatile("" : "+r"(block));
+    return block;
 }
 
 uint32_t exact_allocated(void *block, size_t size, struct caller caller)
 {
-    return count(block, size, caller);
+    uint64_t before = heap_thread ? heap_thread->allocated.blocks : 0;
+    count(block, size, caller);
+    return heap_thread && heap_thread->allocated.blocks != before ? heap_thread->last_site
+                                                                  : SITE_NONE;
 }
 
 static void *exact_malloc(size_t size)
 {
-    void *block = real.hot.malloc(size);
-    if (LIKELY(block))
-        count(block, size, CALLER());
-    return block;
+    return keep_frame(count(real.hot.malloc(size), size, CALLER()));
 }
 
 static void *exact_calloc(size_t items, size_t size)
 {
-    void *block = real.hot.calloc(items, size);
-    if (LIKELY(block))
-        exact_allocated(block, items * size, CALLER());
-    return block;
-}
-
-static NO_INLINE void *resize(void *old, size_t size, struct caller caller)
-{
-    struct live_block taken = shadow_take(old);
-    void *block = real.hot.realloc(old, size);
-    if (UNLIKELY(!block && size != 0)) {
-        if (taken.site != SITE_NONE && !shadow_put(old, taken.site, taken.weight.bytes))
-            account_lost_block(taken.site, taken.weight);
-        return NULL;
-    }
-    if (LIKELY(taken.site != SITE_NONE))
-        account_free(taken, account_is_last(old));
-    uint32_t site = block ? exact_allocated(block, size, caller) : SITE_NONE;
-    if (site != SITE_NONE && taken.site != SITE_NONE && size > taken.weight.bytes)
-        account_regrowth(site, taken.weight.bytes, size);
-    return block;
+    return keep_frame(count(real.hot.calloc(items, size), items * size, CALLER()));
 }
 
 /* Some programs, such as Lua, allocate everything through realloc. */
 static void *exact_realloc(void *old, size_t size)
 {
-    void *block = old ? resize(old, size, CALLER()) : real.hot.realloc(NULL, size);
-    if (!old && LIKELY(block))
-        count(block, size, CALLER());
-    return block;
+    if (old)
+        return general_calls.realloc(old, size);
+    return keep_frame(count(real.hot.realloc(NULL, size), size, CALLER()));
 }
 
 static void exact_free(void *block)
 {
-    struct live_block taken = shadow_take(block);
-    if (LIKELY(taken.site != SITE_NONE))
-        account_free(taken, account_is_last(block));
+    struct heap_thread *thread = heap_thread;
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    struct shadow_entry entry = leaf ? shadow_find(leaf, (uintptr_t)block) : (struct shadow_entry){0};
+    if (LIKELY(entry.site != SITE_NONE)) {
+        if (UNLIKELY(!thread || site_owner(entry.site) != thread->number ||
+                     entry.size == SHADOW_HUGE_SIZE ||
+                     !level_can_fall(&thread->share, entry.size))) {
+            general_calls.free(block);
+            return;
+        }
+        thread->share.unsettled -= entry.size;
+        account_remove(site_at(entry.site), (struct weight){1, entry.size},
+                       block == thread->last_block);
+        shadow_remove(entry);
+    }
     real.hot.free(block);
 }
 

@@ -41,6 +41,14 @@ void level_settle(struct level_share *share)
     share->new_peak_above = peak - level + (shared.threads > 1 ? share->batch / 4 : 0);
 }
 
+void level_settle_and_fall(struct level_share *share, uint64_t bytes)
+{
+    level_settle(share);
+    share->unsettled = -(int64_t)bytes;
+    if (share->unsettled < -share->batch)
+        level_settle(share);
+}
+
 void level_change(int64_t bytes)
 {
     shared.level += bytes;

@@ -28,6 +28,7 @@ void level_begin(void);
 void level_join(void);
 
 void level_settle(struct level_share *share);
+void level_settle_and_fall(struct level_share *share, uint64_t bytes);
 
 /* For a thread that has no share. */
 void level_change(int64_t bytes);
@@ -49,25 +50,31 @@ ALWAYS_INLINE void level_before_change(struct site *site)
     }
 }
 
+ALWAYS_INLINE bool level_can_rise(const struct level_share *share, uint64_t bytes)
+{
+    return share->unsettled + (int64_t)bytes <= share->batch;
+}
+
+ALWAYS_INLINE bool level_can_fall(const struct level_share *share, uint64_t bytes)
+{
+    return share->unsettled <= share->new_peak_above &&
+           share->unsettled - (int64_t)bytes >= -share->batch;
+}
+
 /* Call it after the site has changed. */
 ALWAYS_INLINE void level_rise(struct level_share *share, uint64_t bytes)
 {
+    bool within_batch = level_can_rise(share, bytes);
     share->unsettled += (int64_t)bytes;
-    if (UNLIKELY(share->unsettled > share->batch))
+    if (UNLIKELY(!within_batch))
         level_settle(share);
 }
 
 /* Call it before the site changes: the heap is at its highest just before a free. */
 ALWAYS_INLINE void level_fall(struct level_share *share, uint64_t bytes)
 {
-    if (UNLIKELY(share->unsettled > share->new_peak_above ||
-                 share->unsettled - (int64_t)bytes < -share->batch)) {
-        level_settle(share);
-        if ((int64_t)bytes > share->batch) {
-            level_change(-(int64_t)bytes);
-            share->new_peak_above += (int64_t)bytes;
-            return;
-        }
-    }
-    share->unsettled -= (int64_t)bytes;
+    if (LIKELY(level_can_fall(share, bytes)))
+        share->unsettled -= (int64_t)bytes;
+    else
+        level_settle_and_fall(share, bytes);
 }

@@ -10,7 +10,7 @@
 #include "heap/rules.h"
 #include "heap/walk.h"
 
-enum { MEMO_PLACE_BITS = 12, MEMO_WORDS = 1 << 16, MEMO_HOPS_MAX = 4 };
+enum { MEMO_PLACE_BITS = 12, MEMO_WORDS = 1 << 16 };
 
 struct memo_key {
     uint64_t where, what;
@@ -26,19 +26,21 @@ struct memo_entry {
     struct check checks[];
 };
 
-struct memo {
-    uint32_t used;
-    uint16_t
-        places[1 << MEMO_PLACE_BITS]; /* offsets into `words`; 0 is an entry that is no match */
-    uint64_t words[MEMO_WORDS];
-};
-
 /* How far a search came, and so where a new entry belongs. */
 struct memo_miss {
     struct memo_key key;
-    const struct memo_entry *entry; /* whose proof failed last, or NULL */
-    const struct check *failed;
+    const struct memo_entry *entry; /* whose proof failed last, unless the key is a first key */
 };
+
+struct memo {
+    struct memo_miss miss;
+    uint32_t used;
+    uint16_t places[1 << MEMO_PLACE_BITS]; /* offsets into `words`; at 0 is an empty entry */
+    uint64_t words[MEMO_WORDS];
+};
+
+/* The low byte of `where` in a key that follows a failed check. No size class is this high. */
+enum { MEMO_BRANCH = 0xff };
 
 ALWAYS_INLINE struct memo_key memo_first_key(struct caller caller, unsigned size_class)
 {
@@ -52,30 +54,25 @@ ALWAYS_INLINE size_t memo_place(struct memo_key key)
     return spread(key.where ^ key.what, MEMO_PLACE_BITS);
 }
 
-ALWAYS_INLINE const struct memo_entry *memo_find(const struct memo *memo, struct caller caller,
-                                                 unsigned size_class, struct memo_miss *miss)
+ALWAYS_INLINE const struct memo_entry *memo_find(struct memo *memo, struct caller caller,
+                                                 unsigned size_class)
 {
-    struct memo_miss at = {.key = memo_first_key(caller, size_class)};
-    for (int hop = 0; hop < MEMO_HOPS_MAX; hop++) {
-        const struct memo_entry *entry =
-            (const void *)&memo->words[memo->places[memo_place(at.key)]];
-        if (UNLIKELY(entry->key.where != at.key.where || entry->key.what != at.key.what)) {
-            *miss = at;
+    struct memo_key key = memo_first_key(caller, size_class);
+    for (;;) {
+        const struct memo_entry *entry = (const void *)&memo->words[memo->places[memo_place(key)]];
+        if (UNLIKELY(entry->key.where != key.where || entry->key.what != key.what)) {
+            memo->miss.key = key;
             return NULL;
         }
-        const struct check *failed = proof_run(entry->checks, entry->anchor);
-        if (LIKELY(failed == &entry->checks[entry->count]))
+        const struct check *failed =
+            proof_run(entry->checks, entry->checks + entry->count, entry->anchor);
+        if (LIKELY(!failed))
             return entry;
-        /* The low byte is one that no size class has. */
-        at = (struct memo_miss){
-            {(uintptr_t)failed << 8 | 0xff, check_read(failed, entry->anchor)}, entry, failed};
+        memo->miss.entry = entry;
+        key = (struct memo_key){(uintptr_t)failed << 8 | MEMO_BRANCH,
+                                *(const volatile half_slot *)(entry->anchor + failed->offset)};
     }
-    *miss = (struct memo_miss){.key = memo_first_key(caller, size_class)};
-    return NULL;
 }
 
-/* Remembers the walker's stack, which a search has just missed. */
-void memo_add(struct memo *memo, const struct memo_miss *miss, const struct walker *walker,
-              struct caller caller, struct site *site, uint32_t site_id);
-
-void memo_clear(struct memo *memo);
+/* Remembers the walker's stack, which the last search has missed. */
+void memo_add(struct memo *memo, const struct walker *walker, struct site *site, uint32_t site_id);

@@ -14,33 +14,25 @@ struct check {
     uint32_t value; /* the low half of the slot */
 };
 
-typedef uint32_t __attribute__((may_alias)) half_slot;
+/* Checks are made this many at a time, so a proof is followed by copies of one that holds. */
+enum { PROOF_STRIDE = 8 };
 
-ALWAYS_INLINE uint32_t check_read(const struct check *check, uintptr_t anchor)
-{
-    return *(const volatile half_slot *)(anchor + check->offset);
-}
+typedef uint32_t __attribute__((may_alias)) half_slot;
 
 ALWAYS_INLINE struct check check_of(const uintptr_t *slot, uintptr_t anchor)
 {
     return (struct check){(int32_t)((uintptr_t)slot - anchor), (uint32_t)*slot};
 }
 
-/* A check that can't hold for this caller. It ends a proof, and saves the loop a second test. */
-ALWAYS_INLINE struct check check_last(struct caller caller, uintptr_t anchor)
+/* Returns the first check that doesn't hold, or NULL. */
+ALWAYS_INLINE const struct check *proof_run(const struct check *check, const struct check *end,
+                                            uintptr_t anchor)
 {
-    struct check check = check_of(&caller.frame[1], anchor);
-    check.value = ~check.value;
-    return check;
-}
-
-/* Returns the first check that doesn't hold. */
-ALWAYS_INLINE const struct check *proof_run(const struct check *check, uintptr_t anchor)
-{
-    for (;; check += 8) {
+    for (; check < end; check += PROOF_STRIDE) {
 #pragma GCC unroll 8
-        for (int i = 0; i < 8; i++)
-            if (UNLIKELY(check_read(&check[i], anchor) != check[i].value))
+        for (int i = 0; i < PROOF_STRIDE; i++)
+            if (UNLIKELY(*(const half_slot *)(anchor + check[i].offset) != check[i].value))
                 return &check[i];
     }
+    return NULL;
 }

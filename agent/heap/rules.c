@@ -5,7 +5,7 @@
 #include "heap/arch.h"
 #include "heap/chunks.h"
 
-enum { FIRST_CAPACITY = 1 << 10, CHUNK = 1 << 14 };
+enum { FIRST_CAPACITY = 1 << 10, CHUNK = 1 << 17 };
 
 /* Set in the key of a rule whose module was unloaded. No lookup matches it, but the rule keeps its
  * place, and its location too if the same module comes back. */
@@ -61,7 +61,7 @@ static bool assign_location(struct rule *rule, uintptr_t return_address)
         (rule->location && locations_at(rule->location)->module == module))
         return true;
     if (count == LOCATIONS_MAX ||
-        !chunk_ensure(&chunks[count / CHUNK], CHUNK * sizeof(struct location)))
+        !chunk_ensure(chunks, count / CHUNK, CHUNK * sizeof(struct location)))
         return false;
     chunks[count / CHUNK][count % CHUNK] = (struct location){return_address, module};
     rule->location = count++;

@@ -1,6 +1,5 @@
 #include "heap/shadow.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 
 #include "base/pages.h"
@@ -19,27 +18,20 @@ static size_t leaf_size(void)
     return sizeof(struct shadow_leaf) + planes * SHADOW_SMALL_COUNT * sizeof(uint32_t);
 }
 
-static void advise(void *start, size_t size, int advice)
-{
-    int saved_errno = errno;
-    madvise(start, size, advice);
-    errno = saved_errno;
-}
-
 bool shadow_begin(bool blocks_32_apart)
 {
     size_t size = sizeof(*shadow.leaves) << (SHADOW_ADDRESS_BITS - SHADOW_LEAF_BITS);
     shadow.plane_mask = blocks_32_apart ? 0 : PLANE_BITS;
     shadow.leaves = pages_map(size);
     if (shadow.leaves)
-        advise(shadow.leaves, size, MADV_NOHUGEPAGE);
+        pages_advise(shadow.leaves, size, MADV_NOHUGEPAGE);
     return shadow.leaves != NULL;
 }
 
 void shadow_forget(void)
 {
     for (size_t i = 0; i < mapped_count; i++)
-        advise(mapped[i], leaf_size(), MADV_DONTNEED);
+        pages_advise(mapped[i], leaf_size(), MADV_DONTNEED);
     huge = (struct block_table){0};
 }
 
@@ -48,15 +40,15 @@ static struct shadow_leaf *leaf_ensure(uintptr_t address)
     struct shadow_leaf *leaf = shadow_leaf(address);
     if (!leaf && mapped_count < LEAVES_MAX && (leaf = pages_map(leaf_size()))) {
         /* This spares fork the copying of page tables, and the parent a fault on every page. */
-        advise(leaf, leaf_size(), MADV_WIPEONFORK);
-        advise(leaf, leaf_size(), MADV_NOHUGEPAGE);
+        pages_advise(leaf, leaf_size(), MADV_WIPEONFORK);
+        pages_advise(leaf, leaf_size(), MADV_NOHUGEPAGE);
         mapped[mapped_count++] = leaf;
         *shadow_leaf_place(address) = leaf;
     }
     return leaf;
 }
 
-bool shadow_put_unusual(uintptr_t address, uint32_t site, uint64_t size)
+static bool put_under_lock(uintptr_t address, uint32_t site, uint64_t size)
 {
     if (!heap_lock())
         return false;
@@ -69,10 +61,24 @@ bool shadow_put_unusual(uintptr_t address, uint32_t site, uint64_t size)
     return placed;
 }
 
-struct live_block shadow_take_huge(const void *block)
+bool shadow_put(const void *block, uint32_t site, uint64_t size)
 {
-    struct live_block taken = {0};
-    if (heap_lock()) {
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    if (!leaf || size >= SHADOW_HUGE_SIZE)
+        return put_under_lock((uintptr_t)block, site, size);
+    shadow_put_in(leaf, (uintptr_t)block, site, size);
+    return true;
+}
+
+struct live_block shadow_take(const void *block)
+{
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    struct shadow_entry entry = leaf ? shadow_find(leaf, (uintptr_t)block) : (struct shadow_entry){0};
+    if (entry.site == SITE_NONE)
+        return (struct live_block){0};
+    shadow_remove(entry);
+    struct live_block taken = {entry.site, false, {1, entry.size}};
+    if (entry.size == SHADOW_HUGE_SIZE && heap_lock()) {
         taken = blocks_take(&huge, block);
         heap_unlock();
     }

@@ -40,11 +40,16 @@ bool shadow_begin(bool blocks_32_apart);
 
 void shadow_forget(void);
 
-bool shadow_put_unusual(uintptr_t address, uint32_t site, uint64_t size);
-struct live_block shadow_take_huge(const void *block);
+/* Returns false if there is no memory. */
+bool shadow_put(const void *block, uint32_t site, uint64_t size);
+
+/* Call it before the block is released: after that, its entry may be another thread's. */
+struct live_block shadow_take(const void *block);
 
 /* The huge blocks. Use it under heap_lock(). */
 const struct block_table *shadow_huge_blocks(void);
+
+/* The parts of those two, for the hooks to inline. */
 
 ALWAYS_INLINE struct shadow_leaf *_Atomic *shadow_leaf_place(uintptr_t address)
 {
@@ -80,33 +85,29 @@ ALWAYS_INLINE void shadow_put_in(struct shadow_leaf *leaf, uintptr_t address, ui
                          __ATOMIC_RELAXED);
 }
 
-/* Returns false if there is no memory. */
-ALWAYS_INLINE bool shadow_put(const void *block, uint32_t site, uint64_t size)
+/* A block's entry, found but not yet removed. */
+struct shadow_entry {
+    uint32_t *small;
+    uint64_t *large; /* NULL for a small block */
+    uint32_t site;   /* SITE_NONE if the block isn't there */
+    uint32_t size;   /* at most SHADOW_HUGE_SIZE */
+};
+
+ALWAYS_INLINE struct shadow_entry shadow_find(struct shadow_leaf *leaf, uintptr_t address)
 {
-    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
-    if (UNLIKELY(!leaf || size >= SHADOW_HUGE_SIZE))
-        return shadow_put_unusual((uintptr_t)block, site, size);
-    shadow_put_in(leaf, (uintptr_t)block, site, size);
-    return true;
+    uint32_t *small = shadow_small(leaf, address), found = *small;
+    if (LIKELY(found))
+        return (struct shadow_entry){small, NULL, found >> 8, found & 0xff};
+    uint64_t *large = shadow_large(leaf, address), entry = __atomic_load_n(large, __ATOMIC_RELAXED);
+    bool is_this_block = (uint8_t)(entry >> SITE_BITS) == (uint8_t)address;
+    return (struct shadow_entry){NULL, large, is_this_block ? entry % SITES_MAX : SITE_NONE,
+                                 entry >> 32};
 }
 
-/* Call it before the block is released: after that, its entry may be another thread's. */
-ALWAYS_INLINE struct live_block shadow_take(const void *block)
+ALWAYS_INLINE void shadow_remove(struct shadow_entry entry)
 {
-    uintptr_t address = (uintptr_t)block;
-    struct shadow_leaf *leaf = shadow_leaf(address);
-    if (UNLIKELY(!leaf))
-        return (struct live_block){0};
-    uint32_t *small = shadow_small(leaf, address), found = *small;
-    if (LIKELY(found)) {
-        *small = 0;
-        return (struct live_block){found >> 8, false, {1, found & 0xff}};
-    }
-    uint64_t *large = shadow_large(leaf, address), entry = __atomic_load_n(large, __ATOMIC_RELAXED);
-    if (entry % SITES_MAX == SITE_NONE || (uint8_t)(entry >> SITE_BITS) != (uint8_t)address)
-        return (struct live_block){0};
-    __atomic_store_n(large, 0, __ATOMIC_RELAXED);
-    if (UNLIKELY(entry >> 32 == SHADOW_HUGE_SIZE))
-        return shadow_take_huge(block);
-    return (struct live_block){entry % SITES_MAX, false, {1, entry >> 32}};
+    if (LIKELY(entry.small))
+        *entry.small = 0;
+    else
+        __atomic_store_n(entry.large, 0, __ATOMIC_RELAXED);
 }

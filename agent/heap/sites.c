@@ -26,7 +26,7 @@ uint32_t sites_end(void)
 uint32_t sites_reserve(uint16_t owner)
 {
     uint32_t id = end;
-    if (id == SITES_MAX || !chunk_ensure(&site_chunks[id / SITE_CHUNK], sizeof(struct site_chunk)))
+    if (id == SITES_MAX || !chunk_ensure(site_chunks, id / SITE_CHUNK, sizeof(struct site_chunk)))
         return SITE_NONE;
     site_chunk(id)->owners[id % SITE_CHUNK / SITE_BATCH] = owner;
     end = id + SITE_BATCH;

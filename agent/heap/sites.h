@@ -7,7 +7,7 @@
 
 #include "heap/common.h"
 
-enum { SITE_NONE = 0, SITE_CHUNK = 1 << 12, SITE_BATCH = 16 };
+enum { SITE_NONE = 0, SITE_CHUNK = 1 << 15, SITE_BATCH = 16 };
 
 /* What one allocation counts as: itself when exact, and those it stands for when sampled. */
 struct weight {

@@ -25,8 +25,8 @@ uint32_t stacks_add(struct walker *walker)
 
     uint32_t next = count, last = next + (frame - innermost);
     if (last >= NODES_MAX ||
-        !chunk_ensure(&node_chunks[next / NODE_CHUNK], NODE_CHUNK * sizeof(struct node)) ||
-        !chunk_ensure(&node_chunks[last / NODE_CHUNK], NODE_CHUNK * sizeof(struct node)))
+        !chunk_ensure(node_chunks, next / NODE_CHUNK, NODE_CHUNK * sizeof(struct node)) ||
+        !chunk_ensure(node_chunks, last / NODE_CHUNK, NODE_CHUNK * sizeof(struct node)))
         return NODE_NONE;
     uint32_t node = frame->node;
     while (frame-- != innermost) {

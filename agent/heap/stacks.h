@@ -7,7 +7,7 @@
 
 #include "heap/walk.h"
 
-enum { NODE_NONE, NODE_WHOLE_ROOT, NODE_TRUNCATED_ROOT, NODE_FIRST, NODE_CHUNK = 1 << 16 };
+enum { NODE_NONE, NODE_WHOLE_ROOT, NODE_TRUNCATED_ROOT, NODE_FIRST, NODE_CHUNK = 1 << 18 };
 
 struct node {
     uint32_t parent; /* always a lower number */

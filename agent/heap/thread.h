@@ -17,6 +17,7 @@ struct heap_thread {
     struct weight allocated;
     void *last_block; /* a block is temporary if its thread frees it while it is still this */
     struct level_share share;
+    uint32_t last_site;
     uint16_t number;
     bool merged; /* it has served several threads */
     pid_t tid;

@@ -40,7 +40,7 @@ ALWAYS_INLINE void push_fresh(struct walker *walker, const struct fresh_frame *f
     uintptr_t anchor = walker->anchor;
     struct frame *frame = &walker->frames[walker->innermost];
     uint32_t first = frame->first_check;
-    bool needs_fp = frame->needs_fp;
+    bool needs_fp = frame->needs_fp, is_all_new = first == CHECKS_MAX;
     while (fresh-- != walker->fresh) {
         const struct step *step = &fresh->rule->step;
         if (LIKELY(step->kind != STEP_OUTERMOST)) {
@@ -60,6 +60,8 @@ ALWAYS_INLINE void push_fresh(struct walker *walker, const struct fresh_frame *f
     }
     if (needs_fp)
         walker->checks[--first] = check_of(&caller.frame[0], anchor);
+    for (int i = 0; UNLIKELY(is_all_new) && i < PROOF_STRIDE; i++)
+        walker->checks[CHECKS_MAX + i] = walker->checks[CHECKS_MAX - 1];
     walker->first_check = first;
     walker->innermost = frame - walker->frames;
     walker->proven = true;
@@ -78,11 +80,11 @@ ALWAYS_INLINE bool joins(struct walker *walker, const struct frame **old,
         (frame->needs_fp && frame->fp != fresh->fp) ||
         frame - walker->frames < fresh - walker->fresh)
         return false;
-    ptrdiff_t failed =
-        proof_run(&walker->checks[frame->first_check], walker->anchor) - walker->checks;
-    if (failed == CHECKS_MAX)
+    const struct check *failed = proof_run(&walker->checks[frame->first_check],
+                                           &walker->checks[CHECKS_MAX], walker->anchor);
+    if (!failed)
         return true;
-    while (frame->first_check <= failed)
+    while (&walker->checks[frame->first_check] <= failed)
         frame++;
     *old = frame;
     return false;
@@ -94,7 +96,6 @@ ALWAYS_INLINE bool walk_by_rules(struct walker *walker, struct caller caller)
     const struct frame *old = &walker->frames[walker->innermost];
     struct fresh_frame *fresh = walker->fresh;
     struct fresh_frame at = {arch_code_address(caller.frame[1]), caller.sp, caller.frame[0], 0, 0};
-    walker->checks[CHECKS_MAX] = check_last(caller, walker->anchor);
     for (;;) {
         if (UNLIKELY(!at.return_address || fresh == walker->fresh + DEPTH_MAX)) {
             start_at_root(walker, at.return_address != 0);

@@ -36,7 +36,7 @@ struct walker {
         void *addresses[DEPTH_MAX + 16];
     };
     struct frame frames[DEPTH_MAX + 1]; /* the extra one is the root */
-    struct check checks[CHECKS_MAX + 1];
+    struct check checks[CHECKS_MAX + PROOF_STRIDE];
 };
 
 /* Leaves the caller's stack in the walker, and returns its hash. A zeroed walker is ready. */
