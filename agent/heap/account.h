@@ -89,7 +89,7 @@ ALWAYS_INLINE bool account_is_last(const void *block)
 ALWAYS_INLINE void account_regrowth(uint32_t site, uint64_t old_size, uint64_t size)
 {
     struct regrowth *regrowth = &site_chunk(site)->regrowth[site % SITE_CHUNK];
-    site_at(site)->has_regrowth = true;
+    site_identity(site)->has_regrowth = true;
     regrowth->count++;
     regrowth->from_bytes += old_size;
     regrowth->to_bytes += size;

@@ -5,9 +5,6 @@
 #include "heap/shadow.h"
 #include "heap/tracker.h"
 
-/* Most stacks come only a few times, and would push the frequent ones out of the memo. */
-enum { MEMO_AFTER = 8 };
-
 static NO_INLINE void *count_at(void *block, size_t size, struct heap_thread *thread, uint32_t site)
 {
     thread->last_site = site;
@@ -24,7 +21,7 @@ static NO_INLINE void *count_after_miss(void *block, size_t size, struct caller 
 {
     struct heap_thread *thread = heap_thread;
     uint32_t site = thread_find_site(thread, caller, size_class_of(size));
-    if (site != SITE_NONE && thread->walker.proven && site_at(site)->allocated.blocks >= MEMO_AFTER)
+    if (site != SITE_NONE && thread->walker.proven && memo_wants(&thread->memo, site))
         memo_add(&thread->memo, &thread->walker, site_at(site), site);
     return count_at(block, size, thread, site);
 }
@@ -65,12 +62,18 @@ ALWAYS_INLINE void *keep_frame(void *block)
     return block;
 }
 
-uint32_t exact_allocated(void *block, size_t size, struct caller caller)
+/* Returns the site. */
+ALWAYS_INLINE uint32_t count_and_tell(void *block, size_t size, struct caller caller)
 {
     uint64_t before = heap_thread ? heap_thread->allocated.blocks : 0;
     count(block, size, caller);
     return heap_thread && heap_thread->allocated.blocks != before ? heap_thread->last_site
                                                                   : SITE_NONE;
+}
+
+uint32_t exact_allocated(void *block, size_t size, struct caller caller)
+{
+    return count_and_tell(block, size, caller);
 }
 
 static void *exact_malloc(size_t size)
@@ -83,23 +86,52 @@ static void *exact_calloc(size_t items, size_t size)
     return keep_frame(count(real.hot.calloc(items, size), items * size, CALLER()));
 }
 
+ALWAYS_INLINE struct shadow_entry find(const void *block)
+{
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    return leaf ? shadow_find(leaf, (uintptr_t)block) : (struct shadow_entry){0};
+}
+
+ALWAYS_INLINE bool is_plain(const struct heap_thread *thread, struct shadow_entry entry)
+{
+    return LIKELY(thread && site_owner(entry.site) == thread->number &&
+                  entry.size != SHADOW_HUGE_SIZE);
+}
+
+static NO_INLINE void *resize(void *old, size_t size)
+{
+    struct heap_thread *thread = heap_thread;
+    struct shadow_entry entry = find(old);
+    if (entry.site == SITE_NONE || !is_plain(thread, entry) || size == 0)
+        return general_calls.realloc(old, size);
+    shadow_remove(entry);
+    void *block = real.hot.realloc(old, size);
+    if (UNLIKELY(!block)) {
+        shadow_put(old, entry.site, entry.size);
+        return NULL;
+    }
+    level_fall(&thread->share, entry.size);
+    account_remove(site_at(entry.site), (struct weight){1, entry.size}, old == thread->last_block);
+    uint32_t site = count_and_tell(block, size, CALLER());
+    if (site != SITE_NONE && size > entry.size)
+        account_regrowth(site, entry.size, size);
+    return block;
+}
+
 /* Some programs, such as Lua, allocate everything through realloc. */
 static void *exact_realloc(void *old, size_t size)
 {
     if (old)
-        return general_calls.realloc(old, size);
+        return resize(old, size);
     return keep_frame(count(real.hot.realloc(NULL, size), size, CALLER()));
 }
 
 static void exact_free(void *block)
 {
     struct heap_thread *thread = heap_thread;
-    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
-    struct shadow_entry entry = leaf ? shadow_find(leaf, (uintptr_t)block) : (struct shadow_entry){0};
+    struct shadow_entry entry = find(block);
     if (LIKELY(entry.site != SITE_NONE)) {
-        if (UNLIKELY(!thread || site_owner(entry.site) != thread->number ||
-                     entry.size == SHADOW_HUGE_SIZE ||
-                     !level_can_fall(&thread->share, entry.size))) {
+        if (UNLIKELY(!is_plain(thread, entry) || !level_can_fall(&thread->share, entry.size))) {
             general_calls.free(block);
             return;
         }

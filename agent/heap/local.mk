@@ -47,7 +47,7 @@ if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/test_heap_tables tests/unit/test_heap_threads
 tests_unit_test_heap_tables_SOURCES = tests/unit/test_heap_tables.c \
 	agent/base/pages.c agent/base/self.c agent/heap/blocks.c agent/heap/common.c \
-	agent/heap/sampler.c agent/heap/shadow.c agent/heap/site_map.c
+	agent/heap/sampler.c agent/heap/shadow.c agent/heap/site_map.c agent/heap/sites.c
 tests_unit_test_heap_tables_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_test_heap_tables_LDADD = $(CMOCKA_LIBS) -lm
 tests_unit_test_heap_threads_SOURCES = tests/unit/test_heap_threads.c $(HEAP_CORE) \

@@ -10,7 +10,7 @@
 #include "heap/rules.h"
 #include "heap/walk.h"
 
-enum { MEMO_PLACE_BITS = 12, MEMO_WORDS = 1 << 16 };
+enum { MEMO_PLACE_BITS = 12, MEMO_WORDS = 1 << 16, MEMO_MISSED = 256, MEMO_AFTER = 3 };
 
 struct memo_key {
     uint64_t where, what;
@@ -35,6 +35,7 @@ struct memo_miss {
 struct memo {
     struct memo_miss miss;
     uint32_t used;
+    uint32_t missed[MEMO_MISSED];          /* recent sites, each with the number of its misses */
     uint16_t places[1 << MEMO_PLACE_BITS]; /* offsets into `words`; at 0 is an empty entry */
     uint64_t words[MEMO_WORDS];
 };
@@ -72,6 +73,18 @@ ALWAYS_INLINE const struct memo_entry *memo_find(struct memo *memo, struct calle
         key = (struct memo_key){(uintptr_t)failed << 8 | MEMO_BRANCH,
                                 *(const volatile half_slot *)(entry->anchor + failed->offset)};
     }
+}
+
+/* Whether a site is missed often enough. Most are not, and would only crowd the processor's cache.
+ */
+ALWAYS_INLINE bool memo_wants(struct memo *memo, uint32_t site)
+{
+    uint32_t *missed = &memo->missed[site % MEMO_MISSED];
+    *missed = *missed >> 8 == site ? *missed + 1 : site << 8;
+    if ((uint8_t)*missed < MEMO_AFTER)
+        return false;
+    *missed = 0;
+    return true;
 }
 
 /* Remembers the walker's stack, which the last search has missed. */

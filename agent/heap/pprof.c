@@ -231,7 +231,7 @@ static uint8_t *put_values(struct writer *writer, uint8_t *at, uint32_t site)
 
     const struct heap_thread *thread = threads_at(site_owner(site));
     at = put_pair(at, SAMPLE_LABEL, LABEL_KEY, writer->size_key, LABEL_NUMBER,
-                  (uint64_t)1 << site_at(site)->size_class);
+                  (uint64_t)1 << site_identity(site)->size_class);
     if (!thread->merged)
         at = put_pair(at, SAMPLE_LABEL, LABEL_KEY, writer->thread_key, LABEL_NUMBER, thread->tid);
     return at;

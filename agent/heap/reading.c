@@ -64,7 +64,7 @@ static READS_RACILY struct site_counts counts_of(uint32_t id)
     struct site_counts counts = {.temporary = RACY(site->temporary)};
     counts.allocated.blocks = RACY(site->allocated.blocks);
     counts.allocated.bytes = RACY(site->allocated.bytes);
-    if (RACY(site->has_regrowth))
+    if (RACY(site_identity(id)->has_regrowth))
         counts.regrowth = site_chunk(id)->regrowth[id % SITE_CHUNK];
     return counts;
 }
@@ -117,7 +117,7 @@ static READS_RACILY struct site_counts read_site(const struct reading *reading, 
 
 uint32_t reading_stack(const struct reading *reading, uint32_t site)
 {
-    uint32_t stack = __atomic_load_n(&site_at(site)->stack, __ATOMIC_ACQUIRE);
+    uint32_t stack = __atomic_load_n(&site_identity(site)->stack, __ATOMIC_ACQUIRE);
     if (stack == NODE_NONE || stack >= reading->node_count)
         return NODE_NONE;
     uint64_t values[METRIC_COUNT], any = 0;
@@ -140,6 +140,8 @@ READS_RACILY void reading_end_span(const struct reading *reading)
 {
     uint32_t first = sites_first(), end = reading ? reading->end : sites_end();
     for (uint32_t id = first; id < end; id++) {
+        if (RACY(site_identity(id)->stack) == NODE_NONE)
+            continue;
         struct site_counts counts = reading ? reading->seen[id - first] : counts_of(id);
         if (counts.allocated.blocks)
             site_chunk(id)->before_span[id % SITE_CHUNK] = counts;

@@ -73,7 +73,8 @@ bool shadow_put(const void *block, uint32_t site, uint64_t size)
 struct live_block shadow_take(const void *block)
 {
     struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
-    struct shadow_entry entry = leaf ? shadow_find(leaf, (uintptr_t)block) : (struct shadow_entry){0};
+    struct shadow_entry entry =
+        leaf ? shadow_find(leaf, (uintptr_t)block) : (struct shadow_entry){0};
     if (entry.site == SITE_NONE)
         return (struct live_block){0};
     shadow_remove(entry);

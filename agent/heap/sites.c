@@ -3,6 +3,7 @@
 #include "heap/chunks.h"
 
 struct site_chunk *site_chunks[SITES_MAX / SITE_CHUNK];
+uint16_t site_owners[SITES_MAX / SITE_BATCH];
 
 static uint32_t first;
 static _Atomic uint32_t end = SITE_BATCH;
@@ -28,7 +29,7 @@ uint32_t sites_reserve(uint16_t owner)
     uint32_t id = end;
     if (id == SITES_MAX || !chunk_ensure(site_chunks, id / SITE_CHUNK, sizeof(struct site_chunk)))
         return SITE_NONE;
-    site_chunk(id)->owners[id % SITE_CHUNK / SITE_BATCH] = owner;
+    site_owners[id / SITE_BATCH] = owner;
     end = id + SITE_BATCH;
     return id;
 }

@@ -7,7 +7,7 @@
 
 #include "heap/common.h"
 
-enum { SITE_NONE = 0, SITE_CHUNK = 1 << 15, SITE_BATCH = 16 };
+enum { SITE_NONE = 0, SITE_CHUNK = 1 << 15, SITE_BATCH = 256 };
 
 /* What one allocation counts as: itself when exact, and those it stands for when sampled. */
 struct weight {
@@ -20,7 +20,12 @@ struct site {
     uint64_t temporary;
     int64_t held_at_peak; /* holds only if peak_number is the current one; see level.h */
     uint32_t peak_number;
-    uint32_t stack;
+    uint32_t successor; /* the site that was looked up after this one, the last time */
+    uint64_t key;       /* a hash of the stack and the size class */
+};
+
+struct site_identity {
+    uint32_t stack; /* NODE_NONE while the site is unused */
     uint8_t size_class;
     bool has_regrowth;
 };
@@ -45,7 +50,7 @@ struct site_counts {
 /* Separate arrays, so that the rarely used ones stay untouched and cost no memory. */
 struct site_chunk {
     struct site sites[SITE_CHUNK];
-    uint16_t owners[SITE_CHUNK / SITE_BATCH];
+    struct site_identity identities[SITE_CHUNK];
     _Atomic bool has_foreign_frees[SITE_CHUNK / SITE_BATCH];
     struct foreign_frees foreign_frees[SITE_CHUNK];
     struct regrowth regrowth[SITE_CHUNK];
@@ -53,6 +58,7 @@ struct site_chunk {
 };
 
 extern HIDDEN struct site_chunk *site_chunks[SITES_MAX / SITE_CHUNK];
+extern HIDDEN uint16_t site_owners[SITES_MAX / SITE_BATCH];
 
 /* The sites of this process are those from sites_first() to before sites_end(). */
 void sites_begin(void);
@@ -80,5 +86,10 @@ ALWAYS_INLINE struct site *site_at(uint32_t id)
 
 ALWAYS_INLINE uint16_t site_owner(uint32_t id)
 {
-    return site_chunk(id)->owners[id % SITE_CHUNK / SITE_BATCH];
+    return site_owners[id / SITE_BATCH];
+}
+
+ALWAYS_INLINE struct site_identity *site_identity(uint32_t id)
+{
+    return &site_chunk(id)->identities[id % SITE_CHUNK];
 }

@@ -88,9 +88,9 @@ static uint32_t new_site(struct heap_thread *thread, uint32_t stack, unsigned si
         thread->next_site = sites_reserve(thread->number);
     if (thread->next_site == SITE_NONE)
         return SITE_NONE;
-    struct site *site = site_at(thread->next_site);
-    site->size_class = size_class;
-    __atomic_store_n(&site->stack, stack, __ATOMIC_RELEASE);
+    struct site_identity *identity = site_identity(thread->next_site);
+    identity->size_class = size_class;
+    __atomic_store_n(&identity->stack, stack, __ATOMIC_RELEASE);
     return thread->next_site++;
 }
 
@@ -103,16 +103,31 @@ static NO_INLINE uint32_t add_site(struct heap_thread *thread, uint64_t key, uns
             id = new_site(thread, stack, size_class);
         heap_unlock();
     }
-    if (id == SITE_NONE)
+    if (id == SITE_NONE) {
         heap_losses[LOST_ALLOCATION]++;
-    else
-        site_map_add(&thread->sites, key, id);
+        return SITE_NONE;
+    }
+    site_at(id)->key = key;
+    site_at(id)->successor = id;
+    site_map_add(&thread->sites, id);
     return id;
 }
 
+/* Programs repeat themselves. So the likely next site is fetched into the cache while the program
+ * runs on, and is tried before the map. */
 uint32_t thread_find_site(struct heap_thread *thread, struct caller caller, unsigned size_class)
 {
     uint64_t key = hash_combine(walk_stack(&thread->walker, caller), (uint64_t)size_class << 32);
-    uint32_t id = site_map_place(&thread->sites, key)->site;
-    return LIKELY(id != SITE_NONE) ? id : add_site(thread, key, size_class);
+    struct site *previous = thread->last_found;
+    uint32_t id = previous ? previous->successor : SITE_NONE;
+    if (id == SITE_NONE || site_at(id)->key != key) {
+        id = site_map_find(&thread->sites, key);
+        if (id == SITE_NONE && (id = add_site(thread, key, size_class)) == SITE_NONE)
+            return SITE_NONE;
+        if (previous)
+            previous->successor = id;
+    }
+    thread->last_found = site_at(id);
+    __builtin_prefetch(site_at(thread->last_found->successor), 1);
+    return id;
 }

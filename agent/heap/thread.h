@@ -22,6 +22,7 @@ struct heap_thread {
     bool merged; /* it has served several threads */
     pid_t tid;
     uint32_t next_site;
+    struct site *last_found;
     struct site_map sites;
     struct memo memo;
     struct walker walker;

@@ -31,6 +31,6 @@ void verify_stack(uint32_t site, struct caller caller)
     struct backtrace trace =
         fallback_unwind(caller, walker->addresses, COUNT_OF(walker->addresses));
     stacks_verified++;
-    stacks_mismatched += !matches(site_at(site)->stack, trace);
+    stacks_mismatched += !matches(site_identity(site)->stack, trace);
     account_leave();
 }

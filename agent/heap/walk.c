@@ -80,8 +80,8 @@ ALWAYS_INLINE bool joins(struct walker *walker, const struct frame **old,
         (frame->needs_fp && frame->fp != fresh->fp) ||
         frame - walker->frames < fresh - walker->fresh)
         return false;
-    const struct check *failed = proof_run(&walker->checks[frame->first_check],
-                                           &walker->checks[CHECKS_MAX], walker->anchor);
+    const struct check *failed =
+        proof_run(&walker->checks[frame->first_check], &walker->checks[CHECKS_MAX], walker->anchor);
     if (!failed)
         return true;
     while (&walker->checks[frame->first_check] <= failed)

@@ -53,14 +53,18 @@ static void block_table_acts_like_an_array(void **state)
 static void site_map_finds_what_was_added(void **state)
 {
     (void)state;
+    enum { SITES = 50000 };
     struct site_map map = {0};
-    for (uint32_t site = 1; site < 50000; site++) {
+    while (sites_end() < SITES)
+        assert_int_not_equal(sites_reserve(0), SITE_NONE);
+    for (uint32_t site = 1; site < SITES; site++) {
+        site_at(site)->key = hash_combine(0, site);
         assert_true(site_map_make_room(&map));
-        assert_int_equal(site_map_place(&map, hash_combine(0, site))->site, SITE_NONE);
-        site_map_add(&map, hash_combine(0, site), site);
+        assert_int_equal(site_map_find(&map, site_at(site)->key), SITE_NONE);
+        site_map_add(&map, site);
     }
-    for (uint32_t site = 1; site < 50000; site++)
-        assert_int_equal(site_map_place(&map, hash_combine(0, site))->site, site);
+    for (uint32_t site = 1; site < SITES; site++)
+        assert_int_equal(site_map_find(&map, hash_combine(0, site)), site);
 }
 
 /* Blocks lie side by side across the edge of a leaf, as tightly as the allocator may pack them. */
