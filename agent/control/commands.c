@@ -151,7 +151,7 @@ static const char *run_mark(struct call *call)
 
 static const char *run_detach(struct call *call)
 {
-    return agent_detach(call->output, call->failure);
+    return agent_detach(option_value(call->options, "phase"), call->output, call->failure);
 }
 
 static const struct command {
@@ -168,7 +168,7 @@ static const struct command {
     {"zero", run_zero, {"phase"}},
     {"dump", run_dump, {"label", "phase"}},
     {"mark", run_mark, {"label"}},
-    {"detach", run_detach, {NULL}},
+    {"detach", run_detach, {"phase"}},
 };
 
 static bool check_value(const char *key, const char *value, struct failure *failure)

@@ -89,16 +89,17 @@ static void restore_thread(const struct visit *visit)
     pthread_setcancelstate(visit->cancel_state, NULL);
     signal_mask(SIG_SETMASK, &visit->mask, NULL);
     errno = visit->saved_errno;
+    callgrind_set_apart(false);
 }
 
 bool gate_enter(struct visit *visit)
 {
     if (holding)
         return false;
+    callgrind_set_apart(true);
     sigset_t all;
     sigfillset(&all);
-    if (cpu_spare_signal)
-        cpu_spare_signal(&all);
+    cpu_spare_signal(&all);
     visit->saved_errno = errno;
     signal_mask(SIG_BLOCK, &all, &visit->mask);
     sigpending(&visit->pending);

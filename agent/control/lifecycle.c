@@ -168,7 +168,9 @@ void agent_before_fork(void)
     fork_visit = visit;
     forking = true;
     NOTIFY_BACKENDS(before_fork);
-    self_leave(); /* the fork's time is the program's */
+    /* The fork's time is the program's. */
+    self_leave();
+    callgrind_set_apart(false);
 }
 
 static bool resume_visit_after_fork(void)
@@ -177,6 +179,7 @@ static bool resume_visit_after_fork(void)
         return false;
     forking = false;
     fork_visit.saved_errno = errno;
+    callgrind_set_apart(true);
     self_enter();
     return true;
 }
@@ -247,13 +250,14 @@ void agent_retire(const char *why)
     gate_leave(&visit);
 }
 
-const char *agent_detach(struct span_output *output, struct failure *failure)
+const char *agent_detach(const char *phase, struct span_output *output, struct failure *failure)
 {
     if (!control_loaded_late()) {
         fail_with(failure, "the agent was preloaded, not attached; \"stop\" makes it idle");
         return CODE_UNAVAILABLE;
     }
-    struct span_end end = {.reason = SAVE_DUMP, .label = "detach", .output = output};
+    struct span_end end = {
+        .reason = SAVE_DUMP, .label = "detach", .phase = phase, .output = output};
     if (profiler_sets.collected && !span_finish(&end, failure))
         return CODE_IO;
     if (profiler_sets.running && !profilers_stop(profiler_sets.running, output, failure))

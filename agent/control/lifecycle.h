@@ -24,7 +24,7 @@ void agent_exit_after_fork(bool exits);
 void agent_retire(const char *why);
 
 /* The verb. Returns its code. */
-const char *agent_detach(struct span_output *output, struct failure *failure);
+const char *agent_detach(const char *phase, struct span_output *output, struct failure *failure);
 
 /* For start-up, under the command lock. A failure leaves the agent active, but with no socket. */
 bool agent_activate(struct failure *failure);

@@ -35,3 +35,22 @@ libprofagent_so_SOURCES += \
 	agent/host/signals.c \
 	agent/host/syscall.c \
 	agent/host/threads.c
+
+REQUEST_FUZZ_FILES = tests/fuzz/request.c agent/control/request.c \
+	agent/base/backend.c agent/base/pages.c agent/base/text.c
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/test_request
+tests_unit_test_request_SOURCES = tests/unit/test_request.c agent/base/settings.c \
+	$(REQUEST_FUZZ_FILES)
+tests_unit_test_request_CPPFLAGS = $(AGENT_CPPFLAGS)
+tests_unit_test_request_LDADD = $(CMOCKA_LIBS)
+endif
+
+# Needs clang and its runtime libraries.
+.PHONY: fuzz-request
+CLEANFILES += request-fuzzer
+fuzz-request:
+	clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(AGENT_CPPFLAGS) \
+		$(REQUEST_FUZZ_FILES:%=$(srcdir)/%) -o request-fuzzer
+	./request-fuzzer -max_len=20000 -max_total_time=$${FUZZ_SECONDS:-60}

@@ -14,7 +14,11 @@
 #include "control/pending.h"
 
 /* In the order of saving, so that each counts the least of the others' work. */
-struct profiler profilers[PROFILER_COUNT];
+struct profiler profilers[PROFILER_COUNT] = {
+    [CALLGRIND] = {.backend = &callgrind_backend},
+    [CPU] = {.backend = &cpu_backend, .tuning_key = "hz"},
+    [HEAP] = {.backend = &heap_backend, .tuning_key = "heap"},
+};
 struct profiler_sets profiler_sets;
 const struct backend *backends[PROFILER_COUNT + 2];
 
@@ -24,14 +28,6 @@ static struct rusage usage_at_start;
 
 void profilers_load(void)
 {
-    static const struct backend missing[] = {{.name = "callgrind", .left_out = "not yet"},
-                                             {.name = "cpu", .left_out = "not yet"},
-                                             {.name = "heap", .left_out = "not yet"}};
-    profilers[CALLGRIND].backend = &callgrind_backend ? &callgrind_backend : &missing[0];
-    profilers[CPU].backend = &cpu_backend ? &cpu_backend : &missing[1];
-    profilers[HEAP].backend = &heap_backend;
-    profilers[CPU].tuning_key = "hz";
-    profilers[HEAP].tuning_key = "heap";
     size_t count = 0;
     for (int i = 0; i < PROFILER_COUNT; i++)
         if (!profilers[i].backend->left_out)

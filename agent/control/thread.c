@@ -89,6 +89,7 @@ static bool is_last_thread(void)
 static uint64_t work(void)
 {
     uint64_t wakes, wait = NEVER;
+    callgrind_set_apart(true);
     if (open_wake())
         (void)!read(wake_fd, &wakes, sizeof(wakes));
     serve_errand();
@@ -96,8 +97,7 @@ static uint64_t work(void)
         signals_run_queued();
         wait = duties_run();
     }
-    if (cpu_tend_control_thread)
-        cpu_tend_control_thread();
+    cpu_tend_control_thread();
     uint64_t longest = main_has_ended || wake_fd < 0 ? ORPHAN_CHECK_PERIOD
                        : polls_for_main              ? SECOND
                                                      : NEVER;
@@ -122,6 +122,7 @@ static void *run(void *unused)
     gate_unlock();
     if (runs_exit) { /* the program's exit handlers are about to run here */
         self_leave();
+        callgrind_set_apart(false);
         signal_mask(SIG_SETMASK, &main_mask, NULL);
     }
     return unused;

@@ -90,6 +90,7 @@ DEFINE_HOOK(setresgid, (gid_t real, gid_t group, gid_t saved), (real, group, sav
             false)
 DEFINE_HOOK(setgroups, (size_t count, const gid_t *groups), (count, groups), SAME_USER, false)
 DEFINE_HOOK(initgroups, (const char *name, gid_t group), (name, group), SAME_USER, false)
+DEFINE_HOOK(capset, (void *header, const void *sets), (header, sets), SAME_USER, false)
 DEFINE_HOOK(chroot, (const char *path), (path), SAME_USER, true)
 DEFINE_HOOK(unshare, (int flags), (flags), SAME_USER, (flags & CLONE_NEWNS) != 0)
 DEFINE_HOOK(setns, (int fd, int type), (fd, type), SAME_USER, setns_hides_files(type))

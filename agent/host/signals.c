@@ -13,7 +13,7 @@
 
 static int exchange(int signal, const struct sigaction *action, struct sigaction *old)
 {
-    if (signal == SIGPROF && cpu_sigaction && process_is_current() && cpu_sigaction(action, old))
+    if (signal == SIGPROF && process_is_current() && cpu_sigaction(action, old))
         return 0;
     return signals_wanted(signal) ? signals_exchange(signal, action, old)
                                   : NEXT(sigaction)(signal, action, old);
