@@ -1,0 +1,16 @@
+/* How much of a range of addresses is in memory.
+ *
+ * mincore() answers ten times faster than /proc/self/smaps and holds the address space's lock only
+ * briefly. But a seccomp filter may kill the caller for it (systemd's @system-service does), so
+ * under any filter the answer comes from /proc/self/pagemap.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* False if there is no way to ask. Pair it with residency_end() either way. */
+bool residency_begin(bool under_seccomp);
+void residency_end(void);
+
+uint64_t residency_bytes(uintptr_t start, uintptr_t end);

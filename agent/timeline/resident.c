@@ -1,0 +1,222 @@
+#include "timeline/resident.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/modules.h"
+#include "base/pages.h"
+#include "control/control.h"
+#include "heap/heap.h"
+#include "timeline/kernel.h"
+#include "timeline/residency.h"
+
+/* glibc gives each arena but the first a chain of heaps of this size and alignment. */
+#define GLIBC_HEAP_SIZE ((uintptr_t)64 << 20)
+
+/* A mapping with room for more heaps than this is some runtime's reservation. */
+enum { HEAPS_IN_A_ROW_MAX = 1024 };
+
+/* The start of glibc's heap_info. */
+struct heap_header {
+    uintptr_t arena, previous, size, writable_size;
+};
+
+/* Anonymous and writable. */
+struct region {
+    uintptr_t start, end;
+    bool arena;
+};
+
+struct survey {
+    struct region *regions; /* by address */
+    size_t count, capacity;
+    uint64_t allocator, stacks, agent;
+    uint64_t untouched; /* of live blocks: allocated, but not resident */
+};
+
+static enum { ALLOCATOR_UNKNOWN, ALLOCATOR_GLIBC, ALLOCATOR_OTHER } allocator;
+
+void resident_prepare(void)
+{
+    if (allocator != ALLOCATOR_UNKNOWN)
+        return;
+    modules_refresh();
+    uintptr_t function = (uintptr_t)dlsym(RTLD_DEFAULT, "malloc");
+    if (modules_is_agent(function))
+        function = (uintptr_t)dlsym(RTLD_NEXT, "malloc");
+    bool in_libc = modules_find(function) == modules_find((uintptr_t)gnu_get_libc_version);
+    allocator = in_libc ? ALLOCATOR_GLIBC : ALLOCATOR_OTHER;
+}
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static void add_region(struct survey *survey, uintptr_t start, uintptr_t end, bool arena)
+{
+    if (start >= end || !pages_reserve(&survey->regions, &survey->capacity, survey->count + 1,
+                                       sizeof(struct region)))
+        return;
+    survey->regions[survey->count++] = (struct region){start, end, arena};
+    if (arena)
+        survey->allocator += residency_bytes(start, end);
+}
+
+/* The kernel reads the header, since the program may unmap it at any moment. */
+static bool is_glibc_heap(uintptr_t start, uintptr_t end)
+{
+    struct heap_header header;
+    struct iovec to = {&header, sizeof(header)};
+    struct iovec from = {(void *)start, sizeof(header)};
+    return residency_bytes(start, start + 1) &&
+           process_vm_readv(gettid(), &to, 1, &from, 1, 0) == sizeof(header) && header.arena &&
+           header.arena % GLIBC_HEAP_SIZE < (uintptr_t)getpagesize() && header.size &&
+           header.size <= header.writable_size && header.writable_size <= GLIBC_HEAP_SIZE &&
+           start + header.size / 2 < end;
+}
+
+/* The kernel joins neighbouring mappings, so heaps may lie anywhere in one. */
+static void add_anonymous(struct survey *survey, uintptr_t start, uintptr_t end)
+{
+    uintptr_t heap = (start + GLIBC_HEAP_SIZE - 1) & -GLIBC_HEAP_SIZE;
+    bool search = allocator == ALLOCATOR_GLIBC && (end - start) / GLIBC_HEAP_SIZE < HEAPS_IN_A_ROW_MAX;
+    for (; search && heap < end; heap += GLIBC_HEAP_SIZE) {
+        if (!is_glibc_heap(heap, end))
+            continue;
+        add_region(survey, start, heap, false);
+        start = least(end, heap + GLIBC_HEAP_SIZE);
+        add_region(survey, heap, start, true);
+    }
+    add_region(survey, start, end, false);
+}
+
+/* A line is "START-END PERMISSIONS OFFSET DEVICE INODE NAME". */
+static void add_mapping(struct survey *survey, char *line)
+{
+    uintptr_t start = strtoull(line, &line, 16);
+    uintptr_t end = strtoull(line + 1, &line, 16);
+    if (strncmp(line, " rw", 3) != 0 || line[4] != 'p' || strchr(line, '/'))
+        return;
+    if (strstr(line, "[stack]"))
+        survey->stacks += residency_bytes(start, end);
+    else if (strstr(line, "[heap]"))
+        add_region(survey, start, end, true);
+    else
+        add_anonymous(survey, start, end);
+}
+
+static int compare_to_region(const void *key, const void *element)
+{
+    uintptr_t address = *(const uintptr_t *)key;
+    const struct region *region = element;
+    return address < region->start ? -1 : address >= region->end;
+}
+
+static const struct region *find_region(const struct survey *survey, uintptr_t address)
+{
+    if (!survey->count)
+        return NULL;
+    return bsearch(&address, survey->regions, survey->count, sizeof(struct region),
+                   compare_to_region);
+}
+
+/* glibc keeps a thread's robust list in its descriptor, at the top of its stack. */
+static void add_stack(pid_t tid, void *context)
+{
+    struct survey *survey = context;
+    uintptr_t top;
+    size_t length;
+    if (tid == getpid() || syscall(SYS_get_robust_list, tid, &top, &length) != 0)
+        return;
+    const struct region *region = find_region(survey, top);
+    if (region && !region->arena)
+        *(tid == control_thread_id() ? &survey->agent : &survey->stacks) +=
+            residency_bytes(region->start, top);
+}
+
+static void add_large_block(uintptr_t address, uint64_t size, void *context)
+{
+    struct survey *survey = context;
+    const struct region *region = find_region(survey, address);
+    uint64_t resident = residency_bytes(address, address + size);
+    survey->untouched += size - least(size, resident);
+    if (region && !region->arena)
+        survey->allocator += resident;
+}
+
+static void add_agent_pages(uintptr_t start, size_t size, void *context)
+{
+    struct survey *survey = context;
+    survey->agent += residency_bytes(start, start + size);
+}
+
+static bool take_survey(struct survey *survey, bool under_seccomp)
+{
+    struct text maps = {0};
+    bool possible = residency_begin(under_seccomp) && kernel_read_file("/proc/thread-self/maps", &maps);
+    if (possible) {
+        pages_each(add_agent_pages, survey);
+        for (char *rest = maps.data, *line; (line = strsep(&rest, "\n")) && *line;)
+            add_mapping(survey, line);
+        kernel_each_thread(add_stack, survey);
+        heap_each_large_block(add_large_block, survey);
+    }
+    residency_end();
+    text_free(&maps);
+    pages_unmap(survey->regions, survey->capacity * sizeof(struct region));
+    return possible;
+}
+
+static uint64_t status_number(const struct text *status, const char *key)
+{
+    const char *line = strstr(status->data, key);
+    return line ? strtoull(line + strlen(key), NULL, 10) : 0;
+}
+
+/* Takes a share out of what is left, so that the shares add up although the program runs on. */
+static uint64_t take(uint64_t *left, uint64_t share)
+{
+    share = least(share, *left);
+    *left -= share;
+    return share;
+}
+
+static void describe_split(const struct text *status, const struct survey *survey, bool untracked,
+                           struct text *json)
+{
+    struct heap_levels levels = {0};
+    untracked |= !heap_read_levels(&levels);
+    uint64_t files = status_number(status, "\nRssFile:") * 1024;
+    uint64_t shared = status_number(status, "\nRssShmem:") * 1024;
+    uint64_t anonymous = status_number(status, "\nRssAnon:") * 1024;
+    json_open(json, "memory", '{');
+    json_integer(json, "resident", (int64_t)(anonymous + files + shared));
+    json_integer(json, "files", (int64_t)files);
+    json_integer(json, "shared", (int64_t)shared);
+    json_integer(json, "stacks", (int64_t)take(&anonymous, survey->stacks));
+    json_integer(json, "agent", (int64_t)take(&anonymous, survey->agent));
+    uint64_t heap = take(&anonymous, allocator == ALLOCATOR_GLIBC ? survey->allocator : anonymous);
+    uint64_t touched = levels.live_bytes - least(levels.live_bytes, survey->untouched);
+    json_integer(json, "live", (int64_t)take(&heap, touched));
+    json_integer(json, "slack", (int64_t)heap);
+    json_integer(json, "anonymous", (int64_t)anonymous);
+    json_boolean(json, "slack_has_untracked", untracked);
+    json_boolean(json, "slack_has_anonymous", allocator != ALLOCATOR_GLIBC);
+    json_close(json, '}');
+}
+
+void resident_describe(bool untracked, struct text *json)
+{
+    struct text status = {0};
+    struct survey survey = {0};
+    if (kernel_read_file("/proc/thread-self/status", &status) &&
+        take_survey(&survey, status_number(&status, "\nSeccomp:") != 0))
+        describe_split(&status, &survey, untracked, json);
+    text_free(&status);
+}

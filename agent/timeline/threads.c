@@ -1,0 +1,303 @@
+#include "timeline/threads.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/descriptor.h"
+#include "base/pages.h"
+#include "control/control.h"
+#include "timeline/news.h"
+
+/* A thread that ran for all but this part of an interval can't have waited enough to show. */
+enum { BUSY_MARGIN = 100, FILES_HELD_MAX = 32 };
+
+struct thread {
+    pid_t tid;       /* 0 in a free entry */
+    struct row *row; /* NULL once it has ended, though the kernel may list it a while longer */
+    int schedstat;
+    char name[THREAD_NAME_MAX];
+    uint64_t read_at, running, waiting;
+    struct ticks ticks;
+    uint64_t settled_running; /* when the ticks were read */
+    uint64_t blocked_since;   /* 0 unless it didn't run in the last interval */
+    uint64_t last_blocked;    /* how much of the last interval it was blocked */
+};
+
+static struct thread *threads; /* never moves, since descriptors' slots are in it */
+static size_t used, listed;
+static size_t unfollowed;
+static bool waits_unknown;
+static uint64_t last_reading;
+
+static uint64_t excess(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+static struct thread *find(pid_t tid)
+{
+    for (size_t i = 0; i < used; i++)
+        if (threads[i].tid == tid)
+            return &threads[i];
+    return NULL;
+}
+
+static struct thread *follow(pid_t tid, uint64_t since, bool started)
+{
+    struct thread *thread = find(0);
+    if (!thread && used == THREADS_MAX)
+        return NULL;
+    if (!thread)
+        thread = &threads[used++];
+    *thread = (struct thread){
+        .tid = tid, .row = rows_add(tid, since, started), .schedstat = -1, .read_at = since};
+    listed++;
+    return thread;
+}
+
+static void name_row(struct thread *thread, const char name[THREAD_NAME_MAX])
+{
+    if (thread->row->tid)
+        memcpy(thread->row->name, name, THREAD_NAME_MAX);
+}
+
+static void read_name(struct thread *thread)
+{
+    if (thread->row->tid)
+        kernel_thread_name(thread->tid, thread->name, sizeof(thread->name));
+    name_row(thread, thread->name);
+}
+
+static uint64_t read_waiting(struct thread *thread)
+{
+    uint64_t waiting = thread->waiting;
+    int *slot = thread - threads < FILES_HELD_MAX ? &thread->schedstat : NULL;
+    if (!kernel_waiting(thread->tid, slot, &waiting) && thread->tid == getpid())
+        waits_unknown = true;
+    return waiting;
+}
+
+static void note_block(struct thread *thread, uint64_t end)
+{
+    if (thread->blocked_since && end > thread->blocked_since)
+        row_note_block(thread->row,
+                       (struct block){thread->blocked_since, end - thread->blocked_since});
+}
+
+/* A block's ends lie somewhere in the intervals around it, so it gets half of their blocked time. */
+static void account(struct thread *thread, uint64_t now, uint64_t running, uint64_t waiting)
+{
+    uint64_t ran = excess(running, thread->running);
+    uint64_t waited = excess(waiting, thread->waiting);
+    uint64_t elapsed = excess(now, thread->read_at);
+    uint64_t blocked = excess(elapsed, ran + waited);
+    row_account(thread->row, thread->read_at, now, ran, waited);
+    if (ran) {
+        note_block(thread, thread->read_at + blocked / 2 - excess(ran + waited, elapsed));
+        thread->blocked_since = 0;
+    } else if (!thread->blocked_since) {
+        uint64_t since = thread->read_at - thread->last_blocked / 2;
+        thread->blocked_since = since > thread->row->start ? since : thread->row->start;
+    }
+    thread->last_blocked = blocked;
+    thread->read_at += elapsed;
+    thread->running += ran;
+    thread->waiting += waited;
+}
+
+static void account_system(struct thread *thread, struct ticks ticks)
+{
+    uint64_t all = excess(ticks.all, thread->ticks.all);
+    uint64_t system = excess(all, excess(ticks.user, thread->ticks.user));
+    uint64_t ran = thread->running - thread->settled_running;
+    if (all)
+        thread->row->system += (uint64_t)((double)ran * (double)system / (double)all);
+    thread->ticks = ticks;
+    thread->settled_running = thread->running;
+}
+
+static void end_row(struct thread *thread)
+{
+    if (thread->row) {
+        note_block(thread, thread->read_at);
+        thread->row->ended = thread->row->tid != 0;
+    }
+    thread->row = NULL;
+    descriptor_close(&thread->schedstat);
+}
+
+static void forget(struct thread *thread)
+{
+    end_row(thread);
+    thread->tid = 0;
+    listed--;
+}
+
+static void hear_of_start(const struct news *news)
+{
+    struct thread *known = find(news->tid);
+    if (known && known->row)
+        return;
+    if (known)
+        forget(known);
+    if (!follow(news->tid, news->time, true))
+        unfollowed++;
+}
+
+static void hear_of_end(const struct news *news)
+{
+    struct thread *thread = find(news->tid);
+    if (!thread || !thread->row)
+        return;
+    account(thread, news->time, news->running, news->waiting);
+    account_system(thread, news->ticks);
+    name_row(thread, news->name);
+    end_row(thread);
+    uint64_t running;
+    if (!kernel_running(thread->tid, &running))
+        forget(thread);
+}
+
+static void hear_news(void)
+{
+    for (struct news news; news_take(&news);)
+        (news.ending ? hear_of_end : hear_of_start)(&news);
+}
+
+static void read_thread(struct thread *thread, bool thoroughly)
+{
+    pid_t tid = thread->tid;
+    uint64_t running;
+    if (!kernel_running(tid, &running)) {
+        hear_news(); /* it may have said goodbye a moment ago */
+        if (thread->tid == tid)
+            forget(thread);
+        return;
+    }
+    if (!thread->row)
+        return;
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    uint64_t elapsed = now - thread->read_at;
+    uint64_t ran = excess(running, thread->running);
+    bool may_have_waited = thoroughly || (ran && ran < elapsed - elapsed / BUSY_MARGIN);
+    account(thread, now, running, may_have_waited ? read_waiting(thread) : thread->waiting);
+}
+
+static bool is_new(pid_t tid, uint64_t *running)
+{
+    return tid != control_thread_id() && !find(tid) && kernel_running(tid, running);
+}
+
+static void follow_existing(pid_t tid, void *unused)
+{
+    (void)unused;
+    uint64_t running;
+    if (!is_new(tid, &running))
+        return;
+    struct thread *thread = follow(tid, clock_read(CLOCK_MONOTONIC), false);
+    if (!thread) {
+        unfollowed++;
+        return;
+    }
+    thread->running = thread->settled_running = running;
+    thread->ticks = kernel_ticks(tid);
+    thread->waiting = read_waiting(thread);
+    read_name(thread);
+}
+
+/* For threads that no hook announces: glibc's own, those of clone(), and all after an attach. */
+static void follow_unannounced(pid_t tid, void *unused)
+{
+    (void)unused;
+    uint64_t running;
+    if (!is_new(tid, &running))
+        return;
+    hear_news();
+    struct thread *thread = find(tid) ? NULL : follow(tid, last_reading, true);
+    if (thread)
+        read_name(thread);
+}
+
+static void read_all(bool thoroughly)
+{
+    uint64_t began = clock_read(CLOCK_MONOTONIC);
+    hear_news();
+    if (kernel_thread_count() > listed + (control_thread_id() != 0) && listed < THREADS_MAX)
+        kernel_each_thread(follow_unannounced, NULL);
+    for (size_t i = 0; i < used; i++)
+        if (threads[i].tid)
+            read_thread(&threads[i], thoroughly);
+    last_reading = began;
+}
+
+bool threads_start(bool forked)
+{
+    threads = pages_map(THREADS_MAX * sizeof(*threads));
+    if (!threads || !news_prepare()) {
+        threads_stop();
+        return false;
+    }
+    for (struct news stale; news_take(&stale);)
+        continue;
+    last_reading = clock_read(CLOCK_MONOTONIC);
+    if (forked) {
+        follow(getpid(), last_reading, false);
+    } else {
+        follow_existing(getpid(), NULL);
+        kernel_each_thread(follow_existing, NULL);
+    }
+    return true;
+}
+
+void threads_stop(void)
+{
+    for (size_t i = 0; i < used; i++)
+        descriptor_close(&threads[i].schedstat);
+    pages_unmap(threads, THREADS_MAX * sizeof(*threads));
+    threads = NULL;
+    used = listed = 0;
+}
+
+void threads_read(void)
+{
+    read_all(false);
+}
+
+void threads_settle(void)
+{
+    read_all(true);
+    for (size_t i = 0; i < used; i++) {
+        struct thread *thread = &threads[i];
+        if (!thread->row)
+            continue;
+        account_system(thread, kernel_ticks(thread->tid));
+        note_block(thread, thread->read_at);
+        read_name(thread);
+    }
+}
+
+void threads_new_span(void)
+{
+    unfollowed = 0;
+    waits_unknown = false;
+    news_forget_dropped();
+    for (size_t i = 0; i < used; i++) {
+        struct thread *thread = &threads[i];
+        if (!thread->row)
+            continue;
+        thread->row = rows_add(thread->tid, thread->read_at, false);
+        thread->blocked_since = thread->last_blocked = 0;
+        name_row(thread, thread->name);
+    }
+}
+
+size_t threads_count(void)
+{
+    return listed;
+}
+
+struct thread_losses threads_losses(void)
+{
+    return (struct thread_losses){unfollowed, news_dropped(), waits_unknown};
+}
