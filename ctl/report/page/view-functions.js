@@ -1,0 +1,162 @@
+// The function table, with the callers and callees of the row that is picked.
+
+import { functionLink, metricChoice, searchBox } from "page/controls.js";
+import { callsBeside, data, namePlace, nameText } from "page/data.js";
+import {
+  box,
+  button,
+  card,
+  element,
+  figures,
+  fill,
+  meter,
+  noteList,
+  nothing,
+  span,
+} from "page/dom.js";
+import { amount, count, percent } from "page/format.js";
+import {
+  inclusive,
+  neighbours,
+  ranked,
+  selfByName,
+  selfCosts,
+  sum,
+  totalByName,
+  treeOf,
+} from "page/stacks.js";
+import { pick, pickedMetric, remember, state } from "page/state.js";
+import { Table } from "page/table.js";
+
+/** @typedef {import("page/data.js").Metric} Metric */
+/** @typedef {import("page/table.js").Column<number>} Column */
+
+/** @param {(name: number) => void} select @returns {Column} */
+function nameColumn(select, title = data.by) {
+  return {
+    title,
+    kind: "name",
+    value: nameText,
+    show: (name) => functionLink(name, () => select(name)),
+  };
+}
+
+/** @param {string} title @param {Float64Array} costs @param {number} whole @param {Unit} unit @returns {Column} */
+function costColumn(title, costs, whole, unit) {
+  return {
+    title,
+    value: (name) => costs[name],
+    show: (name) =>
+      span(
+        "cost",
+        amount(costs[name], unit),
+        span("share", percent(costs[name], whole)),
+        meter(costs[name] / whole),
+      ),
+  };
+}
+
+/** @param {Metric} metric @param {Float64Array} total @returns {Column[]} */
+function callColumns(metric, total) {
+  const counted = callsBeside(metric);
+  if (!counted) return [];
+  const calls = selfByName(treeOf(counted), selfCosts(counted, state.phase));
+  const each = (/** @type {number} */ name) => (calls[name] ? total[name] / calls[name] : null);
+  return [
+    {
+      title: "calls",
+      value: (name) => calls[name],
+      show: (name) => amount(calls[name] || null, "count"),
+    },
+    { title: "per call", value: each, show: (name) => amount(each(name), metric.unit) },
+  ];
+}
+
+/** @param {Metric} metric */
+function measure(metric) {
+  const tree = treeOf(metric);
+  const byNode = selfCosts(metric, state.phase);
+  return {
+    metric,
+    tree,
+    whole: sum(byNode),
+    totalByNode: inclusive(tree, byNode),
+    self: selfByName(tree, byNode),
+    total: totalByName(metric, state.phase),
+  };
+}
+
+/** @param {ReturnType<typeof measure>} costs @param {number} name @param {(name: number) => void} select */
+function details({ metric, tree, whole, totalByNode, self, total }, name, select) {
+  const { callers, callees } = neighbours(tree, totalByNode, name);
+  /** @param {string} id @param {Float64Array} costs */
+  const list = (id, costs) => {
+    const title = metric.profile.approximate ? `${id} (approximate)` : id;
+    const columns = [
+      nameColumn(select, title),
+      costColumn(metric.name, costs, total[name], metric.unit),
+    ];
+    const rows = ranked(costs);
+    const table = new Table(columns, rows, { sort: metric.name, page: 8 });
+    return element("div", { id }, rows.length ? table.element : nothing(`No ${id}.`));
+  };
+  const share = (/** @type {number} */ cost) =>
+    `${amount(cost, metric.unit)} (${percent(cost, whole)})`;
+  const exactly = `/^${nameText(name).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$/`;
+  return card(
+    "function",
+    span("name", nameText(name)),
+    button("Find in flame graph", () => pick({ view: "flame", search: exactly })),
+    box("muted place", namePlace(name)),
+    figures([
+      ["self", share(self[name])],
+      ["total", share(total[name])],
+    ]),
+    list("callers", callers),
+    list("callees", callees),
+  );
+}
+
+export function functionsView() {
+  const costs = measure(pickedMetric());
+  const { metric, whole, self, total } = costs;
+  const names = ranked(total);
+  const side = box("side");
+  const columns = [
+    nameColumn(select),
+    costColumn("self", self, whole, metric.unit),
+    costColumn("total", total, whole, metric.unit),
+    ...callColumns(metric, total),
+  ];
+  const table = new Table(columns, names, { sort: "self" });
+
+  /** @param {number} name */
+  function show(name) {
+    table.isCurrent = (row) => row === name;
+    table.markCurrent();
+    fill(side, details(costs, name, select));
+  }
+
+  /** @param {number} name */
+  function select(name) {
+    const hadFocus = side.contains(document.activeElement);
+    remember({ function: nameText(name) });
+    show(name);
+    if (hadFocus) side.querySelector("button")?.focus();
+  }
+
+  const search = searchBox((matches) => {
+    const rows = names.filter((name) => !matches || matches[name]);
+    table.setRows(rows);
+    return matches ? `${count(rows.length)} of ${count(names.length)}` : "";
+  });
+  const toolbar = box("toolbar", metricChoice(metric), search);
+  if (names.length === 0) return [toolbar, nothing(`There is no ${metric.name} here.`)];
+  show(names.find((name) => nameText(name) === state.function) ?? ranked(self)[0]);
+  const aside = `${amount(whole, metric.unit)} in all`;
+  return [
+    toolbar,
+    box("split", card("functions", `${metric.name} by ${data.by}`, aside, table.element), side),
+    noteList(metric.notes),
+  ];
+}

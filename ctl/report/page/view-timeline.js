@@ -1,0 +1,134 @@
+import { data, findPhase } from "page/data.js";
+import {
+  box,
+  button,
+  card,
+  element,
+  figures,
+  fill,
+  legend,
+  noteList,
+  nothing,
+  span,
+} from "page/dom.js";
+import { count, duration, moment } from "page/format.js";
+import { processFigures } from "page/lanes.js";
+import { longestBlocks, markList, memoryPeaks, threadStarts } from "page/occurrences.js";
+import { state } from "page/state.js";
+import { Table } from "page/table.js";
+import { TimelineCanvas } from "page/timeline.js";
+import { curves, extent, timelinesIn } from "page/tracks.js";
+import { usageColumns } from "page/usage.js";
+
+/** @typedef {import("page/tracks.js").Range} Range */
+/** @typedef {import("page/occurrences.js").Occurrence} Occurrence */
+
+const LISTED = 200;
+const HINT = "Drag to pan. Ctrl+wheel, Shift+drag or double-click to zoom.";
+
+/** @param {Range} range */
+function resolution(range) {
+  const widest = timelinesIn(range).reduce((most, { bucket }) => Math.max(most, bucket), 0);
+  return widest ? `Resolution ${duration(widest)}; figures from it are rounded. ` : "";
+}
+
+/** @param {string} id @param {string} title @param {Occurrence[]} all @param {TimelineCanvas} canvas */
+function occurrenceCard(id, title, all, canvas) {
+  const items = all.slice(0, LISTED).map((occurrence) => {
+    const { from, label, figure } = occurrence;
+    const line = span("", span("muted", moment(from, 1e7)), span("clip", label), span("", figure));
+    return element(
+      "li",
+      {},
+      button(line, () => canvas.goTo(occurrence), { title: label }),
+    );
+  });
+  const number = all.length > LISTED ? `${LISTED} of ${count(all.length)}` : count(all.length);
+  return card(id, title, number, items.length ? element("ol", {}, ...items) : nothing("None."));
+}
+
+/** @param {ThreadUsage} thread */
+function stateBar({ usage: { user, system, waiting, blocked } }) {
+  const parts = { running: (user ?? 0) + (system ?? 0), waiting, blocked };
+  const segments = Object.entries(parts).map(([shade, time]) =>
+    element("span", { style: `flex-grow: ${time ?? 0}; background: var(--${shade})` }),
+  );
+  return span("stack", ...segments);
+}
+
+function threadsCard() {
+  const rows = data.threads.filter(({ phase }) => phase === state.phase);
+  /** @type {import("page/table.js").Column<ThreadUsage>[]} */
+  const columns = [
+    { title: "thread", kind: "text", value: ({ name }) => name, show: ({ name }) => name },
+    { title: "pid", value: ({ pid }) => pid, show: ({ pid }) => String(pid) },
+    { title: "tid", value: ({ tid }) => tid, show: ({ tid }) => String(tid || "–") },
+    { title: "states", kind: "name", value: ({ usage }) => usage.parallelism, show: stateBar },
+    ...usageColumns(rows, [
+      "wall",
+      "user",
+      "system",
+      "waiting",
+      "blocked",
+      "allocator",
+      "allocator_calls",
+      "allocator_mean",
+    ]),
+  ];
+  return card(
+    "threads",
+    "Threads",
+    null,
+    new Table(columns, rows, { sort: "user", page: 16 }).element,
+  );
+}
+
+function key() {
+  /** @type {[string, string][]} */
+  const heap = curves.live.length ? [["live", "live heap"]] : [];
+  return legend([
+    ["resident", "resident"],
+    ...heap,
+    ["running", "running"],
+    ["waiting", "waiting for a CPU"],
+    ["blocked", "blocked"],
+  ]);
+}
+
+export function timelineView() {
+  const phase = findPhase(state.phase);
+  const home = phase ? { from: phase.start, to: Math.max(phase.end, phase.start + 1) } : extent;
+  const inView = element("div", { id: "in-view", "aria-live": "polite" });
+  const footnote = box("muted footnote");
+  const canvas = new TimelineCanvas(home, (range, lane) => {
+    const step = (range.to - range.from) / 100;
+    const thread = lane?.describe(range);
+    const shown = `${moment(range.from, step)} to ${moment(range.to, step)}`;
+    fill(
+      inView,
+      figures([
+        [thread ? `${lane?.title}, in view` : "in view", shown],
+        ...(thread?.figures ?? processFigures(range)),
+      ]),
+    );
+    footnote.textContent = resolution(range) + HINT;
+  });
+  const zoom = span(
+    "buttons",
+    button("+", () => canvas.zoom(0.5), { id: "zoom-in", "aria-label": "Zoom in" }),
+    button("−", () => canvas.zoom(2), { id: "zoom-out", "aria-label": "Zoom out" }),
+    button("Fit", () => canvas.reset(), { id: "zoom-fit" }),
+  );
+  return [
+    card("timeline", "Timeline", span("row", key(), zoom), inView, canvas.element, footnote),
+    box(
+      "occurrences",
+      occurrenceCard("blocks", "Longest blocks", longestBlocks(), canvas),
+      occurrenceCard("peaks", "Memory peaks", memoryPeaks(home), canvas),
+      occurrenceCard("starts", "Thread starts", threadStarts(), canvas),
+      occurrenceCard("marks", "Marks", markList(), canvas),
+    ),
+    threadsCard(),
+    noteList(data.notes),
+  ];
+}
