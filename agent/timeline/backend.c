@@ -15,11 +15,12 @@
 #include "base/note.h"
 #include "base/part.h"
 #include "base/settings.h"
+#include "heap/allocator.h"
 #include "layout.h"
 #include "timeline/levels.h"
 #include "timeline/news.h"
 #include "timeline/resident.h"
-#include "timeline/threads.h"
+#include "timeline/roster.h"
 
 #define FIRST_WIDTH (20 * MILLISECOND)
 #define LONGEST_INTERVAL (160 * MILLISECOND)
@@ -102,20 +103,15 @@ static bool resume(bool forked)
     read_at = now;
     levels_start();
     running = true; /* first, so that no thread begins unseen and unannounced */
-    running = threads_start(forked);
+    running = roster_start(forked);
     return running;
 }
 
 static void halt(void)
 {
     running = false;
-    threads_stop();
+    roster_stop();
     levels_stop();
-}
-
-static bool probe(struct failure *why_not)
-{
-    return grid.capacity || fail_with(why_not, "%s is \"none\"", ENV_TIMELINE);
 }
 
 static bool start(const struct options *options, struct failure *failure)
@@ -123,7 +119,7 @@ static bool start(const struct options *options, struct failure *failure)
     (void)options;
     if (!grid.capacity || running)
         return true;
-    resident_prepare();
+    allocator_identify();
     return resume(false) || fail_with(failure, "there is no memory for the timeline");
 }
 
@@ -132,7 +128,7 @@ static bool stop(struct span *span, struct failure *failure)
     (void)span;
     (void)failure;
     if (running) {
-        take_reading(threads_settle);
+        take_reading(roster_settle);
         halt();
     }
     return true;
@@ -158,7 +154,7 @@ static void describe(const struct span *span, struct text *json)
 
 static void describe_losses(struct text *details)
 {
-    struct thread_losses losses = threads_losses();
+    struct roster_losses losses = roster_losses();
     size_t lost_marks = mark_count > MARKS_MAX ? mark_count - MARKS_MAX : 0;
     if (losses.threads || losses.news || lost_marks) {
         json_open(details, "dropped", '{');
@@ -182,7 +178,10 @@ static bool write_part(struct span *span, const struct text *json, struct failur
         return fail_with(failure, "there is no memory to write the timeline");
     if (!part_open(&part, span, "timeline", RECORDING_TIMELINE_SUFFIX, 0, NULL, failure))
         return false;
-    gzip_to_part(&part, json->data, json->length);
+    struct gzip gzip;
+    gzip_begin(&gzip, &part, Z_DEFAULT_COMPRESSION);
+    gzip_write(&gzip, json->data, json->length);
+    gzip_end(&gzip);
     rows_describe_names(&part.details);
     describe_losses(&part.details);
     return part_commit(&part, failure);
@@ -197,7 +196,7 @@ static bool save(struct span *span, struct failure *failure)
         clock_read(CLOCK_MONOTONIC) - grid.start < FIRST_WIDTH)
         return true;
     if (running)
-        take_reading(threads_settle);
+        take_reading(roster_settle);
     struct text json = {0};
     describe(span, &json);
     bool written = write_part(span, &json, failure);
@@ -212,9 +211,9 @@ static void reset(bool saved)
         return;
     }
     if (!saved)
-        take_reading(threads_settle);
+        take_reading(roster_settle);
     if (begin_span(read_at))
-        threads_new_span();
+        roster_new_span();
     else
         halt();
 }
@@ -224,7 +223,7 @@ static void after_fork(bool in_child)
     if (!in_child)
         return;
     bool was_running = running;
-    threads_stop();
+    roster_stop();
     levels_after_fork();
     news_after_fork();
     end_span();
@@ -237,9 +236,9 @@ uint64_t timeline_tick(void)
 {
     if (!running)
         return 0;
-    take_reading(threads_read);
+    take_reading(roster_read);
     uint64_t interval = grid.width < LONGEST_INTERVAL ? grid.width : LONGEST_INTERVAL;
-    while (interval < threads_count() * INTERVAL_PER_THREAD)
+    while (interval < roster_count() * INTERVAL_PER_THREAD)
         interval *= 2;
     /* A reading on a bucket's edge keeps a burst from spreading into its neighbour. */
     return interval - (read_until - grid.start) % interval;
@@ -269,7 +268,6 @@ void timeline_thread_ending(void)
 
 const struct backend timeline_backend = {
     .name = "timeline",
-    .probe = probe,
     .start = start,
     .stop = stop,
     .save = save,

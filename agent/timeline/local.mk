@@ -7,4 +7,4 @@ libprofagent_so_SOURCES += \
 	agent/timeline/resident.c agent/timeline/resident.h \
 	agent/timeline/rows.c agent/timeline/rows.h \
 	agent/timeline/series.c agent/timeline/series.h \
-	agent/timeline/threads.c agent/timeline/threads.h
+	agent/timeline/roster.c agent/timeline/roster.h

@@ -1,16 +1,14 @@
 #include "timeline/resident.h"
 
-#include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/modules.h"
 #include "base/pages.h"
 #include "control/control.h"
+#include "heap/allocator.h"
 #include "heap/heap.h"
 #include "timeline/kernel.h"
 #include "timeline/residency.h"
@@ -26,44 +24,39 @@ struct heap_header {
     uintptr_t arena, previous, size, writable_size;
 };
 
-/* Anonymous and writable. */
+/* Anonymous and writable memory. */
 struct region {
     uintptr_t start, end;
     bool arena;
 };
 
-struct survey {
-    struct region *regions; /* by address */
+struct regions {
+    struct region *items;
     size_t count, capacity;
+};
+
+struct survey {
+    struct regions mapped; /* by address */
+    struct regions large_blocks;
     uint64_t allocator, stacks, agent;
     uint64_t untouched; /* of live blocks: allocated, but not resident */
 };
-
-static enum { ALLOCATOR_UNKNOWN, ALLOCATOR_GLIBC, ALLOCATOR_OTHER } allocator;
-
-void resident_prepare(void)
-{
-    if (allocator != ALLOCATOR_UNKNOWN)
-        return;
-    modules_refresh();
-    uintptr_t function = (uintptr_t)dlsym(RTLD_DEFAULT, "malloc");
-    if (modules_is_agent(function))
-        function = (uintptr_t)dlsym(RTLD_NEXT, "malloc");
-    bool in_libc = modules_find(function) == modules_find((uintptr_t)gnu_get_libc_version);
-    allocator = in_libc ? ALLOCATOR_GLIBC : ALLOCATOR_OTHER;
-}
 
 static uint64_t least(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
 }
 
+static void push(struct regions *regions, struct region region)
+{
+    if (region.start < region.end &&
+        pages_reserve(&regions->items, &regions->capacity, regions->count + 1, sizeof(region)))
+        regions->items[regions->count++] = region;
+}
+
 static void add_region(struct survey *survey, uintptr_t start, uintptr_t end, bool arena)
 {
-    if (start >= end || !pages_reserve(&survey->regions, &survey->capacity, survey->count + 1,
-                                       sizeof(struct region)))
-        return;
-    survey->regions[survey->count++] = (struct region){start, end, arena};
+    push(&survey->mapped, (struct region){start, end, arena});
     if (arena)
         survey->allocator += residency_bytes(start, end);
 }
@@ -85,7 +78,7 @@ static bool is_glibc_heap(uintptr_t start, uintptr_t end)
 static void add_anonymous(struct survey *survey, uintptr_t start, uintptr_t end)
 {
     uintptr_t heap = (start + GLIBC_HEAP_SIZE - 1) & -GLIBC_HEAP_SIZE;
-    bool search = allocator == ALLOCATOR_GLIBC && (end - start) / GLIBC_HEAP_SIZE < HEAPS_IN_A_ROW_MAX;
+    bool search = real.is_glibc && (end - start) / GLIBC_HEAP_SIZE < HEAPS_IN_A_ROW_MAX;
     for (; search && heap < end; heap += GLIBC_HEAP_SIZE) {
         if (!is_glibc_heap(heap, end))
             continue;
@@ -120,9 +113,9 @@ static int compare_to_region(const void *key, const void *element)
 
 static const struct region *find_region(const struct survey *survey, uintptr_t address)
 {
-    if (!survey->count)
+    if (!survey->mapped.count)
         return NULL;
-    return bsearch(&address, survey->regions, survey->count, sizeof(struct region),
+    return bsearch(&address, survey->mapped.items, survey->mapped.count, sizeof(struct region),
                    compare_to_region);
 }
 
@@ -140,14 +133,24 @@ static void add_stack(pid_t tid, void *context)
             residency_bytes(region->start, top);
 }
 
-static void add_large_block(uintptr_t address, uint64_t size, void *context)
+static void list_large_block(uintptr_t address, uint64_t size, void *blocks)
 {
-    struct survey *survey = context;
-    const struct region *region = find_region(survey, address);
-    uint64_t resident = residency_bytes(address, address + size);
-    survey->untouched += size - least(size, resident);
-    if (region && !region->arena)
-        survey->allocator += resident;
+    push(blocks, (struct region){.start = address, .end = address + size});
+}
+
+/* They are listed first and measured afterwards, since the tracker's lock is held while it lists. */
+static void add_large_blocks(struct survey *survey)
+{
+    heap_each_large_block(list_large_block, &survey->large_blocks);
+    for (size_t i = 0; i < survey->large_blocks.count; i++) {
+        const struct region *block = &survey->large_blocks.items[i];
+        const struct region *region = find_region(survey, block->start);
+        uint64_t size = block->end - block->start;
+        uint64_t resident = residency_bytes(block->start, block->end);
+        survey->untouched += size - least(size, resident);
+        if (region && !region->arena)
+            survey->allocator += resident;
+    }
 }
 
 static void add_agent_pages(uintptr_t start, size_t size, void *context)
@@ -165,11 +168,12 @@ static bool take_survey(struct survey *survey, bool under_seccomp)
         for (char *rest = maps.data, *line; (line = strsep(&rest, "\n")) && *line;)
             add_mapping(survey, line);
         kernel_each_thread(add_stack, survey);
-        heap_each_large_block(add_large_block, survey);
+        add_large_blocks(survey);
     }
     residency_end();
     text_free(&maps);
-    pages_unmap(survey->regions, survey->capacity * sizeof(struct region));
+    pages_unmap(survey->mapped.items, survey->mapped.capacity * sizeof(struct region));
+    pages_unmap(survey->large_blocks.items, survey->large_blocks.capacity * sizeof(struct region));
     return possible;
 }
 
@@ -201,13 +205,13 @@ static void describe_split(const struct text *status, const struct survey *surve
     json_integer(json, "shared", (int64_t)shared);
     json_integer(json, "stacks", (int64_t)take(&anonymous, survey->stacks));
     json_integer(json, "agent", (int64_t)take(&anonymous, survey->agent));
-    uint64_t heap = take(&anonymous, allocator == ALLOCATOR_GLIBC ? survey->allocator : anonymous);
+    uint64_t heap = take(&anonymous, real.is_glibc ? survey->allocator : anonymous);
     uint64_t touched = levels.live_bytes - least(levels.live_bytes, survey->untouched);
     json_integer(json, "live", (int64_t)take(&heap, touched));
     json_integer(json, "slack", (int64_t)heap);
     json_integer(json, "anonymous", (int64_t)anonymous);
     json_boolean(json, "slack_has_untracked", untracked);
-    json_boolean(json, "slack_has_anonymous", allocator != ALLOCATOR_GLIBC);
+    json_boolean(json, "slack_has_anonymous", !real.is_glibc);
     json_close(json, '}');
 }
 

@@ -11,9 +11,6 @@
 
 #include "base/text.h"
 
-/* Finds out whose allocator the program uses. Not for a signal handler. */
-void resident_prepare(void);
-
 /* Adds "memory" to a JSON object, or nothing if /proc doesn't say. `untracked` tells that the heap
  * holds blocks which the tracker never saw. */
 void resident_describe(bool untracked, struct text *json);

@@ -1,10 +1,10 @@
-// The report's data, which the page carries as gzipped JSON in base64.
+// The report's data, which the page carries as deflated JSON in base64.
 
 async function unpack() {
   const binary = atob(document.getElementById("data")?.textContent ?? "");
   const packed = new Uint8Array(binary.length);
   for (let i = 0; i < binary.length; i++) packed[i] = binary.charCodeAt(i);
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
   return new Response(stream).json();
 }
 

@@ -1,4 +1,4 @@
-#include "timeline/threads.h"
+#include "timeline/roster.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -46,7 +46,7 @@ static struct thread *find(pid_t tid)
 static struct thread *follow(pid_t tid, uint64_t since, bool started)
 {
     struct thread *thread = find(0);
-    if (!thread && used == THREADS_MAX)
+    if (!thread && used == ROSTER_MAX)
         return NULL;
     if (!thread)
         thread = &threads[used++];
@@ -223,7 +223,7 @@ static void read_all(bool thoroughly)
 {
     uint64_t began = clock_read(CLOCK_MONOTONIC);
     hear_news();
-    if (kernel_thread_count() > listed + (control_thread_id() != 0) && listed < THREADS_MAX)
+    if (kernel_thread_count() > listed + (control_thread_id() != 0) && listed < ROSTER_MAX)
         kernel_each_thread(follow_unannounced, NULL);
     for (size_t i = 0; i < used; i++)
         if (threads[i].tid)
@@ -231,11 +231,11 @@ static void read_all(bool thoroughly)
     last_reading = began;
 }
 
-bool threads_start(bool forked)
+bool roster_start(bool forked)
 {
-    threads = pages_map(THREADS_MAX * sizeof(*threads));
+    threads = pages_map(ROSTER_MAX * sizeof(*threads));
     if (!threads || !news_prepare()) {
-        threads_stop();
+        roster_stop();
         return false;
     }
     for (struct news stale; news_take(&stale);)
@@ -250,21 +250,21 @@ bool threads_start(bool forked)
     return true;
 }
 
-void threads_stop(void)
+void roster_stop(void)
 {
     for (size_t i = 0; i < used; i++)
         descriptor_close(&threads[i].schedstat);
-    pages_unmap(threads, THREADS_MAX * sizeof(*threads));
+    pages_unmap(threads, ROSTER_MAX * sizeof(*threads));
     threads = NULL;
     used = listed = 0;
 }
 
-void threads_read(void)
+void roster_read(void)
 {
     read_all(false);
 }
 
-void threads_settle(void)
+void roster_settle(void)
 {
     read_all(true);
     for (size_t i = 0; i < used; i++) {
@@ -277,7 +277,7 @@ void threads_settle(void)
     }
 }
 
-void threads_new_span(void)
+void roster_new_span(void)
 {
     unfollowed = 0;
     waits_unknown = false;
@@ -292,12 +292,12 @@ void threads_new_span(void)
     }
 }
 
-size_t threads_count(void)
+size_t roster_count(void)
 {
     return listed;
 }
 
-struct thread_losses threads_losses(void)
+struct roster_losses roster_losses(void)
 {
-    return (struct thread_losses){unfollowed, news_dropped(), waits_unknown};
+    return (struct roster_losses){unfollowed, news_dropped(), waits_unknown};
 }

@@ -1,0 +1,113 @@
+#include "report/call_tree.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A node before it has its place. Position 0 is a root above the outermost frames. */
+struct draft {
+    uint32_t id, parent, name;
+    const char *text;
+};
+
+struct drafts {
+    VECTOR(struct draft) nodes;
+    struct id_map ids;
+};
+
+uint32_t name_list_id(struct name_list *names, const struct function *function)
+{
+    uint32_t *id = id_map_slot(&names->ids, (uintptr_t)function->name);
+    if (*id == NONE) {
+        *id = names->functions.count;
+        VECTOR_PUSH(names->functions, *function);
+    }
+    return *id;
+}
+
+void name_list_free(struct name_list *names)
+{
+    free(names->functions.items);
+    id_map_free(&names->ids);
+}
+
+static uint32_t *merge(struct drafts *drafts, const struct profile *profile,
+                       struct name_list *names)
+{
+    AUTO_FREE bool *used = xcalloc(profile->nodes.count, sizeof(bool));
+    for (size_t i = 0; i < profile->samples.count; i++)
+        for (uint32_t node = profile->samples.items[i].node; node != NONE && !used[node];
+             node = profile->nodes.items[node].parent)
+            used[node] = true;
+    uint32_t *draft_of = id_array(profile->nodes.count);
+    for (size_t node = 0; node < profile->nodes.count; node++) {
+        if (!used[node])
+            continue;
+        const struct function *function = node_function(profile, node);
+        uint32_t caller = profile->nodes.items[node].parent;
+        uint32_t parent = caller == NONE ? 0 : draft_of[caller];
+        uint32_t name = name_list_id(names, function);
+        uint32_t *id = id_map_slot(&drafts->ids, id_pair(parent, name));
+        if (*id == NONE) {
+            *id = drafts->nodes.count;
+            VECTOR_PUSH(drafts->nodes, (struct draft){*id, parent, name, function->name});
+        }
+        draft_of[node] = *id;
+    }
+    return draft_of;
+}
+
+static int compare_siblings(const void *left, const void *right)
+{
+    const struct draft *a = left;
+    const struct draft *b = right;
+    return a->parent != b->parent ? (a->parent < b->parent ? -1 : 1) : strcmp(a->text, b->text);
+}
+
+/* Fills in the tree's nodes, and returns each draft's place among them. */
+static uint32_t *place_in_preorder(struct draft *drafts, size_t count, struct call_node *nodes)
+{
+    AUTO_FREE uint32_t *descendants = xcalloc(count, sizeof(uint32_t));
+    for (size_t i = count - 1; i > 0; i--)
+        descendants[drafts[i].parent] += descendants[i] + 1;
+
+    /* A parent's id is below its children's, so it has its place before they need it. */
+    qsort(drafts + 1, count - 1, sizeof(*drafts), compare_siblings);
+    AUTO_FREE uint32_t *next_child = xcalloc(count, sizeof(uint32_t));
+    uint32_t *place = id_array(count);
+    for (const struct draft *draft = drafts + 1; draft < drafts + count; draft++) {
+        uint32_t own = place[draft->id] = next_child[draft->parent];
+        uint32_t parent = place[draft->parent];
+        next_child[draft->parent] += descendants[draft->id] + 1;
+        next_child[draft->id] = own + 1;
+        nodes[own] =
+            (struct call_node){parent, draft->name, parent == NONE ? 0 : nodes[parent].depth + 1};
+    }
+    return place;
+}
+
+void call_tree_build(struct call_tree *tree, const struct profile *const profiles[SIDE_COUNT],
+                     struct name_list *names)
+{
+    struct drafts drafts = {0};
+    VECTOR_PUSH(drafts.nodes, (struct draft){0});
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        tree->node_of[side] = profiles[side] ? merge(&drafts, profiles[side], names) : NULL;
+    id_map_free(&drafts.ids);
+
+    tree->count = drafts.nodes.count - 1;
+    tree->nodes = xcalloc(tree->count, sizeof(struct call_node));
+    AUTO_FREE uint32_t *place =
+        place_in_preorder(drafts.nodes.items, drafts.nodes.count, tree->nodes);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        for (size_t i = 0; profiles[side] && i < profiles[side]->nodes.count; i++)
+            if (tree->node_of[side][i] != NONE)
+                tree->node_of[side][i] = place[tree->node_of[side][i]];
+    free(drafts.nodes.items);
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    free(tree->nodes);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        free(tree->node_of[side]);
+}

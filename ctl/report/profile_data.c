@@ -1,0 +1,237 @@
+#include "report/profile_data.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analyze/diff.h"
+#include "base/progress.h"
+#include "model/amount.h"
+
+static const char *const profile_kinds[] = {[PROFILE_CPU] = "cpu",
+                                            [PROFILE_HEAP] = "heap",
+                                            [PROFILE_CALLGRIND] = "callgrind",
+                                            [PROFILE_OTHER] = "other"};
+static const char *const metric_kinds[] = {[METRIC_COUNTER] = "counter",
+                                           [METRIC_LEVEL] = "level",
+                                           [METRIC_PEAK] = "peak",
+                                           [METRIC_CALLS] = "calls"};
+
+json_t *sentences_data(struct sentences *sentences)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < sentences->count; i++)
+        json_array_append_new(array, json_string(sentences->items[i]));
+    free(sentences->items);
+    *sentences = (struct sentences){0};
+    return array;
+}
+
+static json_t *diff_data(struct measure before, struct measure after, struct name_list *names)
+{
+    CLEANUP(diff_free) struct diff diff = {0};
+    if (diff_compute(before, after, ORDER_BY_SELF, &diff) != 0)
+        return NULL;
+    json_t *causes = json_array();
+    for (const struct diff_row *row = diff.rows.items; row < diff.rows.items + diff.rows.count;
+         row++) {
+        bool noise = change_is_noise(row->self);
+        if (*row->cause || noise)
+            json_array_append_new(causes,
+                                  json_pack("{si ss sb}", "name", name_list_id(names, row->function),
+                                            "cause", row->cause, "noise", noise));
+    }
+    return json_pack("{so so so}", "findings", sentences_data(&diff.findings), "warnings",
+                     sentences_data(&diff.warnings), "causes", causes);
+}
+
+static json_t *phase_totals_data(struct measure measure, uint32_t phase, struct name_list *names)
+{
+    AUTO_FREE struct function_cost *costs = function_costs(measure, phase);
+    json_t *ids = json_array();
+    json_t *totals = json_array();
+    for (size_t i = 0; i < measure.profile->functions.count; i++) {
+        if (costs[i].total == 0)
+            continue;
+        json_array_append_new(ids, json_integer(name_list_id(names, costs[i].function)));
+        json_array_append_new(totals, json_figure(costs[i].total));
+    }
+    return json_pack("{so so}", "name", ids, "total", totals);
+}
+
+/* A graph's edges give better totals than the stacks that are made from them. */
+static json_t *totals_data(struct measure measure, struct name_list *names)
+{
+    json_t *totals = json_pack("{so}", "0", phase_totals_data(measure, EVERY_PHASE, names));
+    AUTO_FREE uint32_t *phases = NULL;
+    size_t count = profile_phases(measure.profile, &phases);
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new(totals, intern_format("%u", phases[i] + 1),
+                            phase_totals_data(measure, phases[i], names));
+    return totals;
+}
+
+static bool is_chosen(const struct subject *subject, const struct metric *metric)
+{
+    for (size_t i = 0; i < subject->measures.count; i++)
+        if (subject->measures.items[i].metric == metric)
+            return true;
+    return false;
+}
+
+static json_t *metric_data(const struct subject *subject, struct measure measure,
+                           const struct profile *baseline, struct name_list *names)
+{
+    const struct metric *metric = measure.metric;
+    struct sentences notes = {0};
+    quality_describe(measure, &notes);
+    bool estimated = metric->error > 0 || measure.profile->kind == PROFILE_CPU;
+    json_t *data = json_pack("{ss ss ss sb sb so}", "name", metric->name, "unit",
+                             unit_name(metric->unit), "kind", metric_kinds[metric->kind],
+                             "preferred", is_chosen(subject, metric), "estimated", estimated,
+                             "notes", sentences_data(&notes));
+    if (metric->kind == METRIC_CALLS)
+        return data;
+    if (profile_is_graph(measure.profile))
+        json_object_set_new(data, "totals", totals_data(measure, names));
+    struct measure before = {baseline, baseline ? profile_find_metric(baseline, metric->name) : NULL};
+    if (before.metric && json_object_set_new(data, "diff", diff_data(before, measure, names)) != 0) {
+        json_decref(data);
+        return NULL;
+    }
+    return data;
+}
+
+/* Samples that the page doesn't tell apart, such as those of two threads, become one row. */
+struct row {
+    uint32_t node, phase, sample;
+    uint64_t size;
+};
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+    if (a->node != b->node)
+        return a->node < b->node ? -1 : 1;
+    if (a->phase != b->phase)
+        return a->phase < b->phase ? -1 : 1;
+    return (a->size > b->size) - (a->size < b->size);
+}
+
+static bool ends_group(const struct row *rows, size_t count, size_t i)
+{
+    return i + 1 == count || compare_rows(&rows[i], &rows[i + 1]) != 0;
+}
+
+static json_t *column_data(const struct row *rows, size_t count, const double *values)
+{
+    json_t *column = json_array();
+    json_t *zero = json_integer(0);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += values[rows[i].sample];
+        if (!ends_group(rows, count, i))
+            continue;
+        json_array_append_new(column, sum == 0 ? json_incref(zero) : json_figure(sum));
+        sum = 0;
+    }
+    json_decref(zero);
+    return column;
+}
+
+static json_t *places_data(const struct row *rows, size_t count)
+{
+    json_t *steps = json_array();
+    json_t *phases = json_array();
+    json_t *sizes = json_array();
+    uint32_t previous = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!ends_group(rows, count, i))
+            continue;
+        json_array_append_new(steps, json_integer(rows[i].node - previous));
+        json_array_append_new(phases, json_integer(rows[i].phase + 1));
+        json_array_append_new(sizes, json_figure((double)rows[i].size));
+        previous = rows[i].node;
+    }
+    return json_pack("{so so so}", "step", steps, "phase", phases, "size", sizes);
+}
+
+static json_t *samples_data(const struct profile *profile, const uint32_t *node_of)
+{
+    if (!profile)
+        return json_null();
+    size_t count = profile->samples.count;
+    AUTO_FREE struct row *rows = xcalloc(count, sizeof(*rows));
+    for (size_t i = 0; i < count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        rows[i] = (struct row){node_of[sample->node], profile->sources.items[sample->source].phase,
+                               i, sample->size};
+    }
+    qsort(rows, count, sizeof(*rows), compare_rows);
+
+    json_t *values = json_object();
+    json_t *phase_values = json_object();
+    for (size_t i = 0; i < profile->metrics.count; i++) {
+        const struct metric *metric = &profile->metrics.items[i];
+        progress_update("gathering stacks", i, profile->metrics.count);
+        if (!metric->internal)
+            json_object_set_new(values, metric->name, column_data(rows, count, metric->values));
+        if (!metric->internal && metric->phase_values)
+            json_object_set_new(phase_values, metric->name,
+                                column_data(rows, count, metric->phase_values));
+    }
+    json_t *data = places_data(rows, count);
+    json_object_update_new(data, json_pack("{sf so so}", "per", profile->per, "values", values,
+                                           "phase_values", phase_values));
+    return data;
+}
+
+static json_t *stacks_data(const struct profile *const profiles[SIDE_COUNT], struct name_list *names)
+{
+    CLEANUP(call_tree_free) struct call_tree tree;
+    call_tree_build(&tree, profiles, names);
+    json_t *depths = json_array();
+    json_t *ids = json_array();
+    for (size_t i = 0; i < tree.count; i++) {
+        json_array_append_new(depths, json_integer(tree.nodes[i].depth));
+        json_array_append_new(ids, json_integer(tree.nodes[i].name));
+    }
+    return json_pack("{s{so so} so so}", "tree", "depth", depths, "name", ids, "samples",
+                     samples_data(profiles[SIDE_NEW], tree.node_of[SIDE_NEW]), "baseline",
+                     samples_data(profiles[SIDE_BASELINE], tree.node_of[SIDE_BASELINE]));
+}
+
+/* The metric by which a graph is unfolded, and by which the baseline's profile is found. */
+static struct measure leading_measure(const struct subject *subject, const struct profile *profile)
+{
+    for (size_t i = 0; i < subject->measures.count; i++)
+        if (subject->measures.items[i].profile == profile &&
+            subject->measures.items[i].metric->kind != METRIC_CALLS)
+            return subject->measures.items[i];
+    return (struct measure){profile, profile->metrics.items};
+}
+
+json_t *profile_data(struct subject *subject, const struct profile *profile, struct name_list *names)
+{
+    struct measure leading = leading_measure(subject, profile);
+    struct measure before = {0};
+    if (subject->baseline)
+        before = input_find(subject->baseline, leading.metric->name);
+    json_t *metrics = json_array();
+    for (size_t i = 0; i < profile->metrics.count; i++) {
+        struct measure measure = {profile, &profile->metrics.items[i]};
+        progress_update("summing functions", i, profile->metrics.count);
+        if (!measure.metric->internal &&
+            json_array_append_new(metrics, metric_data(subject, measure, before.profile, names))) {
+            json_decref(metrics);
+            return NULL;
+        }
+    }
+    bool approximate = profile_is_graph(profile);
+    subject_unfold(subject->input, leading);
+    subject_unfold(subject->baseline, before);
+    json_t *data = stacks_data((const struct profile *[]){profile, before.profile}, names);
+    json_object_update_new(data, json_pack("{ss sb so}", "kind", profile_kinds[profile->kind],
+                                           "approximate", approximate, "metrics", metrics));
+    return data;
+}

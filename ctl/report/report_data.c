@@ -1,0 +1,166 @@
+#include "config.h"
+
+#include "report/report_data.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/amount.h"
+#include "report/profile_data.h"
+#include "timeline/resident.h"
+#include "timeline/usage.h"
+
+/* Paths are cut to their last part: a report gets passed around. */
+static json_t *names_data(const struct name_list *names, json_t *objects)
+{
+    json_t *texts = json_array();
+    json_t *object_ids = json_array();
+    json_t *places = json_array();
+    struct id_map ids = {0};
+    for (size_t i = 0; i < names->functions.count; i++) {
+        const struct function *function = &names->functions.items[i];
+        const char *object = intern(basename(function->object));
+        const char *file = basename(function->file);
+        uint32_t *id = id_map_slot(&ids, (uintptr_t)object);
+        if (*id == NONE) {
+            *id = json_array_size(objects);
+            json_array_append_new(objects, json_string(object));
+        }
+        json_array_append_new(texts, json_string(function->name));
+        json_array_append_new(object_ids, json_integer(*id));
+        json_array_append_new(places, *file && function->line
+                                          ? json_sprintf("%s:%u", file, function->line)
+                                          : json_string(file));
+    }
+    id_map_free(&ids);
+    return json_pack("{so so so}", "text", texts, "object", object_ids, "place", places);
+}
+
+static json_t *since(int64_t origin, int64_t time)
+{
+    return json_integer(time > origin ? time - origin : 0);
+}
+
+static json_t *phases_data(const struct input *input, const struct timelines *timelines,
+                           struct usages *usages)
+{
+    int64_t origin = timelines_origin(input);
+    json_t *phases = json_array();
+    for (size_t i = 0; input->recording && i < input->recording->phases.count; i++) {
+        const struct recorded_phase *phase = &input->recording->phases.items[i];
+        if (!input->selected_phases[i])
+            continue;
+        json_t *memory = resident_split(input, timelines, i);
+        resident_describe(memory, &usages->notes);
+        json_array_append_new(
+            phases, json_pack("{si ss so so so so?}", "number", (int)i + 1, "label", phase->label,
+                              "start", since(origin, phase->start), "end", since(origin, phase->end),
+                              "usage", usage_json(&usages->phases[i]), "memory", memory));
+    }
+    return phases;
+}
+
+static json_t *threads_data(const struct usages *usages)
+{
+    json_t *threads = json_array();
+    for (size_t i = 0; i < usages->threads.count; i++) {
+        const struct thread_usage *thread = &usages->threads.items[i];
+        int number = thread->phase == EVERY_PHASE ? 0 : (int)thread->phase + 1;
+        json_array_append_new(threads, json_pack("{si si si ss so}", "phase", number, "pid",
+                                                 thread->pid, "tid", thread->tid, "name",
+                                                 thread->name, "usage", usage_json(&thread->usage)));
+    }
+    return threads;
+}
+
+static json_t *timelines_data(const struct timelines *timelines, int64_t origin)
+{
+    json_t *all = json_array();
+    for (size_t i = 0; i < timelines->count; i++) {
+        const struct timeline *timeline = &timelines->items[i];
+        json_t *data = json_pack("{si ss si so}", "pid", timeline->process->pid, "process",
+                                 timeline->process->name, "phase", (int)timeline->part->phase + 1,
+                                 "start", since(origin, timeline->start));
+        json_object_update_missing(data, timeline->document);
+        json_array_append_new(all, data);
+    }
+    return all;
+}
+
+static json_t *time_data(const struct subject *subject)
+{
+    const struct input *input = subject->input;
+    const struct selection *selection = &subject->reading.selection;
+    CLEANUP(timelines_free) struct timelines timelines;
+    if (timelines_read(input, &timelines) != 0)
+        return NULL;
+    CLEANUP(usages_free) struct usages usages;
+    usages_compute(input, selection, &timelines, &usages);
+    if (selection->per && selection->per != 1)
+        sentences_add(&usages.notes, "Costs and times are divided by %s, except on the timeline.",
+                      amount(selection->per, UNIT_COUNT).text);
+    if (selection->focus.count || selection->ignore.count || selection->threads.count)
+        sentences_add(&usages.notes, "Stacks are filtered by --focus, --ignore or --thread.");
+    int64_t origin = timelines_origin(input);
+    json_t *phases = phases_data(input, &timelines, &usages);
+    return json_pack("{so so so so so so}", "recorded",
+                     origin ? json_integer(origin / 1000000) : json_null(), "phases", phases,
+                     "usage", usage_json(&usages.all), "threads", threads_data(&usages),
+                     "timelines", timelines_data(&timelines, origin), "notes",
+                     sentences_data(&usages.notes));
+}
+
+static json_t *baseline_data(const struct subject *subject)
+{
+    const struct input *baseline = subject->baseline;
+    if (!baseline)
+        return json_null();
+    json_t *phases = json_array();
+    const char *label = NULL;
+    for (size_t i = 0; baseline->recording && i < baseline->recording->phases.count; i++) {
+        if (!baseline->selected_phases[i])
+            continue;
+        label = baseline->recording->phases.items[i].label;
+        json_array_append_new(phases, json_pack("{si ss}", "number", (int)i + 1, "label", label));
+    }
+    bool one_of_ours = baseline->path == subject->input->path && json_array_size(phases) == 1;
+    return json_pack("{ss so}", "title", one_of_ours ? label : intern(baseline->path), "phases",
+                     phases);
+}
+
+static json_t *command_data(const struct input *input)
+{
+    const struct recorded_process *process = subject_process(input);
+    const json_t *arguments = process ? json_object_get(process->details, "args") : NULL;
+    AUTO_FREE char *line = xstrdup("");
+    for (size_t i = 0; i < json_array_size(arguments); i++) {
+        const char *word = intern(json_string_value(json_array_get(arguments, i)));
+        AUTO_FREE char *shorter = line;
+        line = xformat("%s%s%s", shorter, i ? " " : "", word);
+    }
+    return json_string(line);
+}
+
+json_t *report_data(struct subject *subject, const char *by)
+{
+    json_t *data = time_data(subject);
+    CLEANUP(name_list_free) struct name_list names = {0};
+    json_auto_t *profiles = json_array();
+    for (size_t i = 0; data && i < subject->input->profiles.count; i++) {
+        const struct profile *profile = subject->input->profiles.items[i];
+        if (profile->metrics.count &&
+            json_array_append_new(profiles, profile_data(subject, profile, &names)) != 0) {
+            json_decref(data);
+            return NULL;
+        }
+    }
+    if (!data)
+        return NULL;
+    json_t *objects = json_array();
+    json_object_update_new(
+        data, json_pack("{ss so ss ss so so sO so}", "title", subject_title(subject->input),
+                        "command", command_data(subject->input), "version", PACKAGE_STRING, "by", by,
+                        "names", names_data(&names, objects), "objects", objects, "profiles",
+                        profiles, "baseline", baseline_data(subject)));
+    return data;
+}

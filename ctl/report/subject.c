@@ -1,0 +1,79 @@
+#include "report/subject.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyze/unfold.h"
+
+const struct flag subject_flags[] = {
+    {.name = "baseline", .value = "BASE", .help = "compare with this recording or file"},
+    {0},
+};
+
+static bool shares_a_metric(const struct subject *subject)
+{
+    for (size_t i = 0; i < subject->measures.count; i++)
+        if (input_find(subject->baseline, subject->measures.items[i].metric->name).metric)
+            return true;
+    return false;
+}
+
+int subject_load(const struct call *call, struct subject *subject)
+{
+    *subject = (struct subject){0};
+    if (reading_parse(call, &subject->reading) != STATUS_OK)
+        return STATUS_USAGE;
+    if (!call_has(call, "output"))
+        return call_error(call, "name the file to write with -o");
+    const char *path = call->operands.items[0];
+    const char *baseline = call_value(call, "baseline");
+    if (!baseline && (call_has(call, "base-phase") || call_has(call, "base-pid")))
+        baseline = path;
+    if (!baseline && call_has(call, "base-per"))
+        return call_error(call, "--base-per needs --baseline or --base-phase");
+
+    const struct selection *selection = &subject->reading.selection;
+    subject->input = input_load(path, selection);
+    if (!subject->input ||
+        input_measures(subject->input, &selection->metrics, &subject->measures) != 0)
+        return STATUS_FAILED;
+    if (!baseline)
+        return STATUS_OK;
+    subject->baseline = input_load(baseline, &subject->reading.baseline);
+    if (!subject->baseline)
+        return STATUS_FAILED;
+    if (shares_a_metric(subject))
+        return STATUS_OK;
+    fail("%s has no metric \"%s\" to compare with; record both with the same profilers", baseline,
+         subject->measures.items[0].metric->name);
+    return STATUS_FAILED;
+}
+
+void subject_free(struct subject *subject)
+{
+    free(subject->measures.items);
+    input_cleanup(&subject->input);
+    input_cleanup(&subject->baseline);
+    reading_finish(&subject->reading);
+}
+
+const struct recorded_process *subject_process(const struct input *input)
+{
+    for (size_t i = 0; input->recording && i < input->recording->processes.count; i++)
+        if (input->selected_processes[i])
+            return &input->recording->processes.items[i];
+    return NULL;
+}
+
+const char *subject_title(const struct input *input)
+{
+    const struct recorded_process *process = subject_process(input);
+    return process ? process->name : intern(basename(input->path));
+}
+
+void subject_unfold(struct input *input, struct measure guide)
+{
+    for (size_t i = 0; input && i < input->profiles.count; i++)
+        if (input->profiles.items[i] == guide.profile)
+            profile_unfold(input->profiles.items[i], guide.metric);
+}

@@ -1,0 +1,27 @@
+/* What a picture is of: an input, and perhaps a baseline to set it against. */
+#pragma once
+
+#include "cmd/reading.h"
+
+struct subject {
+    struct reading reading;
+    struct input *input;
+    struct input *baseline;       /* or NULL */
+    struct measure_list measures; /* those named, or the preferred ones */
+};
+
+/* --baseline */
+extern const struct flag subject_flags[];
+
+/* Returns an exit status. Free the subject either way. */
+int subject_load(const struct call *call, struct subject *subject);
+void subject_free(struct subject *subject);
+
+/* The program's name, or a lone file's. Interned. */
+const char *subject_title(const struct input *input) NEVER_NULL;
+
+/* The first selected process, or NULL. */
+const struct recorded_process *subject_process(const struct input *input);
+
+/* Gives stacks to a profile that has only a call graph. */
+void subject_unfold(struct input *input, struct measure guide);

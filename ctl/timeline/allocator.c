@@ -1,0 +1,50 @@
+#include "timeline/allocator.h"
+
+#include <string.h>
+
+#include "model/stack.h"
+
+static const char *const entry_points[] = {
+    "malloc", "calloc",  "realloc",  "reallocarray",  "free",           "cfree",
+    "valloc", "pvalloc", "memalign", "aligned_alloc", "posix_memalign", "malloc_trim",
+};
+
+/* glibc's debug information names the entry points so. */
+static const char *const aliases[] = {"__GI_", "__libc_", "__"};
+
+/* C++'s operators, and the insides of glibc's malloc for stacks that were cut short. */
+static const char *const prefixes[] = {"operator new", "operator delete", "_int_malloc",
+                                       "_int_free",    "_int_realloc",    "_mid_memalign"};
+
+static const char *const libraries[] = {"/libjemalloc", "/libtcmalloc", "/libmimalloc"};
+
+static bool begins_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_allocator(const struct function *function)
+{
+    const char *name = function->name;
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        if (strstr(function->object, libraries[i]))
+            return true;
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (begins_with(name, prefixes[i]))
+            return true;
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        if (begins_with(name, aliases[i]))
+            name += strlen(aliases[i]);
+    for (size_t i = 0; i < COUNT_OF(entry_points); i++)
+        if (strcmp(name, entry_points[i]) == 0)
+            return true;
+    return false;
+}
+
+bool *allocator_nodes(const struct profile *profile)
+{
+    AUTO_FREE bool *functions = xcalloc(profile->functions.count, sizeof(bool));
+    for (size_t i = 0; i < profile->functions.count; i++)
+        functions[i] = is_allocator(&profile->functions.items[i]);
+    return tree_mark_under(profile, functions);
+}

@@ -1,0 +1,81 @@
+#include "timeline/resident.h"
+
+#include <math.h>
+#include <string.h>
+
+static const struct {
+    const char *key, *title;
+} shares[] = {
+    {"resident", "resident"},    {"live", "live blocks"}, {"slack", "slack"}, {"anonymous", "other anon"},
+    {"stacks", "stacks"},        {"files", "files"},      {"shared", "shared"}, {"agent", "agent"},
+};
+
+static const struct {
+    const char *key, *meaning;
+} caveats[] = {
+    {"slack_has_untracked", "Slack includes live blocks that the heap tracker never saw: it was "
+                            "not running, or they came through a fork."},
+    {"slack_has_anonymous",
+     "The allocator is not glibc's, so its slack includes the other anonymous mappings."},
+};
+
+static void add_split(json_t *sum, const json_t *split)
+{
+    for (size_t i = 0; i < COUNT_OF(shares); i++) {
+        double bytes = json_number_value(json_object_get(sum, shares[i].key)) +
+                       json_number_value(json_object_get(split, shares[i].key));
+        json_object_set_new(sum, shares[i].key, json_figure(bytes));
+    }
+    for (size_t i = 0; i < COUNT_OF(caveats); i++) {
+        bool holds = json_is_true(json_object_get(sum, caveats[i].key)) ||
+                     json_is_true(json_object_get(split, caveats[i].key));
+        json_object_set_new(sum, caveats[i].key, json_boolean(holds));
+    }
+    json_object_set_new(sum, "processes", json_integer(details_integer(sum, "processes") + 1));
+}
+
+json_t *resident_split(const struct input *input, const struct timelines *timelines, uint32_t phase)
+{
+    json_t *sum = json_object();
+    const json_t *last_to_exit = NULL;
+    for (size_t i = 0; i < timelines->count; i++) {
+        const struct timeline *timeline = &timelines->items[i];
+        if (timeline->part->phase != phase)
+            continue;
+        const json_t *split = json_object_get(timeline->document, "memory");
+        const json_t *end = input->recording->spans.items[timeline->part->span].details;
+        if (split && strcmp(details_text(end, "reason"), "exit") == 0)
+            last_to_exit = split;
+        else if (split)
+            add_split(sum, split);
+    }
+    if (json_object_size(sum) == 0 && last_to_exit)
+        add_split(sum, last_to_exit);
+    if (json_object_size(sum) > 0)
+        return sum;
+    json_decref(sum);
+    return NULL;
+}
+
+void resident_columns(struct table *table)
+{
+    for (size_t i = 0; i < COUNT_OF(shares); i++)
+        table_column(table, intern_format("memory.%s", shares[i].key), shares[i].title,
+                     COLUMN_AMOUNT, UNIT_BYTES);
+}
+
+void resident_cells(struct table *table, const json_t *split)
+{
+    for (size_t i = 0; i < COUNT_OF(shares); i++)
+        table_number(table, split ? json_number_value(json_object_get(split, shares[i].key)) : NAN);
+}
+
+void resident_describe(const json_t *split, struct sentences *sentences)
+{
+    for (size_t i = 0; i < COUNT_OF(caveats); i++)
+        if (json_is_true(json_object_get(split, caveats[i].key)))
+            sentences_add(sentences, "%s", caveats[i].meaning);
+    if (details_integer(split, "processes") > 1)
+        sentences_add(sentences, "Resident memory is summed over processes, so a page that "
+                                 "several share counts for each.");
+}
