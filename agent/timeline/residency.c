@@ -6,9 +6,10 @@
 
 #include "base/descriptor.h"
 
-enum { WINDOW_PAGES = 2048, PRESENT_BIT = 63 };
+enum { WINDOW_PAGES = 2048, PRESENT_BIT = 63, EXCLUSIVE_BIT = 56 };
 
 static int pagemap = -1;
+static bool mincore_is_safe;
 
 /* Static, because a thread that exits may have a small stack. The command lock guards it. */
 static union {
@@ -18,7 +19,10 @@ static union {
 
 bool residency_begin(bool under_seccomp)
 {
-    return !under_seccomp || descriptor_open(&pagemap, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY, 0);
+    mincore_is_safe = !under_seccomp;
+    /* A process that has dropped root may not open its own pagemap. */
+    return descriptor_open(&pagemap, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY, 0) ||
+           mincore_is_safe;
 }
 
 void residency_end(void)
@@ -35,25 +39,35 @@ static size_t count_by_mincore(uintptr_t first, size_t pages, size_t page_size)
     return present;
 }
 
-static size_t count_by_pagemap(uintptr_t first, size_t pages)
+static size_t count_by_pagemap(uintptr_t first, size_t pages, int bit)
 {
     long size = sizeof(window.entries[0]);
     long read = syscall(SYS_pread64, pagemap, window.entries, pages * size, first * size) / size;
     size_t present = 0;
     for (long i = 0; i < read; i++)
-        present += window.entries[i] >> PRESENT_BIT;
+        present += window.entries[i] >> bit & 1;
     return present;
 }
 
-uint64_t residency_bytes(uintptr_t start, uintptr_t end)
+static uint64_t count(uintptr_t start, uintptr_t end, bool by_mincore, int bit)
 {
     size_t page_size = getpagesize();
     uintptr_t last = (end + page_size - 1) / page_size;
     uint64_t present = 0;
     for (uintptr_t first = start / page_size; first < last; first += WINDOW_PAGES) {
         size_t pages = last - first < WINDOW_PAGES ? last - first : WINDOW_PAGES;
-        present += pagemap < 0 ? count_by_mincore(first, pages, page_size)
-                               : count_by_pagemap(first, pages);
+        present += by_mincore ? count_by_mincore(first, pages, page_size)
+                              : count_by_pagemap(first, pages, bit);
     }
     return present * page_size;
+}
+
+uint64_t residency_bytes(uintptr_t start, uintptr_t end)
+{
+    return count(start, end, mincore_is_safe, PRESENT_BIT);
+}
+
+uint64_t residency_written_bytes(uintptr_t start, uintptr_t end)
+{
+    return count(start, end, pagemap < 0, EXCLUSIVE_BIT);
 }

@@ -14,3 +14,8 @@ bool residency_begin(bool under_seccomp);
 void residency_end(void);
 
 uint64_t residency_bytes(uintptr_t start, uintptr_t end);
+
+/* The same for memory of which much is only read. Such pages all map the kernel's page of zeroes,
+ * and take no room. This leaves them out where pagemap can tell, along with pages that a fork
+ * shares. */
+uint64_t residency_written_bytes(uintptr_t start, uintptr_t end);

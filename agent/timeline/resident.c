@@ -138,7 +138,8 @@ static void list_large_block(uintptr_t address, uint64_t size, void *blocks)
     push(blocks, (struct region){.start = address, .end = address + size});
 }
 
-/* They are listed first and measured afterwards, since the tracker's lock is held while it lists. */
+/* They are listed first and measured afterwards, since the tracker's lock is held while it lists.
+ */
 static void add_large_blocks(struct survey *survey)
 {
     heap_each_large_block(list_large_block, &survey->large_blocks);
@@ -156,13 +157,14 @@ static void add_large_blocks(struct survey *survey)
 static void add_agent_pages(uintptr_t start, size_t size, void *context)
 {
     struct survey *survey = context;
-    survey->agent += residency_bytes(start, start + size);
+    survey->agent += residency_written_bytes(start, start + size);
 }
 
 static bool take_survey(struct survey *survey, bool under_seccomp)
 {
     struct text maps = {0};
-    bool possible = residency_begin(under_seccomp) && kernel_read_file("/proc/thread-self/maps", &maps);
+    bool possible =
+        residency_begin(under_seccomp) && kernel_read_file("/proc/thread-self/maps", &maps);
     if (possible) {
         pages_each(add_agent_pages, survey);
         for (char *rest = maps.data, *line; (line = strsep(&rest, "\n")) && *line;)

@@ -12,6 +12,8 @@
 /* A thread that ran for all but this part of an interval can't have waited enough to show. */
 enum { BUSY_MARGIN = 100, FILES_HELD_MAX = 32 };
 
+#define SHORTEST_BLOCK (20 * MILLISECOND)
+
 struct thread {
     pid_t tid;       /* 0 in a free entry */
     struct row *row; /* NULL once it has ended, though the kernel may list it a while longer */
@@ -80,12 +82,13 @@ static uint64_t read_waiting(struct thread *thread)
 
 static void note_block(struct thread *thread, uint64_t end)
 {
-    if (thread->blocked_since && end > thread->blocked_since)
+    if (thread->blocked_since && end > thread->blocked_since + SHORTEST_BLOCK)
         row_note_block(thread->row,
                        (struct block){thread->blocked_since, end - thread->blocked_since});
 }
 
-/* A block's ends lie somewhere in the intervals around it, so it gets half of their blocked time. */
+/* A block's ends lie somewhere in the intervals around it, so it gets half of their blocked time.
+ */
 static void account(struct thread *thread, uint64_t now, uint64_t running, uint64_t waiting)
 {
     uint64_t ran = excess(running, thread->running);

@@ -2,7 +2,8 @@
  *
  * All series of a span share one grid. When the span outgrows the grid, each pair of buckets
  * becomes one, so a day takes no more room than four seconds. A series is an array of
- * grid.capacity doubles, and holds either amounts (which add up) or levels (which keep the highest).
+ * grid.capacity doubles, and holds either amounts (which add up) or levels (which keep the
+ * highest).
  */
 #pragma once
 

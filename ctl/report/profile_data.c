@@ -36,9 +36,9 @@ static json_t *diff_data(struct measure before, struct measure after, struct nam
          row++) {
         bool noise = change_is_noise(row->self);
         if (*row->cause || noise)
-            json_array_append_new(causes,
-                                  json_pack("{si ss sb}", "name", name_list_id(names, row->function),
-                                            "cause", row->cause, "noise", noise));
+            json_array_append_new(causes, json_pack("{si ss sb}", "name",
+                                                    name_list_id(names, row->function), "cause",
+                                                    row->cause, "noise", noise));
     }
     return json_pack("{so so so}", "findings", sentences_data(&diff.findings), "warnings",
                      sentences_data(&diff.warnings), "causes", causes);
@@ -85,16 +85,18 @@ static json_t *metric_data(const struct subject *subject, struct measure measure
     struct sentences notes = {0};
     quality_describe(measure, &notes);
     bool estimated = metric->error > 0 || measure.profile->kind == PROFILE_CPU;
-    json_t *data = json_pack("{ss ss ss sb sb so}", "name", metric->name, "unit",
-                             unit_name(metric->unit), "kind", metric_kinds[metric->kind],
-                             "preferred", is_chosen(subject, metric), "estimated", estimated,
-                             "notes", sentences_data(&notes));
+    json_t *data =
+        json_pack("{ss ss ss sb sb so}", "name", metric->name, "unit", unit_name(metric->unit),
+                  "kind", metric_kinds[metric->kind], "preferred", is_chosen(subject, metric),
+                  "estimated", estimated, "notes", sentences_data(&notes));
     if (metric->kind == METRIC_CALLS)
         return data;
     if (profile_is_graph(measure.profile))
         json_object_set_new(data, "totals", totals_data(measure, names));
-    struct measure before = {baseline, baseline ? profile_find_metric(baseline, metric->name) : NULL};
-    if (before.metric && json_object_set_new(data, "diff", diff_data(before, measure, names)) != 0) {
+    struct measure before = {baseline,
+                             baseline ? profile_find_metric(baseline, metric->name) : NULL};
+    if (before.metric &&
+        json_object_set_new(data, "diff", diff_data(before, measure, names)) != 0) {
         json_decref(data);
         return NULL;
     }
@@ -186,7 +188,8 @@ static json_t *samples_data(const struct profile *profile, const uint32_t *node_
     return data;
 }
 
-static json_t *stacks_data(const struct profile *const profiles[SIDE_COUNT], struct name_list *names)
+static json_t *stacks_data(const struct profile *const profiles[SIDE_COUNT],
+                           struct name_list *names)
 {
     CLEANUP(call_tree_free) struct call_tree tree;
     call_tree_build(&tree, profiles, names);
@@ -211,7 +214,8 @@ static struct measure leading_measure(const struct subject *subject, const struc
     return (struct measure){profile, profile->metrics.items};
 }
 
-json_t *profile_data(struct subject *subject, const struct profile *profile, struct name_list *names)
+json_t *profile_data(struct subject *subject, const struct profile *profile,
+                     struct name_list *names)
 {
     struct measure leading = leading_measure(subject, profile);
     struct measure before = {0};

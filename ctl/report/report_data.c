@@ -52,10 +52,11 @@ static json_t *phases_data(const struct input *input, const struct timelines *ti
             continue;
         json_t *memory = resident_split(input, timelines, i);
         resident_describe(memory, &usages->notes);
-        json_array_append_new(
-            phases, json_pack("{si ss so so so so?}", "number", (int)i + 1, "label", phase->label,
-                              "start", since(origin, phase->start), "end", since(origin, phase->end),
-                              "usage", usage_json(&usages->phases[i]), "memory", memory));
+        json_array_append_new(phases,
+                              json_pack("{si ss so so so so?}", "number", (int)i + 1, "label",
+                                        phase->label, "start", since(origin, phase->start), "end",
+                                        since(origin, phase->end), "usage",
+                                        usage_json(&usages->phases[i]), "memory", memory));
     }
     return phases;
 }
@@ -66,9 +67,10 @@ static json_t *threads_data(const struct usages *usages)
     for (size_t i = 0; i < usages->threads.count; i++) {
         const struct thread_usage *thread = &usages->threads.items[i];
         int number = thread->phase == EVERY_PHASE ? 0 : (int)thread->phase + 1;
-        json_array_append_new(threads, json_pack("{si si si ss so}", "phase", number, "pid",
-                                                 thread->pid, "tid", thread->tid, "name",
-                                                 thread->name, "usage", usage_json(&thread->usage)));
+        json_array_append_new(threads,
+                              json_pack("{si si si ss so}", "phase", number, "pid", thread->pid,
+                                        "tid", thread->tid, "name", thread->name, "usage",
+                                        usage_json(&thread->usage)));
     }
     return threads;
 }
@@ -103,11 +105,10 @@ static json_t *time_data(const struct subject *subject)
         sentences_add(&usages.notes, "Stacks are filtered by --focus, --ignore or --thread.");
     int64_t origin = timelines_origin(input);
     json_t *phases = phases_data(input, &timelines, &usages);
-    return json_pack("{so so so so so so}", "recorded",
-                     origin ? json_integer(origin / 1000000) : json_null(), "phases", phases,
-                     "usage", usage_json(&usages.all), "threads", threads_data(&usages),
-                     "timelines", timelines_data(&timelines, origin), "notes",
-                     sentences_data(&usages.notes));
+    return json_pack(
+        "{so so so so so so}", "recorded", origin ? json_integer(origin / 1000000) : json_null(),
+        "phases", phases, "usage", usage_json(&usages.all), "threads", threads_data(&usages),
+        "timelines", timelines_data(&timelines, origin), "notes", sentences_data(&usages.notes));
 }
 
 static json_t *baseline_data(const struct subject *subject)
@@ -159,8 +160,8 @@ json_t *report_data(struct subject *subject, const char *by)
     json_t *objects = json_array();
     json_object_update_new(
         data, json_pack("{ss so ss ss so so sO so}", "title", subject_title(subject->input),
-                        "command", command_data(subject->input), "version", PACKAGE_STRING, "by", by,
-                        "names", names_data(&names, objects), "objects", objects, "profiles",
+                        "command", command_data(subject->input), "version", PACKAGE_STRING, "by",
+                        by, "names", names_data(&names, objects), "objects", objects, "profiles",
                         profiles, "baseline", baseline_data(subject)));
     return data;
 }

@@ -6,8 +6,9 @@
 static const struct {
     const char *key, *title;
 } shares[] = {
-    {"resident", "resident"},    {"live", "live blocks"}, {"slack", "slack"}, {"anonymous", "other anon"},
-    {"stacks", "stacks"},        {"files", "files"},      {"shared", "shared"}, {"agent", "agent"},
+    {"resident", "resident"},    {"live", "live blocks"}, {"slack", "slack"},
+    {"anonymous", "other anon"}, {"stacks", "stacks"},    {"files", "files"},
+    {"shared", "shared"},        {"agent", "agent"},
 };
 
 static const struct {

@@ -40,9 +40,9 @@ static void emit_slice(struct trace *trace, int pid, int tid, const char *name,
                        struct stretch stretch, json_t *arguments)
 {
     json_int_t start = microseconds(trace, stretch.from);
-    emit(trace, json_pack("{ss ss si si sI sI so*}", "ph", "X", "name", name, "pid", pid, "tid", tid,
-                          "ts", start, "dur", microseconds(trace, stretch.to) - start, "args",
-                          arguments));
+    emit(trace,
+         json_pack("{ss ss si si sI sI so*}", "ph", "X", "name", name, "pid", pid, "tid", tid, "ts",
+                   start, "dur", microseconds(trace, stretch.to) - start, "args", arguments));
 }
 
 /* The part of a bucket that lies in [start, end] of its span. */

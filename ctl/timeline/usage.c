@@ -46,7 +46,8 @@ static void add(struct usage *usage, enum usage_figure figure, double value)
     usage->figures[figure] = isnan(usage->figures[figure]) ? value : usage->figures[figure] + value;
 }
 
-static void add_to_phase(struct tally *tally, uint32_t phase, enum usage_figure figure, double value)
+static void add_to_phase(struct tally *tally, uint32_t phase, enum usage_figure figure,
+                         double value)
 {
     add(&tally->usages->phases[phase], figure, value);
     add(&tally->usages->all, figure, value);
