@@ -6,7 +6,8 @@
  *   stacks        4 in the thread, 2 in main
  *   untouched     a live block of 100, which is not resident
  *
- * With an argument, a seccomp filter first makes mincore() fatal, as systemd's can.
+ * With arguments, it runs them instead, under a seccomp filter that makes mincore() fatal, as
+ * systemd's can.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -61,16 +62,17 @@ static void forbid_mincore(void)
     };
     struct sock_fprog program = {sizeof(code) / sizeof(code[0]), code};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) != 0)
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
         exit(2);
 }
 
 int main(int argc, char **argv)
 {
-    (void)argv;
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-    if (argc > 1)
+    if (argc > 1) {
         forbid_mincore();
+        return execvp(argv[1], argv + 1);
+    }
     char stack[2 * MIB];
     touch(stack, sizeof(stack));
     fragment(16 * MIB);
