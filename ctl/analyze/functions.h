@@ -17,3 +17,6 @@ struct function_cost *function_costs(struct measure measure, uint32_t phase) NEV
 
 /* Sorts the dearest first, and returns how many have a cost at all. */
 size_t function_costs_sort(struct function_cost *costs, size_t count, enum cost_order order);
+
+/* The cost of the marked functions together, over every phase. Its `function` is NULL. */
+struct function_cost functions_joint_cost(struct measure measure, const bool *functions);

@@ -16,3 +16,12 @@ void sentences_add(struct sentences *sentences, const char *format, ...) PRINTF_
 
 /* The variance that sampling gives to a sample's value; 0 where the profile is exact. Undivided. */
 double *sampling_variances(struct measure measure) NEVER_NULL;
+
+/* The standard error of the total, or for a peak its bound; 0 if it is exact. Divided. */
+double quality_error(struct measure measure);
+
+/* The percentage of the total whose innermost frame has no name. */
+double quality_unnamed_share(struct measure measure);
+
+/* How many timer samples the profile holds; -1 if it is not of that kind. */
+double quality_tick_count(const struct profile *profile);

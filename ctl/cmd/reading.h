@@ -26,3 +26,12 @@ int reading_parse(const struct call *call, struct reading *reading);
 
 /* Finishes the output, and frees the rest. */
 void reading_finish(struct reading *reading);
+
+/* Every value of a repeated flag. The caller frees the items. */
+struct word_list call_words(const struct call *call, const char *flag);
+
+/* The position of a flag's value in "a|b|c"; 0 if it was not given. */
+int call_choice(const struct call *call, const char *flag, const char *choices);
+
+/* "allocs: 1,200 in total" */
+const char *measure_title(struct measure measure) NEVER_NULL;

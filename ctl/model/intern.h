@@ -5,10 +5,18 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #include "base/memory.h"
 
-const char *intern(const char *text) NEVER_NULL;
+const char *intern(const char *text) NEVER_NULL; /* NULL gives "" */
 const char *intern_span(const char *text, size_t length) NEVER_NULL;
 const char *intern_format(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
+const char *intern_vformat(const char *format, va_list arguments) PRINTF_LIKE(1, 0) NEVER_NULL;
+
+/* The length of the UTF-8 character that starts the text, or 0 if it is not valid. */
+size_t utf8_decode(const char *text, size_t length, unsigned *character);
+
+/* With "?" for each control character, so that it cannot drive a terminal. */
+const char *intern_printable(const char *text) NEVER_NULL;

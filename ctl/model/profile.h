@@ -17,6 +17,8 @@
 #include "model/id_map.h"
 #include "model/intern.h"
 
+enum { METRICS_MAX = 64 };
+
 enum unit { UNIT_COUNT, UNIT_BYTES, UNIT_NANOSECONDS };
 
 enum metric_kind {
@@ -81,6 +83,7 @@ struct source {
     uint32_t phase;       /* a position in the recording's phases; 0 for a lone file */
     const char *process;  /* the process image's ID; empty for a lone file */
     double sampling_gap;  /* for a sampled heap, the mean number of bytes between samples */
+    const char *label;    /* the phase's; phases with one label are repeats of the same work */
     bool sampled_in_time; /* the "samples" metric counts timer ticks */
 };
 
@@ -105,7 +108,9 @@ enum profile_kind { PROFILE_CPU, PROFILE_HEAP, PROFILE_CALLGRIND, PROFILE_OTHER 
 
 struct profile {
     enum profile_kind kind;
-    double per; /* the work done (--per): every figure shown is divided by it */
+    double per;             /* the work done (--per): every figure shown is divided by it */
+    int64_t time, duration; /* in nanoseconds, for pprof files; 0 if unknown */
+    double period;          /* likewise: nanoseconds or bytes between samples */
     VECTOR(struct metric) metrics;
     VECTOR(struct module) modules;
     VECTOR(struct function) functions;
@@ -122,7 +127,7 @@ struct profile {
     VECTOR(struct dropped) dropped;
     VECTOR(const char *) notes; /* sentences that every report shows */
 
-    struct id_map function_ids, frame_ids, node_ids, routine_ids;
+    struct id_map module_ids, function_ids, frame_ids, node_ids, routine_ids;
 };
 
 /* One metric of one profile: what most analyses take. */
@@ -143,6 +148,12 @@ uint32_t profile_function(struct profile *profile, struct function function);
 uint32_t profile_frame(struct profile *profile, struct frame frame);
 uint32_t profile_node(struct profile *profile, uint32_t parent, uint32_t frame);
 
+/* The function that stands for nameless code at an offset in a module, which may be NONE. */
+uint32_t profile_unnamed_function(struct profile *profile, uint32_t module, uint64_t offset);
+
+/* The node that stands for a stack with no frames. */
+uint32_t profile_empty_stack(struct profile *profile);
+
 /* These append, with 0 in every metric, and return the position. */
 uint32_t profile_add_sample(struct profile *profile, struct sample sample);
 uint32_t profile_add_edge(struct profile *profile, struct edge edge);
@@ -159,6 +170,12 @@ double *measure_values(struct measure measure, uint32_t phase) NEVER_NULL;
 
 /* The sum of those, divided by profile.per. */
 double measure_total(struct measure measure, uint32_t phase);
+
+/* The same for each of a recording's phases at once. The caller frees the totals. */
+double *measure_by_phase(struct measure measure, size_t phase_count) NEVER_NULL;
+
+/* Lists, in order, the phases that the profile has files of. The caller frees the list. */
+size_t profile_phases(const struct profile *profile, uint32_t **phases);
 
 static inline bool profile_is_graph(const struct profile *profile)
 {

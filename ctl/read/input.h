@@ -7,16 +7,11 @@
 
 #include <jansson.h>
 
+#include "analyze/grouping.h"
+#include "model/patterns.h"
 #include "model/profile.h"
 #include "read/recording.h"
 #include "symbol/symbolizer.h"
-
-enum grouping { BY_FUNCTION, BY_LINE, BY_FILE, BY_CLASS, BY_OBJECT };
-
-struct word_list {
-    const char **items;
-    size_t count, capacity;
-};
 
 /* What to load. All zeroes selects everything. Of several words in a list, any may match. */
 struct selection {
@@ -28,7 +23,8 @@ struct selection {
     enum grouping by;
     double per; /* 0 means 1 */
     bool no_inlines, raw_frames;
-    bool positions; /* keep callgrind's lines and addresses, also where `by` doesn't need them */
+    bool positions;   /* keep callgrind's lines and addresses, also where `by` doesn't need them */
+    bool totals_only; /* resolve no symbols unless a filter needs them: frames may lack functions */
     const char *sysroot;
 };
 
@@ -71,3 +67,10 @@ struct measure_list {
  * a message that lists the metrics there are. The caller frees the items either way. */
 int input_measures(const struct input *input, const struct word_list *names,
                    struct measure_list *measures);
+void measure_list_free(struct measure_list *measures);
+
+/* Says that the input has no such metric, and which it has. Returns -1. */
+int input_lacks(const struct input *input, const char *metric);
+
+/* Whether "heap", "cpu" or "callgrind" may have one of the metrics; true if none is named. */
+bool profiler_is_wanted(const char *profiler, const struct word_list *metrics);

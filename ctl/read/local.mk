@@ -1,18 +1,53 @@
 libctl_a_SOURCES += \
+	ctl/analyze/categories.c ctl/analyze/categories.h \
 	ctl/analyze/diff.h \
-	ctl/analyze/functions.h \
-	ctl/analyze/quality.h \
+	ctl/analyze/filter.c ctl/analyze/filter.h \
+	ctl/analyze/functions.c ctl/analyze/functions.h \
+	ctl/analyze/graph.c ctl/analyze/graph.h \
+	ctl/analyze/grouping.c ctl/analyze/grouping.h \
+	ctl/analyze/overhead.c ctl/analyze/overhead.h \
+	ctl/analyze/plumbing.c ctl/analyze/plumbing.h \
+	ctl/analyze/quality.c ctl/analyze/quality.h \
 	ctl/analyze/unfold.h \
-	ctl/cmd/reading.h \
-	ctl/model/amount.h \
-	ctl/model/id_map.h \
-	ctl/model/intern.h \
-	ctl/model/profile.h \
-	ctl/read/input.h \
-	ctl/read/recording.h \
-	ctl/symbol/save.h \
-	ctl/symbol/symbolizer.h \
+	ctl/cmd/reading.c ctl/cmd/reading.h \
+	ctl/model/amount.c ctl/model/amount.h \
+	ctl/model/id_map.c ctl/model/id_map.h \
+	ctl/model/intern.c ctl/model/intern.h \
+	ctl/model/names.c ctl/model/names.h \
+	ctl/model/patterns.c ctl/model/patterns.h \
+	ctl/model/pprof_fields.h \
+	ctl/model/profile.c ctl/model/profile.h \
+	ctl/model/rewrite.c ctl/model/rewrite.h \
+	ctl/model/stack.c ctl/model/stack.h \
+	ctl/read/callgrind.c ctl/read/callgrind.h \
+	ctl/read/callgrind_header.c \
+	ctl/read/file.c ctl/read/file.h \
+	ctl/read/folded.c \
+	ctl/read/gperftools.c \
+	ctl/read/input.c ctl/read/input.h \
+	ctl/read/levels.c ctl/read/levels.h \
+	ctl/read/lines.c ctl/read/lines.h \
+	ctl/read/measures.c \
+	ctl/read/perf_script.c \
+	ctl/read/phasing.c ctl/read/phasing.h \
+	ctl/read/pprof.c \
+	ctl/read/reader.c ctl/read/reader.h \
+	ctl/read/recording.c ctl/read/recording.h \
+	ctl/read/rule_files.c ctl/read/rule_files.h \
+	ctl/read/scope.c ctl/read/scope.h \
+	ctl/read/wire.h \
+	ctl/symbol/binary.c ctl/symbol/binary.h \
+	ctl/symbol/debug_info.c ctl/symbol/debug_info.h \
+	ctl/symbol/dwarf_names.c ctl/symbol/dwarf_names.h \
+	ctl/symbol/places.c ctl/symbol/places.h \
+	ctl/symbol/save.c ctl/symbol/save.h \
+	ctl/symbol/symbol_table.c ctl/symbol/symbol_table.h \
+	ctl/symbol/symbolizer.c ctl/symbol/symbolizer.h \
 	ctl/write/export.h \
-	ctl/write/table.h
+	ctl/write/output.c \
+	ctl/write/table.c ctl/write/table.h \
+	ctl/write/table_layout.c
 
-profctl_SOURCES +=
+profctl_SOURCES += \
+	ctl/cmd/phases.c \
+	ctl/cmd/top.c

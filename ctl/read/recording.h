@@ -6,7 +6,9 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #include "base/memory.h"
 #include "model/id_map.h"
@@ -51,3 +53,15 @@ struct recording {
 /* Returns NULL, with a message, if the folder holds no recording that this client can read. */
 struct recording *recording_open(const char *folder);
 void recording_free(struct recording *recording);
+
+bool recording_exists(const char *folder);
+
+/* A member of an index line: interned text or "", an integer or 0. `details` may be NULL. */
+const char *details_text(const json_t *details, const char *key) NEVER_NULL;
+int64_t details_integer(const json_t *details, const char *key);
+
+/* Whether it is a heap, CPU or callgrind profile, rather than a timeline or something newer. */
+bool part_holds_profile(const struct recorded_part *part);
+
+/* When the last phase ended, in seconds; 0 if there is none. */
+time_t recording_end_time(const struct recording *recording);

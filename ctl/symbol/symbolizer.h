@@ -6,9 +6,40 @@
 #pragma once
 
 #include "model/profile.h"
+#include "symbol/binary.h"
 
 struct symbolizer;
 
 /* Either argument may be NULL. `sysroot` is a folder that holds another machine's files. */
 struct symbolizer *symbolizer_new(const char *recording_folder, const char *sysroot) NEVER_NULL;
 void symbolizer_free(struct symbolizer *symbolizer);
+
+/* Sets the time after which a binary with no build ID counts as rebuilt. */
+void symbolizer_set_profile_time(struct symbolizer *symbolizer, time_t time);
+
+/* From now on, leaves out the system's debug files and debuginfod. */
+void symbolizer_stay_nearby(struct symbolizer *symbolizer);
+
+/* Gives every frame a function, and adds frames for inlined calls. Notes the binaries that could
+ * not be used. A frame that callgrind has named keeps its name. */
+void symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profile);
+
+/* The same look-ups, to be saved, without a change to the profile. */
+void symbolizer_look_up(struct symbolizer *symbolizer, const struct profile *profile);
+
+/* Saves the new answers in the recording. Returns 0, or an errno value. */
+int symbolizer_save(struct symbolizer *symbolizer);
+
+bool symbolizer_knows_inlines(struct symbolizer *symbolizer, const struct module *module);
+
+/* The module's file, or NULL and the cause. */
+struct binary *symbolizer_binary(struct symbolizer *symbolizer, const struct module *module,
+                                 const char **cause);
+
+/* The linker's address for a frame's. Returns false if it is not known. */
+bool symbolizer_link_address(struct symbolizer *symbolizer, const struct module *module,
+                             uint64_t frame_address, uint64_t *address);
+
+/* The innermost frame at a linker's address, or NULL. It lasts until the next look-up. */
+const struct place_frame *symbolizer_innermost(struct symbolizer *symbolizer,
+                                               const struct module *module, uint64_t address);

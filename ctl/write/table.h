@@ -16,11 +16,13 @@ enum format { FORMAT_TEXT, FORMAT_MARKDOWN, FORMAT_JSON, FORMAT_CSV };
 
 enum column_kind {
     COLUMN_TEXT,
-    COLUMN_NAME,   /* code: shortened to fit a terminal */
-    COLUMN_AMOUNT, /* a figure in the column's unit */
-    COLUMN_CHANGE, /* the same, with a sign */
-    COLUMN_SHARE,  /* a percentage */
-    COLUMN_FLAG,   /* true or false; for people, its title or nothing */
+    COLUMN_NAME,    /* code: shortened to fit a terminal */
+    COLUMN_AMOUNT,  /* a figure in the column's unit */
+    COLUMN_CHANGE,  /* the same, with a sign */
+    COLUMN_DECIMAL, /* a figure with three decimals */
+    COLUMN_ID,      /* a whole number that counts nothing, such as a line's */
+    COLUMN_SHARE,   /* a percentage */
+    COLUMN_FLAG,    /* true or false; for people, its title or nothing */
 };
 
 struct column {
@@ -55,6 +57,18 @@ void table_free(struct table *table);
 /* The rows as an array of objects. A key "a.b" makes the member b of an object a. */
 json_t *table_json(const struct table *table);
 
+/* Print the rows in one format. `csv_header` is the last one printed, and is not repeated. */
+void table_print_text(FILE *stream, const struct table *table);
+void table_print_markdown(FILE *stream, const struct table *table);
+void table_print_csv(FILE *stream, const struct table *table, const char *metric,
+                     const char **csv_header);
+
+/* Prints text so that Markdown shows it as it is. */
+void markdown_print(FILE *stream, const char *text);
+
+/* A cell as people read it; interned and printable. */
+const char *cell_display(const struct column *column, const struct cell *cell) NEVER_NULL;
+
 /* A JSON integer if the number is whole, null if it is NAN, else a real. */
 json_t *json_figure(double number);
 
@@ -84,6 +98,9 @@ void output_sentences(struct output *output, const char *key, struct sentences *
 
 /* Writes quality_describe()'s sentences as "notes", and for JSON their figures too. */
 void output_quality(struct output *output, struct measure measure);
+
+/* How many of `count` rows to show. Records the rest as the table's omitted ones. */
+size_t output_limit(const struct output *output, struct table *table, size_t count);
 
 /* Prints the JSON document, if there is one, and frees it. */
 void output_finish(struct output *output);

@@ -1,0 +1,162 @@
+#include "analyze/functions.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyze/graph.h"
+#include "model/stack.h"
+
+/* How many edges a table, and a single question, may visit in search of recursion. */
+enum { TABLE_EFFORT = 20 * 1000 * 1000, ROW_EFFORT_MIN = 2000, JOINT_EFFORT = 5 * 1000 * 1000 };
+
+struct totals_walk {
+    const struct profile *profile;
+    const double *node_values;
+    uint32_t *depths; /* by function: how often it is on the current stack */
+    struct function_cost *costs;
+};
+
+static void enter_node(void *context, uint32_t node)
+{
+    struct totals_walk *walk = context;
+    uint32_t function = node_frame(walk->profile, node)->function;
+    if (walk->depths[function]++ == 0)
+        walk->costs[function].total += walk->node_values[node];
+}
+
+static void leave_node(void *context, uint32_t node)
+{
+    struct totals_walk *walk = context;
+    walk->depths[node_frame(walk->profile, node)->function]--;
+}
+
+static void add_stack_totals(const struct profile *profile, const double *values,
+                             struct function_cost *costs)
+{
+    double *node_values = tree_self_values(profile, values);
+    tree_accumulate(profile, node_values);
+    struct totals_walk walk = {profile, node_values,
+                               xcalloc(profile->functions.count, sizeof(uint32_t)), costs};
+    tree_walk(profile, &(struct tree_visitor){enter_node, leave_node, &walk});
+    free(walk.depths);
+    free(node_values);
+}
+
+/* Gives a piece to each function on a stack, once. */
+static void deal_piece(const struct profile *profile, uint32_t innermost, struct piece piece,
+                       struct piece_list *parts)
+{
+    uint32_t own = node_frame(profile, profile->routines.items[piece.routine].node)->function;
+    for (uint32_t node = innermost; node != NONE; node = profile->nodes.items[node].parent) {
+        uint32_t function = node_frame(profile, node)->function, inner = innermost;
+        while (node_frame(profile, inner)->function != function)
+            inner = profile->nodes.items[inner].parent;
+        if (inner != node)
+            continue;
+        struct piece_list *part = &parts[function];
+        struct piece *last = part->count ? &part->items[part->count - 1] : NULL;
+        piece.whole_routine = function == own;
+        if (last && last->edge == NONE && piece.edge == NONE && last->routine == piece.routine)
+            last->value += piece.value;
+        else
+            VECTOR_PUSH(*part, piece);
+    }
+}
+
+static void add_graph_totals(struct measure measure, uint32_t phase, const double *values,
+                             struct function_cost *costs)
+{
+    const struct profile *profile = measure.profile;
+    AUTO_FREE double *edge_values = graph_edge_values(measure, phase);
+    struct graph graph;
+    graph_init(&graph, profile, values, edge_values);
+    struct piece_list *parts = xcalloc(profile->functions.count, sizeof(*parts));
+    double whole = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        whole += values[i];
+        if (values[i] != 0)
+            deal_piece(profile, sample->node,
+                       (struct piece){sample->routine, NONE, values[i], false}, parts);
+    }
+    for (size_t i = 0; i < graph.first_edge[profile->routines.count]; i++) {
+        uint32_t id = graph.edge_ids[i];
+        const struct edge *edge = &profile->edges.items[id];
+        deal_piece(profile, edge->node, (struct piece){edge->caller, id, edge_values[id], false},
+                   parts);
+    }
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        size_t effort = ROW_EFFORT_MIN + TABLE_EFFORT / profile->functions.count;
+        double total = graph_inclusive(&graph, &parts[i], effort, &costs[i].estimated);
+        costs[i].total = fmax(fmin(total, whole), costs[i].self);
+        free(parts[i].items);
+    }
+    free(parts);
+    graph_free(&graph);
+}
+
+struct function_cost *function_costs(struct measure measure, uint32_t phase)
+{
+    const struct profile *profile = measure.profile;
+    struct function_cost *costs = xcalloc(profile->functions.count, sizeof(*costs));
+    AUTO_FREE double *values = measure_values(measure, phase);
+    for (size_t i = 0; i < profile->samples.count; i++)
+        costs[node_frame(profile, profile->samples.items[i].node)->function].self += values[i];
+    if (profile_is_graph(profile) && measure.metric->kind != METRIC_CALLS)
+        add_graph_totals(measure, phase, values, costs);
+    else
+        add_stack_totals(profile, values, costs);
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        costs[i].function = &profile->functions.items[i];
+        costs[i].self /= profile->per;
+        costs[i].total /= profile->per;
+    }
+    return costs;
+}
+
+static int compare_costs(const void *left, const void *right, void *context)
+{
+    const struct function_cost *a = left, *b = right;
+    bool by_self = *(enum cost_order *)context == ORDER_BY_SELF;
+    double order = by_self ? fabs(b->self) - fabs(a->self) : 0;
+    order = order != 0 ? order : fabs(b->total) - fabs(a->total);
+    order = order != 0 ? order : fabs(b->self) - fabs(a->self);
+    return order != 0 ? (order > 0) - (order < 0) : strcmp(a->function->name, b->function->name);
+}
+
+size_t function_costs_sort(struct function_cost *costs, size_t count, enum cost_order order)
+{
+    qsort_r(costs, count, sizeof(*costs), compare_costs, &order);
+    while (count > 0 && costs[count - 1].self == 0 && costs[count - 1].total == 0)
+        count--;
+    return count;
+}
+
+struct function_cost functions_joint_cost(struct measure measure, const bool *functions)
+{
+    const struct profile *profile = measure.profile;
+    const double *values = measure.metric->values;
+    AUTO_FREE bool *under = tree_mark_under(profile, functions);
+    struct function_cost cost = {0};
+    double whole = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        uint32_t node = profile->samples.items[i].node;
+        cost.self += functions[node_frame(profile, node)->function] ? values[i] : 0;
+        cost.total += under[node] ? values[i] : 0;
+        whole += values[i];
+    }
+    if (profile_is_graph(profile) && measure.metric->kind != METRIC_CALLS) {
+        struct graph graph;
+        struct piece_list part = {0};
+        graph_init(&graph, profile, values, measure.metric->edge_values);
+        graph_list_part(&graph, under, &part);
+        double total = graph_inclusive(&graph, &part, JOINT_EFFORT, &cost.estimated);
+        cost.total = fmax(fmin(total, whole), cost.total);
+        free(part.items);
+        graph_free(&graph);
+    }
+    cost.self /= profile->per;
+    cost.total /= profile->per;
+    return cost;
+}

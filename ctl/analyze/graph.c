@@ -1,0 +1,249 @@
+#include "analyze/graph.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { FULL_EFFORT = 50 * 1000 * 1000 };
+
+void graph_init(struct graph *graph, const struct profile *profile, const double *sample_values,
+                const double *edge_values)
+{
+    size_t count = profile->routines.count;
+    *graph = (struct graph){
+        profile,
+        sample_values,
+        edge_values,
+        .first_edge = xcalloc(count + 2, sizeof(uint32_t)),
+        .edge_ids = xcalloc(profile->edges.count, sizeof(uint32_t)),
+        .inclusive = xcalloc(count, sizeof(double)),
+        .waiting = xcalloc(count, sizeof(double)),
+        .matched = xcalloc(count, sizeof(double)),
+        .edge_matched = xcalloc(profile->edges.count, sizeof(bool)),
+    };
+    for (size_t i = 0; i < profile->samples.count; i++)
+        graph->inclusive[profile->samples.items[i].routine] += sample_values[i];
+    const struct edge *edges = profile->edges.items;
+    for (size_t i = 0; i < profile->edges.count; i++) {
+        if (edges[i].caller != edges[i].callee && edge_values[i] > 0) {
+            graph->inclusive[edges[i].caller] += edge_values[i];
+            graph->first_edge[edges[i].caller + 2]++;
+        }
+    }
+    for (size_t i = 2; i < count + 2; i++)
+        graph->first_edge[i] += graph->first_edge[i - 1];
+    for (size_t i = 0; i < profile->edges.count; i++)
+        if (edges[i].caller != edges[i].callee && edge_values[i] > 0)
+            graph->edge_ids[graph->first_edge[edges[i].caller + 1]++] = i;
+}
+
+void graph_free(struct graph *graph)
+{
+    free(graph->first_edge);
+    free(graph->edge_ids);
+    free(graph->inclusive);
+    free(graph->waiting);
+    free(graph->matched);
+    free(graph->edge_matched);
+}
+
+double *graph_edge_values(struct measure measure, uint32_t phase)
+{
+    const struct profile *profile = measure.profile;
+    double *values = xcalloc(profile->edges.count, sizeof(*values));
+    for (size_t i = 0; i < profile->edges.count; i++)
+        if (phase == EVERY_PHASE ||
+            profile->sources.items[profile->edges.items[i].source].phase == phase)
+            values[i] = measure.metric->edge_values[i];
+    return values;
+}
+
+uint32_t *graph_postorder(const struct graph *graph)
+{
+    size_t count = graph->profile->routines.count, done = 0;
+    uint32_t *order = id_array(count), *path = id_array(count), *next_edge = id_array(count);
+    bool *called = xcalloc(count, sizeof(*called));
+    for (size_t i = 0; i < graph->first_edge[count]; i++)
+        called[graph->profile->edges.items[graph->edge_ids[i]].callee] = true;
+    /* From the roots first, so that a cycle is cut where it leads back towards them. */
+    for (size_t turn = 0; turn < 2 * count; turn++) {
+        uint32_t root = turn % count;
+        if (next_edge[root] != NONE || (turn < count && called[root]))
+            continue;
+        next_edge[root] = graph->first_edge[root];
+        path[0] = root;
+        for (size_t depth = 1; depth > 0;) {
+            uint32_t at = path[depth - 1];
+            if (next_edge[at] == graph->first_edge[at + 1]) {
+                order[done++] = path[--depth];
+                continue;
+            }
+            uint32_t callee = graph->profile->edges.items[graph->edge_ids[next_edge[at]++]].callee;
+            if (next_edge[callee] == NONE) {
+                next_edge[callee] = graph->first_edge[callee];
+                path[depth++] = callee;
+            }
+        }
+    }
+    free(path);
+    free(next_edge);
+    free(called);
+    return order;
+}
+
+void graph_list_part(const struct graph *graph, const bool *nodes, struct piece_list *part)
+{
+    const struct profile *profile = graph->profile;
+    const struct routine *routines = profile->routines.items;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        if (nodes[sample->node] && graph->samples[i] != 0)
+            VECTOR_PUSH(*part, (struct piece){sample->routine, NONE, graph->samples[i],
+                                              nodes[routines[sample->routine].node]});
+    }
+    for (size_t i = 0; i < graph->first_edge[profile->routines.count]; i++) {
+        uint32_t id = graph->edge_ids[i];
+        const struct edge *edge = &profile->edges.items[id];
+        if (nodes[edge->node])
+            VECTOR_PUSH(*part, (struct piece){edge->caller, id, graph->edges[id],
+                                              nodes[routines[edge->caller].node]});
+    }
+}
+
+static void mark(struct graph *graph, const struct piece *piece)
+{
+    graph->matched[piece->routine] += piece->value;
+    if (piece->edge != NONE)
+        graph->edge_matched[piece->edge] = true;
+}
+
+static void unmark_all(struct graph *graph, const struct piece_list *part)
+{
+    for (size_t i = 0; i < part->count; i++) {
+        graph->matched[part->items[i].routine] = 0;
+        if (part->items[i].edge != NONE)
+            graph->edge_matched[part->items[i].edge] = false;
+    }
+}
+
+/* The cost of the part's calls, followed down the graph until it is spent or is back in the part.
+ */
+struct flow {
+    VECTOR(uint32_t) queue;
+    double negligible;
+    double returned;
+    double *arrived; /* by routine, or NULL */
+};
+
+static void send(struct graph *graph, struct flow *flow, uint32_t edge, double amount)
+{
+    uint32_t callee = graph->profile->edges.items[edge].callee;
+    if (amount <= flow->negligible)
+        return;
+    if (graph->waiting[callee] == 0)
+        VECTOR_PUSH(flow->queue, callee);
+    graph->waiting[callee] += amount;
+}
+
+static void follow(struct graph *graph, struct flow *flow, size_t effort)
+{
+    size_t visited = 0;
+    for (size_t next = 0; next < flow->queue.count; next++) {
+        uint32_t at = flow->queue.items[next];
+        double amount = graph->waiting[at];
+        graph->waiting[at] = 0;
+        if (graph->inclusive[at] <= 0)
+            continue;
+        double share = amount / graph->inclusive[at];
+        flow->returned += share * graph->matched[at];
+        if (flow->arrived)
+            flow->arrived[at] += share;
+        bool all_returns = graph->matched[at] >= graph->inclusive[at];
+        for (uint32_t i = graph->first_edge[at];
+             i < graph->first_edge[at + 1] && !all_returns && visited < effort; i++, visited++)
+            if (!graph->edge_matched[graph->edge_ids[i]])
+                send(graph, flow, graph->edge_ids[i], share * graph->edges[graph->edge_ids[i]]);
+    }
+    free(flow->queue.items);
+}
+
+double graph_inclusive(struct graph *graph, const struct piece_list *part, size_t effort,
+                       bool *estimated)
+{
+    const struct profile *profile = graph->profile;
+    double sum = 0;
+    uint32_t first = NONE;
+    bool is_one_routine = !profile->hides_recursion;
+    for (size_t i = 0; i < part->count; i++) {
+        const struct piece *piece = &part->items[i];
+        /* The outer call of a nested routine is in the part too, and covers it. */
+        if (piece->whole_routine && profile->routines.items[piece->routine].nested)
+            continue;
+        mark(graph, piece);
+        sum += piece->value;
+        first = first == NONE ? piece->routine : first;
+        is_one_routine &= piece->whole_routine && piece->routine == first;
+    }
+    /* Calls straight back into the part are certain, unlike those by way of other routines. */
+    struct flow flow = {.negligible = sum / (double)effort / 10};
+    double certain = 0;
+    for (size_t i = 0; i < part->count && !is_one_routine; i++) {
+        const struct piece *piece = &part->items[i];
+        if (piece->edge == NONE || !graph->edge_matched[piece->edge])
+            continue;
+        uint32_t callee = profile->edges.items[piece->edge].callee;
+        if (graph->matched[callee] > 0 && graph->matched[callee] >= graph->inclusive[callee])
+            certain += piece->value;
+        else
+            send(graph, &flow, piece->edge, piece->value);
+    }
+    follow(graph, &flow, effort);
+    unmark_all(graph, part);
+    *estimated = flow.returned >= 0.5;
+    return round(sum - certain - flow.returned);
+}
+
+double *graph_share_under(struct graph *graph, const struct piece_list *part)
+{
+    size_t count = graph->profile->routines.count;
+    struct flow flow = {.negligible = 1e-3, .arrived = xcalloc(count, sizeof(double))};
+    for (size_t i = 0; i < part->count; i++) {
+        mark(graph, &part->items[i]);
+        if (part->items[i].edge != NONE)
+            send(graph, &flow, part->items[i].edge, part->items[i].value);
+    }
+    follow(graph, &flow, FULL_EFFORT);
+    unmark_all(graph, part);
+    for (size_t i = 0; i < count; i++)
+        flow.arrived[i] = fmin(flow.arrived[i], 1);
+    return flow.arrived;
+}
+
+double *graph_share_within(struct graph *graph, const struct piece_list *part)
+{
+    size_t count = graph->profile->routines.count;
+    double *shares = xcalloc(count, sizeof(*shares));
+    uint32_t *order = graph_postorder(graph);
+    for (size_t i = 0; i < part->count; i++)
+        mark(graph, &part->items[i]);
+    /* One round settles a graph with no cycles. */
+    double change = 1;
+    for (size_t visited = 0; change > 1e-9 && visited < FULL_EFFORT;) {
+        change = 0;
+        for (size_t k = 0; k < count; k++, visited++) {
+            uint32_t at = order[k];
+            double within = graph->matched[at];
+            for (uint32_t i = graph->first_edge[at]; i < graph->first_edge[at + 1];
+                 i++, visited++) {
+                uint32_t edge = graph->edge_ids[i];
+                if (!graph->edge_matched[edge])
+                    within += graph->edges[edge] * shares[graph->profile->edges.items[edge].callee];
+            }
+            double share = graph->inclusive[at] > 0 ? fmin(within / graph->inclusive[at], 1) : 0;
+            change = fmax(change, fabs(share - shares[at]));
+            shares[at] = share;
+        }
+    }
+    unmark_all(graph, part);
+    free(order);
+    return shares;
+}

@@ -1,0 +1,58 @@
+/* Questions about a call graph that stacks would answer directly.
+ *
+ * An edge says what a call cost, but not where within the callee. The one assumption made here is
+ * that a routine spends its time in the same way for all its callers. It matters only where cost
+ * can reach a routine both through the code in question and past it, and is then reported.
+ */
+#pragma once
+
+#include "model/profile.h"
+
+struct graph {
+    const struct profile *profile;
+    const double *samples, *edges; /* the values of one metric */
+    uint32_t *first_edge;          /* by routine, and one more: its stretch of `edge_ids` */
+    uint32_t *edge_ids;            /* without a routine's calls to itself, which add nothing */
+    double *inclusive;             /* by routine */
+
+    /* Scratch, all zero between calls. */
+    double *waiting, *matched;
+    bool *edge_matched;
+};
+
+/* The values must outlive it. */
+void graph_init(struct graph *graph, const struct profile *profile, const double *sample_values,
+                const double *edge_values);
+void graph_free(struct graph *graph);
+
+/* A metric's values by edge, for one phase or EVERY_PHASE. The caller frees them. */
+double *graph_edge_values(struct measure measure, uint32_t phase) NEVER_NULL;
+
+/* The routines with callees before their callers, but for cycles. The caller frees them. */
+uint32_t *graph_postorder(const struct graph *graph) NEVER_NULL;
+
+/* A part of the program, as the samples and calls whose own frames are in it. */
+struct piece {
+    uint32_t routine;
+    uint32_t edge; /* or NONE for self cost */
+    double value;
+    bool whole_routine; /* rather than code inlined into it */
+};
+
+struct piece_list {
+    struct piece *items;
+    size_t count, capacity;
+};
+
+/* The cost of a part with all that it calls, counted once. `effort` bounds the edges visited. */
+double graph_inclusive(struct graph *graph, const struct piece_list *part, size_t effort,
+                       bool *estimated);
+
+/* Lists the part that lies at marked nodes (see tree_mark_under). */
+void graph_list_part(const struct graph *graph, const bool *nodes, struct piece_list *part);
+
+/* By routine: the share of its cost that is spent on behalf of the part. Freed by the caller. */
+double *graph_share_under(struct graph *graph, const struct piece_list *part) NEVER_NULL;
+
+/* By routine: the share of its cost that is spent within the part. Freed by the caller. */
+double *graph_share_within(struct graph *graph, const struct piece_list *part) NEVER_NULL;

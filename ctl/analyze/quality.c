@@ -1,0 +1,156 @@
+#include "analyze/quality.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/amount.h"
+
+void sentences_add(struct sentences *sentences, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *sentence = intern_vformat(format, arguments);
+    va_end(arguments);
+    for (size_t i = 0; i < sentences->count; i++)
+        if (sentences->items[i] == sentence)
+            return;
+    VECTOR_PUSH(*sentences, sentence);
+}
+
+static const struct metric *first_metric(const struct profile *profile, const char *ours,
+                                         const char *gos)
+{
+    const struct metric *metric = profile_find_metric(profile, ours);
+    return metric ? metric : profile_find_metric(profile, gos);
+}
+
+/* The mean size of a sample's blocks. */
+static double block_size(const struct metric *blocks, const struct metric *bytes,
+                         const struct sample *sample, size_t i)
+{
+    if (blocks && bytes && blocks->values[i] > 0 && bytes->values[i] > 0)
+        return bytes->values[i] / blocks->values[i];
+    return sample->size ? 0.75 * (double)sample->size : 1;
+}
+
+/* A value made of k draws that each weigh w has a variance of k w w, which is value times w. */
+double *sampling_variances(struct measure measure)
+{
+    const struct profile *profile = measure.profile;
+    const struct metric *ticks = profile_find_metric(profile, "samples");
+    const struct metric *blocks = first_metric(profile, "allocs", "alloc_objects");
+    const struct metric *bytes = first_metric(profile, "bytes", "alloc_space");
+    double *variances = xcalloc(profile->samples.count, sizeof(*variances));
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        const struct source *source = &profile->sources.items[sample->source];
+        double value = fabs(measure.metric->values[i]);
+        if (source->sampled_in_time && ticks && ticks->values[i] > 0) {
+            variances[i] = value * value / ticks->values[i];
+        } else if (source->sampling_gap > 0) {
+            /* A block is drawn with probability p, and then weighs 1/p. Certain ones add nothing.
+             */
+            double size = block_size(blocks, bytes, sample, i);
+            double odds_against = 1 / expm1(size / source->sampling_gap);
+            variances[i] = value * odds_against * (measure.metric->unit == UNIT_BYTES ? size : 1);
+        }
+    }
+    return variances;
+}
+
+static double largest_sampling_gap(const struct profile *profile)
+{
+    double gap = 0;
+    for (size_t i = 0; i < profile->sources.count; i++)
+        gap = fmax(gap, profile->sources.items[i].sampling_gap);
+    return gap;
+}
+
+double quality_error(struct measure measure)
+{
+    if (measure.metric->error > 0 || largest_sampling_gap(measure.profile) == 0)
+        return measure.metric->error / measure.profile->per;
+    AUTO_FREE double *variances = sampling_variances(measure);
+    double variance = 0;
+    for (size_t i = 0; i < measure.profile->samples.count; i++)
+        variance += variances[i];
+    return round(sqrt(variance)) / measure.profile->per;
+}
+
+double quality_unnamed_share(struct measure measure)
+{
+    const struct profile *profile = measure.profile;
+    double unnamed = 0, whole = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        uint32_t function = node_frame(profile, profile->samples.items[i].node)->function;
+        whole += fabs(measure.metric->values[i]);
+        if (function != NONE && profile->functions.items[function].unnamed)
+            unnamed += fabs(measure.metric->values[i]);
+    }
+    return whole > 0 ? 100 * unnamed / whole : 0;
+}
+
+double quality_tick_count(const struct profile *profile)
+{
+    const struct metric *ticks = profile_find_metric(profile, "samples");
+    if (!ticks || profile->sources.count == 0 || !profile->sources.items[0].sampled_in_time)
+        return -1;
+    return round(measure_total((struct measure){profile, ticks}, EVERY_PHASE) * profile->per);
+}
+
+static void describe_estimate(struct measure measure, struct sentences *sentences)
+{
+    const struct metric *metric = measure.metric;
+    double gap = largest_sampling_gap(measure.profile), error = quality_error(measure);
+    double ticks = quality_tick_count(measure.profile);
+    if (gap > 0)
+        sentences_add(sentences,
+                      "Heap figures are estimates, from one sample for every %s allocated.",
+                      amount(gap, UNIT_BYTES).text);
+    if (error > 0)
+        sentences_add(sentences,
+                      metric->kind == METRIC_PEAK && gap == 0
+                          ? "The total of %s is right to within %s."
+                          : "The total of %s has a standard error of %s.",
+                      metric->name, amount(error, metric->unit).text);
+    if (ticks > 0 && strcmp(metric->name, "samples") != 0)
+        sentences_add(sentences, "The shares of %s are estimates, from %s samples.", metric->name,
+                      amount(ticks, UNIT_COUNT).text);
+}
+
+static size_t count_peaking_processes(struct measure measure)
+{
+    const struct profile *profile = measure.profile;
+    struct id_map seen = {0};
+    for (size_t i = 0; i < profile->samples.count; i++)
+        if (measure.metric->values[i] > 0)
+            *id_map_slot(
+                &seen,
+                (uintptr_t)profile->sources.items[profile->samples.items[i].source].process) = 0;
+    size_t count = seen.count;
+    id_map_free(&seen);
+    return count;
+}
+
+void quality_describe(struct measure measure, struct sentences *sentences)
+{
+    const struct profile *profile = measure.profile;
+    const struct metric *metric = measure.metric;
+    describe_estimate(measure, sentences);
+    if (metric->kind == METRIC_PEAK && count_peaking_processes(measure) > 1)
+        sentences_add(sentences, "The peaks of several processes are added up, and need not have "
+                                 "come at the same time.");
+    for (size_t i = 0; i < profile->dropped.count; i++)
+        sentences_add(sentences, "Incomplete: %s dropped (%s).",
+                      amount(profile->dropped.items[i].count, UNIT_COUNT).text,
+                      profile->dropped.items[i].reason);
+    double unnamed = quality_unnamed_share(measure);
+    if (unnamed >= 0.05)
+        sentences_add(sentences, "%.1f%% of %s is in code with no name.", unnamed, metric->name);
+    if (metric->overhead > 0 && metric->kind != METRIC_CALLS)
+        sentences_add(sentences, "The agent's own overhead, %s of %s, is not included.",
+                      amount(metric->overhead / profile->per, metric->unit).text, metric->name);
+    for (size_t i = 0; i < profile->notes.count; i++)
+        sentences_add(sentences, "%s", profile->notes.items[i]);
+}

@@ -1,0 +1,155 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cmd/reading.h"
+
+/* A metric's column: its total in each phase, or NAN where its profiler did not run. */
+struct phase_totals {
+    struct measure measure;
+    double *totals;
+};
+
+struct phase_columns {
+    struct phase_totals *items;
+    size_t count, capacity;
+};
+
+static bool is_headline(const struct metric *metric)
+{
+    static const char *const names[] = {"temporary", "live", "peak", "CEst", "calls"};
+    bool found = metric->preferred;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        found |= strcmp(metric->name, names[i]) == 0;
+    return found;
+}
+
+static void add_column(struct phase_columns *columns, struct measure measure, size_t phase_count)
+{
+    AUTO_FREE double *sums = measure_by_phase(measure, phase_count);
+    double *totals = xcalloc(phase_count, sizeof(*totals));
+    for (size_t phase = 0; phase < phase_count; phase++)
+        totals[phase] = NAN;
+    for (size_t i = 0; i < measure.profile->sources.count; i++)
+        totals[measure.profile->sources.items[i].phase] =
+            sums[measure.profile->sources.items[i].phase];
+    VECTOR_PUSH(*columns, (struct phase_totals){measure, totals});
+}
+
+static int choose_columns(const struct input *input, const struct word_list *names,
+                          size_t phase_count, struct phase_columns *columns)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        struct measure measure = input_find(input, names->items[i]);
+        if (!measure.metric)
+            return input_lacks(input, names->items[i]);
+        add_column(columns, measure, phase_count);
+    }
+    for (size_t i = 0; i < input->profiles.count && names->count == 0; i++) {
+        const struct profile *profile = input->profiles.items[i];
+        for (size_t k = 0; k < profile->metrics.count; k++)
+            if (!profile->metrics.items[k].internal)
+                add_column(columns, (struct measure){profile, &profile->metrics.items[k]},
+                           phase_count);
+    }
+    return 0;
+}
+
+/* By phase. The caller frees the counts. */
+static uint32_t *count_processes(const struct input *input, size_t phase_count)
+{
+    const struct recording *recording = input->recording;
+    uint32_t *counts = xcalloc(phase_count, sizeof(*counts));
+    struct id_map seen = {0};
+    for (size_t i = 0; recording && i < recording->spans.count; i++) {
+        const struct recorded_span *span = &recording->spans.items[i];
+        if (span->phase == NONE || !input->selected_processes[span->process])
+            continue;
+        uint32_t *mark =
+            id_map_slot(&seen, id_pair(span->phase, recording->processes.items[span->process].pid));
+        counts[span->phase] += *mark == NONE;
+        *mark = 0;
+    }
+    id_map_free(&seen);
+    return counts;
+}
+
+static void show(struct reading *reading, const struct input *input, size_t phase_count,
+                 const struct phase_columns *columns)
+{
+    struct table table = {.key = "phases"};
+    table_column(&table, "number", "#", COLUMN_ID, UNIT_COUNT);
+    table_column(&table, "label", "phase", COLUMN_TEXT, UNIT_COUNT);
+    table_column(&table, "processes", "processes", COLUMN_AMOUNT, UNIT_COUNT);
+    if (columns->count == 0 && reading->output.format == FORMAT_JSON)
+        table_column(&table, "totals.none", NULL, COLUMN_AMOUNT, UNIT_COUNT); /* gives {} */
+    struct sentences notes = {0};
+    for (size_t i = 0; i < columns->count; i++) {
+        const struct metric *metric = columns->items[i].measure.metric;
+        bool is_shown = reading->selection.metrics.count > 0 || is_headline(metric);
+        table_column(&table, intern_format("totals.%s", metric->name),
+                     is_shown ? metric->name : NULL, COLUMN_AMOUNT, metric->unit);
+        if (is_shown)
+            quality_describe(columns->items[i].measure, &notes);
+    }
+    AUTO_FREE uint32_t *processes = count_processes(input, phase_count);
+    const struct recording *recording = input->recording;
+    for (size_t phase = 0; phase < phase_count; phase++) {
+        if (recording && (!input->selected_phases[phase] || processes[phase] == 0))
+            continue;
+        if (table_rows(&table) == reading->output.rows) {
+            table.omitted++;
+            continue;
+        }
+        table_number(&table, (double)phase + 1);
+        table_text(&table,
+                   recording ? recording->phases.items[phase].label : basename(input->path));
+        table_number(&table, recording ? (double)processes[phase] : NAN);
+        for (size_t i = 0; i < columns->count; i++)
+            table_number(&table, columns->items[i].totals[phase]);
+        while (table.cells.count % table.columns.count != 0)
+            table_number(&table, NAN);
+    }
+    if (phase_count == 0)
+        sentences_add(&notes, "The recording has no phase yet; \"profctl dump\" ends one.");
+    output_table(&reading->output, &table);
+    output_sentences(&reading->output, "notes", &notes);
+}
+
+static int run_phases(const struct call *call)
+{
+    CLEANUP(reading_finish) struct reading reading;
+    if (reading_parse(call, &reading) != STATUS_OK)
+        return STATUS_USAGE;
+    reading.selection.totals_only = true;
+    if (!call_has(call, "rows"))
+        reading.output.rows = SIZE_MAX;
+    CLEANUP(input_cleanup)
+    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    if (!input)
+        return STATUS_FAILED;
+
+    size_t phase_count = input->recording ? input->recording->phases.count : 1;
+    struct phase_columns columns = {0};
+    int result = choose_columns(input, &reading.selection.metrics, phase_count, &columns);
+    if (result == 0)
+        show(&reading, input, phase_count, &columns);
+    for (size_t i = 0; i < columns.count; i++)
+        free(columns.items[i].totals);
+    free(columns.items);
+    return result == 0 ? STATUS_OK : STATUS_FAILED;
+}
+
+COMMAND(phases) = {
+    .name = "phases",
+    .group = GROUP_READ,
+    .operands = "INPUT",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Show what each phase cost",
+    .details = "The table has the main metrics; JSON and CSV have them all.",
+    .examples = "profctl phases rec\n"
+                "profctl phases rec --metric allocs,live --focus processCommand --json",
+    .flags = {scope_flags, reading_flags, table_flags},
+    .run = run_phases,
+};

@@ -1,0 +1,183 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyze/categories.h"
+#include "cmd/reading.h"
+#include "read/rule_files.h"
+
+enum { ROWS_AFTER_CATEGORIES = 10 };
+
+#define SORT_CHOICES "self|total" /* in the order of enum cost_order */
+
+static const struct flag top_flags[] = {
+    {.name = "sort", .value = "COST", .choices = SORT_CHOICES, .help = "what to sort by"},
+    {.name = "category",
+     .value = "NAME=REGEX",
+     .help = "add up a part of the program; may be repeated"},
+    {.name = "categories", .value = "FILE", .help = "read categories from a file, one a line"},
+    {0},
+};
+
+/* Estimated cycles read best in millions. Scripts get the plain figure. */
+static void add_cost_columns(struct table *table, const struct metric *metric, const char *key,
+                             bool for_people)
+{
+    bool in_millions = strcmp(metric->name, "CEst") == 0;
+    const char *millions = intern_format("%s Mcycles", key);
+    table_column(table, key, for_people && !in_millions ? key : NULL, COLUMN_AMOUNT, metric->unit);
+    table_column(table, NULL, for_people && in_millions ? millions : NULL, COLUMN_DECIMAL,
+                 UNIT_COUNT);
+    table_column(table, intern_format("%s_percent", key), for_people ? "share" : NULL, COLUMN_SHARE,
+                 UNIT_COUNT);
+}
+
+static void add_cost(struct table *table, double cost, double whole)
+{
+    table_number(table, cost);
+    table_number(table, cost / 1e6);
+    table_share(table, cost, whole);
+}
+
+static void explain_estimates(struct sentences *notes, bool estimated)
+{
+    if (estimated)
+        sentences_add(notes, "A total marked ~ is an estimate: the code can call back into itself, "
+                             "and callgrind records calls, not stacks.");
+}
+
+static void show_categories(struct output *output, struct measure measure,
+                            const struct category_rules *rules, struct sentences *notes)
+{
+    struct table table = {.key = "rows", .title = measure_title(measure)};
+    table_column(&table, "name", "category", COLUMN_TEXT, UNIT_COUNT);
+    table_column(&table, NULL, "entry symbols", COLUMN_NAME, UNIT_COUNT);
+    table_column(&table, "entries", NULL, COLUMN_NAME, UNIT_COUNT);
+    add_cost_columns(&table, measure.metric, "self", false);
+    add_cost_columns(&table, measure.metric, "total", true);
+    table_column(&table, "estimated", "~", COLUMN_FLAG, UNIT_COUNT);
+
+    struct categories categories = categories_compute(measure, rules, notes);
+    for (size_t i = 0;
+         i < notes->count && output->format != FORMAT_TEXT && output->format != FORMAT_CSV; i++)
+        warning("%s", intern_printable(notes->items[i]));
+    double whole = measure_total(measure, EVERY_PHASE);
+    for (size_t i = 0; i < categories.count; i++) {
+        const struct category *category = &categories.items[i];
+        table_text(&table, category->name);
+        table_text(&table, category->brief_entries);
+        table_text(&table, category->entries);
+        add_cost(&table, category->cost.self, whole);
+        add_cost(&table, category->cost.total, whole);
+        table_number(&table, category->cost.estimated);
+        explain_estimates(notes, category->cost.estimated);
+    }
+    free(categories.items);
+    output_table(output, &table);
+}
+
+static void show_functions(struct output *output, struct measure measure, struct table *table,
+                           enum cost_order order, enum grouping by, struct sentences *notes)
+{
+    table_column(table, "name", NULL, COLUMN_NAME, UNIT_COUNT);
+    add_cost_columns(table, measure.metric, "self", true);
+    add_cost_columns(table, measure.metric, "total", true);
+    table_column(table, "estimated", "~", COLUMN_FLAG, UNIT_COUNT);
+    table_column(table, NULL, grouping_name(by), COLUMN_NAME, UNIT_COUNT);
+    table_column(table, "file", NULL, COLUMN_TEXT, UNIT_COUNT);
+    table_column(table, "line", NULL, COLUMN_ID, UNIT_COUNT);
+    table_column(table, "object", NULL, COLUMN_TEXT, UNIT_COUNT);
+
+    AUTO_FREE struct function_cost *costs = function_costs(measure, EVERY_PHASE);
+    size_t count = function_costs_sort(costs, measure.profile->functions.count, order);
+    double whole = measure_total(measure, EVERY_PHASE);
+    for (size_t i = 0, shown = output_limit(output, table, count); i < shown; i++) {
+        const struct function *function = costs[i].function;
+        table_text(table, function->name);
+        add_cost(table, costs[i].self, whole);
+        add_cost(table, costs[i].total, whole);
+        table_number(table, costs[i].estimated);
+        table_text(table, function->name);
+        table_text(table, function->file);
+        table_number(table, function->line ? (double)function->line : NAN);
+        table_text(table, function->object);
+        explain_estimates(notes, costs[i].estimated);
+    }
+    output_table(output, table);
+}
+
+static void show(const struct call *call, struct reading *reading, struct measure measure,
+                 const struct category_rules *rules)
+{
+    struct output *output = &reading->output;
+    enum cost_order order = call_choice(call, "sort", SORT_CHOICES);
+    struct sentences notes = {0};
+    struct table table = {.key = "rows", .title = measure_title(measure)};
+    output_section(output, measure);
+    if (rules->count > 0) {
+        show_categories(output, measure, rules, &notes);
+        table.key = "functions";
+        table.title = order == ORDER_BY_SELF ? "Most self cost" : "Most total cost";
+    }
+    show_functions(output, measure, &table, order, reading->selection.by, &notes);
+    output_sentences(output, "notes", &notes);
+    output_quality(output, measure);
+}
+
+static int gather_rules(const struct call *call, struct category_rules *rules)
+{
+    size_t position = 0;
+    for (const char *text; (text = call_next(call, "category", &position));)
+        if (category_rule_add(rules, text) < 0)
+            return STATUS_USAGE;
+    position = 0;
+    for (const char *path; (path = call_next(call, "categories", &position));)
+        if (read_category_file(path, rules) < 0)
+            return STATUS_FAILED;
+    return STATUS_OK;
+}
+
+static int run_top(const struct call *call)
+{
+    CLEANUP(reading_finish) struct reading reading;
+    if (reading_parse(call, &reading) != STATUS_OK)
+        return STATUS_USAGE;
+    struct category_rules rules = {0};
+    int status = gather_rules(call, &rules);
+    AUTO_FREE struct category_rule *owned_rules = rules.items;
+    if (status != STATUS_OK)
+        return status;
+    if (rules.count > 0 && !call_has(call, "rows"))
+        reading.output.rows = ROWS_AFTER_CATEGORIES;
+
+    CLEANUP(input_cleanup)
+    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    CLEANUP(measure_list_free) struct measure_list measures = {0};
+    if (!input || input_measures(input, &reading.selection.metrics, &measures) < 0)
+        return STATUS_FAILED;
+    for (size_t i = 0; i < measures.count; i++)
+        show(call, &reading, measures.items[i], &rules);
+    return STATUS_OK;
+}
+
+COMMAND(top) = {
+    .name = "top",
+    .group = GROUP_READ,
+    .operands = "INPUT",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Show which functions, or which parts of the program, cost most",
+    .details =
+        "INPUT is a recording's folder or one profile: callgrind, cachegrind, Xdebug, gperftools "
+        "CPU,\n"
+        "pprof, folded stacks or \"perf script\" text, gzipped or plain; \"-\" is standard input.\n"
+        "\"self\" is a function's own cost, and \"total\" includes all that it calls.\n\n"
+        "A category is all that runs under the functions that match. In its name, $1 to $9 stand\n"
+        "for the groups of the expression, and give a row for each different match.",
+    .examples = "profctl top rec --phase \"load complete\"\n"
+                "profctl top rec --metric temporary --by line --per 200000\n"
+                "profctl top rec --metric CEst --category 'Digitize $1=^(.+)::digitizeHit' "
+                "--format markdown",
+    .flags = {top_flags, scope_flags, reading_flags, table_flags},
+    .run = run_top,
+};

@@ -1,0 +1,111 @@
+#include "model/intern.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "model/id_map.h"
+
+static VECTOR(char *) strings;
+static struct id_map string_ids;
+
+size_t utf8_decode(const char *text, size_t length, unsigned *character)
+{
+    static const unsigned smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    unsigned lead = (unsigned char)text[0];
+    *character = lead;
+    if (lead < 0x80)
+        return lead != 0;
+    size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc0 || lead >= 0xf8 || size > length)
+        return 0;
+    unsigned value = lead & (0x7fu >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | (text[i] & 0x3f);
+    }
+    *character = value;
+    return value < smallest[size] || value > 0x10ffff || value >> 11 == 0x1b ? 0 : size;
+}
+
+static size_t valid_prefix(const char *text, size_t length)
+{
+    size_t at = 0;
+    unsigned character;
+    for (size_t size; at < length && (size = utf8_decode(text + at, length - at, &character));)
+        at += size;
+    return at;
+}
+
+static const char *intern_valid(const char *text, size_t length)
+{
+    for (uint64_t key = XXH3_64bits(text, length);; key++) {
+        uint32_t *id = id_map_slot(&string_ids, key);
+        if (*id == NONE) {
+            *id = strings.count;
+            VECTOR_PUSH(strings, xstrndup(text, length));
+        }
+        const char *known = strings.items[*id];
+        if (strncmp(known, text, length) == 0 && known[length] == '\0')
+            return known;
+    }
+}
+
+const char *intern_span(const char *text, size_t length)
+{
+    size_t at = valid_prefix(text, length);
+    if (at == length)
+        return intern_valid(text, length);
+    char *repaired = memcpy(xcalloc(length + 1, 1), text, length);
+    for (; at < length; at += valid_prefix(repaired + at, length - at))
+        repaired[at] = '?';
+    const char *known = intern_valid(repaired, length);
+    free(repaired);
+    return known;
+}
+
+const char *intern(const char *text)
+{
+    return text ? intern_span(text, strlen(text)) : intern_span("", 0);
+}
+
+const char *intern_vformat(const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    va_end(again);
+    char *text = xcalloc(size, 1);
+    vsnprintf(text, size, format, arguments);
+    const char *known = intern(text);
+    free(text);
+    return known;
+}
+
+const char *intern_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *known = intern_vformat(format, arguments);
+    va_end(arguments);
+    return known;
+}
+
+const char *intern_printable(const char *text)
+{
+    text = intern(text);
+    char *result = xstrdup(text), *to = result;
+    unsigned character;
+    for (size_t left = strlen(text), size; left > 0; text += size, left -= size) {
+        size = utf8_decode(text, left, &character);
+        bool is_control = character < ' ' || (character >= 0x7f && character < 0xa0);
+        to = is_control ? stpcpy(to, "?") : mempcpy(to, text, size);
+    }
+    const char *known = intern_span(result, to - result);
+    free(result);
+    return known;
+}

@@ -1,0 +1,245 @@
+#include "model/profile.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+struct profile *profile_new(enum profile_kind kind)
+{
+    struct profile *profile = xcalloc(1, sizeof(*profile));
+    profile->kind = kind;
+    profile->per = 1;
+    profile->caches = intern("");
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    for (size_t i = 0; i < profile->metrics.count; i++) {
+        free(profile->metrics.items[i].values);
+        free(profile->metrics.items[i].phase_values);
+        free(profile->metrics.items[i].edge_values);
+    }
+    free(profile->metrics.items);
+    free(profile->modules.items);
+    free(profile->functions.items);
+    free(profile->frames.items);
+    free(profile->nodes.items);
+    free(profile->samples.items);
+    free(profile->sources.items);
+    free(profile->routines.items);
+    free(profile->edges.items);
+    free(profile->dropped.items);
+    free(profile->notes.items);
+    id_map_free(&profile->module_ids);
+    id_map_free(&profile->function_ids);
+    id_map_free(&profile->frame_ids);
+    id_map_free(&profile->node_ids);
+    id_map_free(&profile->routine_ids);
+    free(profile);
+}
+
+struct metric *profile_find_metric(const struct profile *profile, const char *name)
+{
+    for (size_t i = 0; i < profile->metrics.count; i++)
+        if (strcmp(profile->metrics.items[i].name, name) == 0)
+            return &profile->metrics.items[i];
+    return NULL;
+}
+
+uint32_t profile_metric(struct profile *profile, const char *name, enum unit unit)
+{
+    const struct metric *known = profile_find_metric(profile, name);
+    if (known)
+        return known - profile->metrics.items;
+    struct metric metric = {
+        .name = intern(name),
+        .unit = unit,
+        .values = xcalloc(profile->samples.capacity, sizeof(double)),
+        .edge_values = xcalloc(profile->edges.capacity, sizeof(double)),
+    };
+    VECTOR_PUSH(profile->metrics, metric);
+    return profile->metrics.count - 1;
+}
+
+uint32_t profile_module(struct profile *profile, struct module module)
+{
+    module.path = intern(module.path);
+    module.build_id = intern(module.build_id);
+    const char *key = intern_format("%d %s %s", module.linked, module.build_id, module.path);
+    uint32_t *id = id_map_slot(&profile->module_ids, (uintptr_t)key);
+    if (*id == NONE) {
+        *id = profile->modules.count;
+        VECTOR_PUSH(profile->modules, module);
+    }
+    return *id;
+}
+
+uint32_t profile_function(struct profile *profile, struct function function)
+{
+    uint32_t *id = id_map_slot(&profile->function_ids, (uintptr_t)function.name);
+    if (*id == NONE) {
+        *id = profile->functions.count;
+        VECTOR_PUSH(profile->functions,
+                    (struct function){function.name, intern(""), intern(""), 0, function.unnamed});
+    }
+    struct function *known = &profile->functions.items[*id];
+    if (function.file && function.file[0] && (!known->file[0] || (!known->line && function.line))) {
+        known->file = function.file;
+        known->line = function.line;
+    }
+    if (function.object && !known->object[0])
+        known->object = function.object;
+    return *id;
+}
+
+uint32_t profile_unnamed_function(struct profile *profile, uint32_t module, uint64_t offset)
+{
+    const char *path = module == NONE ? intern("") : profile->modules.items[module].path;
+    const char *name =
+        intern_format("%s+0x%" PRIx64, path[0] ? basename(path) : "[unknown]", offset);
+    return profile_function(profile, (struct function){name, .object = path, .unnamed = true});
+}
+
+uint32_t profile_frame(struct profile *profile, struct frame frame)
+{
+    _Static_assert(sizeof(frame) == 32, "frames are hashed and compared as bytes: no padding");
+    if (!frame.file)
+        frame.file = intern("");
+    for (uint64_t key = XXH3_64bits(&frame, sizeof(frame));; key++) {
+        uint32_t *id = id_map_slot(&profile->frame_ids, key);
+        if (*id == NONE) {
+            *id = profile->frames.count;
+            VECTOR_PUSH(profile->frames, frame);
+        }
+        if (memcmp(&profile->frames.items[*id], &frame, sizeof(frame)) == 0)
+            return *id;
+    }
+}
+
+uint32_t profile_node(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+    uint32_t *id = id_map_slot(&profile->node_ids, id_pair(parent, frame));
+    if (*id == NONE) {
+        *id = profile->nodes.count;
+        VECTOR_PUSH(profile->nodes, (struct node){parent, frame});
+    }
+    return *id;
+}
+
+uint32_t profile_empty_stack(struct profile *profile)
+{
+    struct function function = {.name = intern("[no stack]"), .unnamed = true};
+    struct frame frame = {.function = profile_function(profile, function), .module = NONE};
+    return profile_node(profile, NONE, profile_frame(profile, frame));
+}
+
+uint32_t profile_add_sample(struct profile *profile, struct sample sample)
+{
+    size_t id = profile->samples.count, old_capacity = profile->samples.capacity;
+    VECTOR_PUSH(profile->samples, sample);
+    for (size_t i = 0; i < profile->metrics.count; i++) {
+        struct metric *metric = &profile->metrics.items[i];
+        if (profile->samples.capacity != old_capacity)
+            metric->values =
+                xreallocarray(metric->values, profile->samples.capacity, sizeof(double));
+        metric->values[id] = 0;
+    }
+    return id;
+}
+
+uint32_t profile_add_edge(struct profile *profile, struct edge edge)
+{
+    size_t id = profile->edges.count, old_capacity = profile->edges.capacity;
+    VECTOR_PUSH(profile->edges, edge);
+    for (size_t i = 0; i < profile->metrics.count; i++) {
+        struct metric *metric = &profile->metrics.items[i];
+        if (profile->edges.capacity != old_capacity)
+            metric->edge_values =
+                xreallocarray(metric->edge_values, profile->edges.capacity, sizeof(double));
+        metric->edge_values[id] = 0;
+    }
+    return id;
+}
+
+void profile_note(struct profile *profile, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *note = intern_vformat(format, arguments);
+    va_end(arguments);
+    for (size_t i = 0; i < profile->notes.count; i++)
+        if (profile->notes.items[i] == note)
+            return;
+    VECTOR_PUSH(profile->notes, note);
+}
+
+void profile_count_dropped(struct profile *profile, const char *reason, double count)
+{
+    reason = intern(reason);
+    for (size_t i = 0; i < profile->dropped.count; i++) {
+        if (profile->dropped.items[i].reason == reason) {
+            profile->dropped.items[i].count += count;
+            return;
+        }
+    }
+    if (count > 0)
+        VECTOR_PUSH(profile->dropped, (struct dropped){reason, count});
+}
+
+double *measure_values(struct measure measure, uint32_t phase)
+{
+    const struct profile *profile = measure.profile;
+    const double *column = phase != EVERY_PHASE && measure.metric->phase_values
+                               ? measure.metric->phase_values
+                               : measure.metric->values;
+    double *values = xcalloc(profile->samples.count, sizeof(*values));
+    for (size_t i = 0; i < profile->samples.count; i++)
+        if (phase == EVERY_PHASE ||
+            profile->sources.items[profile->samples.items[i].source].phase == phase)
+            values[i] = column[i];
+    return values;
+}
+
+double measure_total(struct measure measure, uint32_t phase)
+{
+    double *values = measure_values(measure, phase);
+    double total = 0;
+    for (size_t i = 0; i < measure.profile->samples.count; i++)
+        total += values[i];
+    free(values);
+    return total / measure.profile->per;
+}
+
+double *measure_by_phase(struct measure measure, size_t phase_count)
+{
+    const struct profile *profile = measure.profile;
+    const struct metric *metric = measure.metric;
+    const double *values = metric->phase_values ? metric->phase_values : metric->values;
+    double *totals = xcalloc(phase_count, sizeof(*totals));
+    for (size_t i = 0; i < profile->samples.count; i++)
+        totals[profile->sources.items[profile->samples.items[i].source].phase] += values[i];
+    for (size_t phase = 0; phase < phase_count; phase++)
+        totals[phase] /= profile->per;
+    return totals;
+}
+
+size_t profile_phases(const struct profile *profile, uint32_t **phases)
+{
+    uint32_t limit = 0;
+    for (size_t i = 0; i < profile->sources.count; i++)
+        if (profile->sources.items[i].phase >= limit)
+            limit = profile->sources.items[i].phase + 1;
+    uint32_t *present = id_array(limit);
+    for (size_t i = 0; i < profile->sources.count; i++)
+        present[profile->sources.items[i].phase] = profile->sources.items[i].phase;
+    size_t count = 0;
+    for (uint32_t phase = 0; phase < limit; phase++)
+        if (present[phase] != NONE)
+            present[count++] = phase;
+    *phases = present;
+    return count;
+}

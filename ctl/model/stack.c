@@ -1,0 +1,80 @@
+#include "model/stack.h"
+
+#include <stdlib.h>
+
+uint32_t stack_finish(struct stack_builder *builder, struct profile *profile)
+{
+    size_t left = builder->frames.count, shared = 0;
+    if (left == 0)
+        return profile_empty_stack(profile);
+    while (left > 0 && shared < builder->previous.count &&
+           profile->nodes.items[builder->previous.items[shared]].frame ==
+               builder->frames.items[left - 1]) {
+        shared++;
+        left--;
+    }
+    builder->previous.count = shared;
+    uint32_t node = shared ? builder->previous.items[shared - 1] : NONE;
+    while (left > 0) {
+        node = profile_node(profile, node, builder->frames.items[--left]);
+        VECTOR_PUSH(builder->previous, node);
+    }
+    builder->frames.count = 0;
+    return node;
+}
+
+void stack_builder_free(struct stack_builder *builder)
+{
+    free(builder->frames.items);
+    free(builder->previous.items);
+}
+
+void tree_walk(const struct profile *profile, const struct tree_visitor *visitor)
+{
+    const struct node *nodes = profile->nodes.items;
+    uint32_t *first_child = id_array(profile->nodes.count);
+    uint32_t *sibling = id_array(profile->nodes.count);
+    uint32_t node = NONE;
+    for (size_t i = profile->nodes.count; i-- > 0;) {
+        uint32_t *first = nodes[i].parent == NONE ? &node : &first_child[nodes[i].parent];
+        sibling[i] = *first;
+        *first = i;
+    }
+    while (node != NONE) {
+        visitor->enter(visitor->context, node);
+        uint32_t next = first_child[node];
+        for (; next == NONE && node != NONE; node = nodes[node].parent) {
+            if (visitor->leave)
+                visitor->leave(visitor->context, node);
+            next = sibling[node];
+        }
+        node = next;
+    }
+    free(first_child);
+    free(sibling);
+}
+
+double *tree_self_values(const struct profile *profile, const double *sample_values)
+{
+    double *values = xcalloc(profile->nodes.count, sizeof(*values));
+    for (size_t i = 0; i < profile->samples.count; i++)
+        values[profile->samples.items[i].node] += sample_values[i];
+    return values;
+}
+
+void tree_accumulate(const struct profile *profile, double *node_values)
+{
+    for (size_t i = profile->nodes.count; i-- > 0;)
+        if (profile->nodes.items[i].parent != NONE)
+            node_values[profile->nodes.items[i].parent] += node_values[i];
+}
+
+bool *tree_mark_under(const struct profile *profile, const bool *functions)
+{
+    bool *under = xcalloc(profile->nodes.count, sizeof(*under));
+    for (size_t i = 0; i < profile->nodes.count; i++) {
+        uint32_t parent = profile->nodes.items[i].parent;
+        under[i] = functions[node_frame(profile, i)->function] || (parent != NONE && under[parent]);
+    }
+    return under;
+}

@@ -1,0 +1,35 @@
+/* Builds stacks in a profile's tree. A stack usually shares its outer part with the one before it,
+ * and that part then costs no look-up. */
+#pragma once
+
+#include "model/profile.h"
+
+enum { STACK_DEPTH_MAX = 100000 };
+
+/* Zero it, and push frames, innermost first. */
+struct stack_builder {
+    VECTOR(uint32_t) frames;
+    VECTOR(uint32_t) previous; /* nodes, outermost first */
+};
+
+/* Returns the innermost node, and empties the builder for the next stack. */
+uint32_t stack_finish(struct stack_builder *builder, struct profile *profile);
+void stack_builder_free(struct stack_builder *builder);
+
+/* Visits a tree depth first. `leave` may be NULL. */
+struct tree_visitor {
+    void (*enter)(void *context, uint32_t node);
+    void (*leave)(void *context, uint32_t node);
+    void *context;
+};
+
+void tree_walk(const struct profile *profile, const struct tree_visitor *visitor);
+
+/* By node: the values of its own samples. The caller frees them. */
+double *tree_self_values(const struct profile *profile, const double *sample_values) NEVER_NULL;
+
+/* Turns those, in place, into the values of each node with all below it. */
+void tree_accumulate(const struct profile *profile, double *node_values);
+
+/* By node: whether it or a caller is one of the marked functions. The caller frees them. */
+bool *tree_mark_under(const struct profile *profile, const bool *functions) NEVER_NULL;

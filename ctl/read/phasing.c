@@ -1,0 +1,165 @@
+/* A span that a verb ended (dump or zero) decides its own fate. One that ended with its process
+ * (exit or exec) shares the fate of the next verb in its family: in an ancestor, in an image that
+ * an ancestor became by exec, or in a descendant, such as the daemon that it forked. */
+#include "read/phasing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "layout.h"
+#include "model/intern.h"
+
+enum { ANCESTORS_MAX = 1024 }; /* a damaged index could have a loop */
+
+struct span_list {
+    uint32_t *items;
+    size_t count, capacity;
+};
+
+/* By process: the spans that a verb ended. */
+struct verb_ends {
+    struct span_list own;    /* in it, and in the later images of its pid */
+    struct span_list family; /* in it, and in all its descendants */
+};
+
+static bool ended_by(const struct recorded_span *span, const char *reason)
+{
+    return strcmp(details_text(span->details, "reason"), reason) == 0;
+}
+
+static bool ended_with_process(const struct recorded_span *span)
+{
+    return ended_by(span, "exit") || ended_by(span, "exec");
+}
+
+/* Puts a span into *phase, which is made first if it is NONE. */
+static void join(struct recording *recording, struct recorded_span *span, uint32_t *phase,
+                 const char *label)
+{
+    if (*phase == NONE) {
+        *phase = recording->phases.count;
+        VECTOR_PUSH(recording->phases, (struct recorded_phase){label, span->start, span->end});
+    }
+    struct recorded_phase *joined = &recording->phases.items[*phase];
+    joined->start = span->start < joined->start ? span->start : joined->start;
+    joined->end = span->end > joined->end ? span->end : joined->end;
+    span->phase = *phase;
+}
+
+static void list_verb_end(const struct recording *recording, struct verb_ends *ends, uint32_t span)
+{
+    uint32_t process = recording->spans.items[span].process;
+    int pid = recording->processes.items[process].pid;
+    for (int depth = 0; process != NONE && depth < ANCESTORS_MAX; depth++) {
+        VECTOR_PUSH(ends[process].family, span);
+        if (recording->processes.items[process].pid == pid)
+            VECTOR_PUSH(ends[process].own, span);
+        process = recording->processes.items[process].parent;
+    }
+}
+
+static void assign_dumps(struct recording *recording, struct verb_ends *ends)
+{
+    struct id_map by_token = {0};
+    for (size_t i = 0; i < recording->spans.count; i++) {
+        struct recorded_span *span = &recording->spans.items[i];
+        if (!span->details || ended_with_process(span))
+            continue;
+        list_verb_end(recording, ends, i);
+        const char *token = details_text(span->details, "phase");
+        uint32_t alone = NONE;
+        if (!ended_by(span, "zero"))
+            join(recording, span, token[0] ? id_map_slot(&by_token, (uintptr_t)token) : &alone,
+                 details_text(span->details, "label"));
+    }
+    id_map_free(&by_token);
+}
+
+static const struct recorded_span *next_verb_end(const struct recording *recording,
+                                                 const struct verb_ends *ends,
+                                                 const struct recorded_span *span)
+{
+    const struct recorded_span *next = NULL;
+    uint32_t process = span->process;
+    for (int depth = 0; process != NONE && depth < ANCESTORS_MAX; depth++) {
+        const struct span_list *list = depth == 0 ? &ends[process].family : &ends[process].own;
+        for (size_t i = 0; i < list->count; i++) {
+            const struct recorded_span *other = &recording->spans.items[list->items[i]];
+            if (other->end >= span->end && (!next || other->end < next->end))
+                next = other;
+        }
+        process = recording->processes.items[process].parent;
+    }
+    return next;
+}
+
+static void assign_others(struct recording *recording, const struct verb_ends *ends)
+{
+    uint32_t exit = NONE, unfinished = NONE;
+    for (size_t i = 0; i < recording->spans.count; i++) {
+        struct recorded_span *span = &recording->spans.items[i];
+        if (!span->details) {
+            join(recording, span, &unfinished, intern(RECORDING_LABEL_UNFINISHED));
+        } else if (ended_with_process(span)) {
+            const struct recorded_span *next = next_verb_end(recording, ends, span);
+            if (next)
+                span->phase = next->phase;
+            else
+                join(recording, span, &exit, intern(RECORDING_LABEL_EXIT));
+        }
+    }
+}
+
+static int compare_phases(const void *left, const void *right, void *context)
+{
+    const struct recorded_phase *phases = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    if (phases[a].end != phases[b].end)
+        return phases[a].end < phases[b].end ? -1 : 1;
+    return a < b ? -1 : a > b;
+}
+
+static void order_phases(struct recording *recording)
+{
+    size_t count = recording->phases.count;
+    uint32_t *order = id_array(count), *rank = id_array(count);
+    for (size_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof(*order), compare_phases, recording->phases.items);
+    struct recorded_phase *sorted = xcalloc(recording->phases.capacity, sizeof(*sorted));
+    for (size_t i = 0; i < count; i++) {
+        sorted[i] = recording->phases.items[order[i]];
+        rank[order[i]] = i;
+    }
+    free(recording->phases.items);
+    recording->phases.items = sorted;
+    for (size_t i = 0; i < recording->spans.count; i++)
+        if (recording->spans.items[i].phase != NONE)
+            recording->spans.items[i].phase = rank[recording->spans.items[i].phase];
+    free(order);
+    free(rank);
+}
+
+void recording_assign_phases(struct recording *recording)
+{
+    struct verb_ends *ends = xcalloc(recording->processes.count, sizeof(*ends));
+    assign_dumps(recording, ends);
+    assign_others(recording, ends);
+    for (size_t i = 0; i < recording->processes.count; i++) {
+        free(ends[i].own.items);
+        free(ends[i].family.items);
+    }
+    free(ends);
+    order_phases(recording);
+
+    size_t kept = 0;
+    for (size_t i = 0; i < recording->parts.count; i++) {
+        struct recorded_part *part = &recording->parts.items[i];
+        part->phase = recording->spans.items[part->span].phase;
+        if (part->phase == NONE)
+            recorded_part_free(part);
+        else
+            recording->parts.items[kept++] = *part;
+    }
+    recording->parts.count = kept;
+}

@@ -1,0 +1,9 @@
+/* Sorts a recording's spans into phases. For recording.c alone. */
+#pragma once
+
+#include "read/recording.h"
+
+/* Fills in the phases, gives each span and part its own, and removes the discarded parts. */
+void recording_assign_phases(struct recording *recording);
+
+void recorded_part_free(struct recorded_part *part);

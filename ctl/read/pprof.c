@@ -1,0 +1,355 @@
+/* pprof's protobuf profiles. Messages refer to each other by ID and may come in any order, so the
+ * file is read in passes, each of which needs only the earlier ones. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/names.h"
+#include "model/stack.h"
+#include "read/reader.h"
+#include "read/wire.h"
+
+struct mapping {
+    uint32_t module;
+    uint64_t bias; /* from an address to its offset in the file */
+};
+
+struct location {
+    uint32_t first, count; /* in location_frames, innermost first */
+};
+
+struct column {
+    uint32_t metric;
+    double scale;
+};
+
+struct pprof {
+    struct reader *reader;
+    struct profile *profile;
+    const unsigned char *message; /* being read, for messages */
+    bool faulty;
+    uint64_t settings[PPROF_LAST_FIELD + 1]; /* the profile's own varint fields */
+    VECTOR(const char *) strings;
+    VECTOR(struct column) columns;
+    VECTOR(struct mapping) mappings;
+    VECTOR(struct function) functions;
+    VECTOR(struct location) locations;
+    VECTOR(uint32_t) location_frames;
+    struct id_map mapping_ids, function_ids, location_ids;
+    struct stack_builder stack;
+};
+
+/* What is known about the sample types of profctl's heap dumps and of Go's. */
+static const struct {
+    const char *name;
+    enum metric_kind kind;
+    bool preferred, internal;
+} heap_metrics[] = {
+    {"allocs", METRIC_COUNTER, .preferred = true},
+    {"bytes", METRIC_COUNTER, .preferred = true},
+    {"live", METRIC_LEVEL, .preferred = false},
+    {"live-blocks", METRIC_LEVEL, .preferred = false},
+    {"peak", METRIC_PEAK, .preferred = false},
+    {"regrown-from", METRIC_COUNTER, .internal = true},
+    {"regrown-to", METRIC_COUNTER, .internal = true},
+    {"alloc_space", METRIC_COUNTER, .preferred = false},
+    {"inuse_space", METRIC_LEVEL, .preferred = false},
+    {"inuse_objects", METRIC_LEVEL, .preferred = false},
+};
+
+static const struct {
+    const char *name;
+    enum unit unit;
+    double scale;
+} units[] = {
+    {"bytes", UNIT_BYTES, 1},
+    {"nanoseconds", UNIT_NANOSECONDS, 1},
+    {"microseconds", UNIT_NANOSECONDS, 1e3},
+    {"milliseconds", UNIT_NANOSECONDS, 1e6},
+    {"seconds", UNIT_NANOSECONDS, 1e9},
+};
+
+static struct wire whole(const char *data, size_t size)
+{
+    return (struct wire){(const unsigned char *)data, (const unsigned char *)data + size, false};
+}
+
+/* Text can parse as a few fields, a blank first line too, but it holds no small control bytes. */
+bool looks_like_pprof(const char *data, size_t size)
+{
+    struct wire wire = whole(data, size);
+    struct field field;
+    if (!wire_field(&wire, &field) || field.number > PPROF_LAST_FIELD)
+        return false;
+    for (size_t i = 0; i < size && i < 256; i++)
+        if ((unsigned char)data[i] < '\t')
+            return true;
+    return false;
+}
+
+size_t pprof_size_before_samples(const char *data, size_t size)
+{
+    struct wire wire = whole(data, size);
+    const unsigned char *start = wire.at;
+    for (struct field field; wire_field(&wire, &field); start = wire.at)
+        if (field.number == PPROF_SAMPLE)
+            return (const char *)start - data;
+    return size;
+}
+
+/* Only the first fault is reported. The pass then ends after the current message. */
+static void fault(struct pprof *pprof, const char *cause)
+{
+    if (!pprof->faulty)
+        reader_fail_at(pprof->reader, (const char *)pprof->message - pprof->reader->data, "%s",
+                       cause);
+    pprof->faulty = true;
+}
+
+static void read_numbers(struct pprof *pprof, struct wire message, uint64_t numbers[WIRE_NUMBERS])
+{
+    if (!wire_numbers(message, numbers))
+        fault(pprof, "a message is malformed");
+}
+
+static const char *string(struct pprof *pprof, uint64_t index)
+{
+    if (index < pprof->strings.count)
+        return pprof->strings.items[index];
+    if (index > 0)
+        fault(pprof, "a string is missing from the table: the profile is cut off or damaged");
+    return intern("");
+}
+
+static void read_string(struct pprof *pprof, const struct field *field)
+{
+    if (field->number == PPROF_STRING)
+        VECTOR_PUSH(pprof->strings,
+                    intern_span((const char *)field->bytes.at, field->bytes.end - field->bytes.at));
+    else if (field->number <= PPROF_LAST_FIELD)
+        pprof->settings[field->number] = field->value;
+}
+
+static void read_sample_type(struct pprof *pprof, const uint64_t *numbers)
+{
+    const char *name = string(pprof, numbers[VALUE_TYPE_NAME]);
+    enum unit unit = UNIT_COUNT;
+    struct column column = {.scale = 1};
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcmp(string(pprof, numbers[VALUE_TYPE_UNIT]), units[i].name) == 0) {
+            unit = units[i].unit;
+            column.scale = units[i].scale;
+        }
+    }
+    column.metric = reader_metric(pprof->reader, name, unit);
+    if (column.metric == NONE) {
+        pprof->faulty = true;
+        return;
+    }
+    VECTOR_PUSH(pprof->columns, column);
+    if (pprof->columns.count > METRICS_MAX)
+        fault(pprof, "there are too many sample types");
+}
+
+static void read_table_entry(struct pprof *pprof, const struct field *field)
+{
+    if (field->number != PPROF_SAMPLE_TYPE && field->number != PPROF_MAPPING &&
+        field->number != PPROF_FUNCTION)
+        return;
+    uint64_t numbers[WIRE_NUMBERS];
+    read_numbers(pprof, field->bytes, numbers);
+    if (field->number == PPROF_SAMPLE_TYPE) {
+        read_sample_type(pprof, numbers);
+    } else if (field->number == PPROF_MAPPING) {
+        struct module module = {string(pprof, numbers[MAPPING_PATH]),
+                                string(pprof, numbers[MAPPING_BUILD_ID]), false};
+        *id_map_slot(&pprof->mapping_ids, numbers[MAPPING_ID]) = pprof->mappings.count;
+        VECTOR_PUSH(pprof->mappings,
+                    (struct mapping){profile_module(pprof->profile, module),
+                                     numbers[MAPPING_OFFSET] - numbers[MAPPING_START]});
+    } else {
+        const char *name = string(pprof, numbers[FUNCTION_NAME]);
+        name = name[0] ? name : string(pprof, numbers[FUNCTION_SYSTEM_NAME]);
+        struct function function = {name_tidy(name, strlen(name)),
+                                    string(pprof, numbers[FUNCTION_FILE]),
+                                    .line = numbers[FUNCTION_LINE], .unnamed = strstr(name, "+0x")};
+        *id_map_slot(&pprof->function_ids, numbers[FUNCTION_ID]) = pprof->functions.count;
+        VECTOR_PUSH(pprof->functions, function);
+    }
+}
+
+/* Names a location's frame after one of its lines. */
+static void read_line(struct pprof *pprof, struct wire message, struct frame *frame)
+{
+    uint64_t numbers[WIRE_NUMBERS];
+    read_numbers(pprof, message, numbers);
+    uint32_t known = id_map_get(&pprof->function_ids, numbers[LINE_FUNCTION]);
+    if (known >= pprof->functions.count) {
+        fault(pprof, "a location names a function that is not in the profile");
+        return;
+    }
+    struct function function = pprof->functions.items[known];
+    if (frame->module != NONE)
+        function.object = pprof->profile->modules.items[frame->module].path;
+    frame->function = function.name[0] ? profile_function(pprof->profile, function) : NONE;
+    frame->file = function.file;
+    frame->line = numbers[LINE_NUMBER];
+}
+
+static void read_location(struct pprof *pprof, const struct field *field)
+{
+    if (field->number != PPROF_LOCATION)
+        return;
+    uint64_t numbers[WIRE_NUMBERS];
+    read_numbers(pprof, field->bytes, numbers);
+    struct frame frame = {.function = NONE, .module = NONE, .address = numbers[LOCATION_ADDRESS]};
+    uint32_t mapping = id_map_get(&pprof->mapping_ids, numbers[LOCATION_MAPPING]);
+    if (mapping < pprof->mappings.count) {
+        frame.module = pprof->mappings.items[mapping].module;
+        frame.address += frame.address ? pprof->mappings.items[mapping].bias : 0;
+    }
+    struct location location = {.first = pprof->location_frames.count};
+    struct wire message = field->bytes;
+    /* Each line but the last is inlined into the next. */
+    for (struct field line; wire_field(&message, &line);) {
+        if (line.number != LOCATION_LINE)
+            continue;
+        if (frame.function != NONE) {
+            frame.inlined = true;
+            VECTOR_PUSH(pprof->location_frames, profile_frame(pprof->profile, frame));
+        }
+        read_line(pprof, line.bytes, &frame);
+    }
+    frame.inlined = false;
+    VECTOR_PUSH(pprof->location_frames, profile_frame(pprof->profile, frame));
+    location.count = pprof->location_frames.count - location.first;
+    *id_map_slot(&pprof->location_ids, numbers[LOCATION_ID]) = pprof->locations.count;
+    VECTOR_PUSH(pprof->locations, location);
+}
+
+static void read_stack(struct pprof *pprof, struct wire *ids)
+{
+    for (uint64_t id; !pprof->faulty && wire_varint(ids, &id);) {
+        uint32_t known = id_map_get(&pprof->location_ids, id);
+        if (known >= pprof->locations.count) {
+            fault(pprof, "a sample names a location that is not in the profile");
+            return;
+        }
+        const struct location *location = &pprof->locations.items[known];
+        for (uint32_t i = 0; i < location->count; i++)
+            VECTOR_PUSH(pprof->stack.frames, pprof->location_frames.items[location->first + i]);
+        if (pprof->stack.frames.count > STACK_DEPTH_MAX)
+            fault(pprof, "a stack is deeper than the limit of 100,000 frames");
+    }
+}
+
+static void read_label(struct pprof *pprof, struct wire message, struct sample *sample)
+{
+    uint64_t numbers[WIRE_NUMBERS];
+    read_numbers(pprof, message, numbers);
+    const char *key = string(pprof, numbers[LABEL_KEY]);
+    if (strcmp(key, "thread") == 0) {
+        sample->thread = numbers[LABEL_NUMBER];
+    } else if (strcmp(key, "size") == 0 || strcmp(key, "bytes") == 0) {
+        for (sample->size = 8; sample->size < numbers[LABEL_NUMBER] && sample->size >> 63 == 0;)
+            sample->size *= 2;
+    }
+}
+
+static void read_sample(struct pprof *pprof, const struct field *field)
+{
+    if (field->number != PPROF_SAMPLE)
+        return;
+    struct sample sample = {.source = pprof->reader->source, .routine = NONE};
+    int64_t values[METRICS_MAX];
+    size_t count = 0;
+    struct wire message = field->bytes;
+    for (struct field part; wire_field(&message, &part); message.broken |= part.bytes.broken) {
+        if (part.number == SAMPLE_LOCATION)
+            read_stack(pprof, &part.bytes);
+        else if (part.number == SAMPLE_LABEL)
+            read_label(pprof, part.bytes, &sample);
+        else if (part.number == SAMPLE_VALUE)
+            for (uint64_t value; wire_varint(&part.bytes, &value); count++)
+                values[count % METRICS_MAX] = (int64_t)value;
+    }
+    if (message.broken || count != pprof->columns.count) {
+        fault(pprof, message.broken ? "a sample is malformed"
+                                    : "a sample has not one value for each sample type");
+        return;
+    }
+    sample.node = stack_finish(&pprof->stack, pprof->profile);
+    if (!reader_admits_thread(pprof->reader, sample.thread, NULL))
+        return;
+    uint32_t id = profile_add_sample(pprof->profile, sample);
+    for (size_t i = 0; i < count; i++) {
+        const struct column *column = &pprof->columns.items[i];
+        pprof->profile->metrics.items[column->metric].values[id] =
+            (double)values[i] * column->scale;
+    }
+}
+
+static void run_pass(struct pprof *pprof, void (*read)(struct pprof *, const struct field *))
+{
+    struct wire wire = whole(pprof->reader->data, pprof->reader->size);
+    pprof->message = wire.at;
+    for (struct field field; !pprof->faulty && wire_field(&wire, &field); pprof->message = wire.at)
+        read(pprof, &field);
+    if (wire.broken)
+        fault(pprof, "a field runs past the end: the profile is cut off or damaged");
+}
+
+static void describe_metrics(struct pprof *pprof)
+{
+    struct profile *profile = pprof->profile;
+    struct source *source = &profile->sources.items[pprof->reader->source];
+    if (profile_find_metric(profile, "allocs") || profile_find_metric(profile, "alloc_space") ||
+        profile_find_metric(profile, "inuse_space")) {
+        profile->kind = PROFILE_HEAP;
+        source->sampling_gap =
+            pprof->settings[PPROF_PERIOD] > 1 ? (double)pprof->settings[PPROF_PERIOD] : 0;
+    } else if (profile_find_metric(profile, "samples")) {
+        profile->kind = PROFILE_CPU;
+        source->sampled_in_time = true;
+    }
+    bool has_preferred = false;
+    for (size_t i = 0; i < COUNT_OF(heap_metrics) && profile->kind == PROFILE_HEAP; i++) {
+        struct metric *metric = profile_find_metric(profile, heap_metrics[i].name);
+        if (metric) {
+            metric->kind = heap_metrics[i].kind;
+            metric->internal = heap_metrics[i].internal;
+            metric->preferred = heap_metrics[i].preferred;
+            has_preferred |= metric->preferred;
+        }
+    }
+    const char *chosen = string(pprof, pprof->settings[PPROF_DEFAULT_SAMPLE_TYPE]);
+    struct metric *metric = profile_find_metric(profile, chosen);
+    if (!metric)
+        metric = &profile->metrics.items[pprof->columns.items[pprof->columns.count - 1].metric];
+    metric->preferred |= !has_preferred;
+}
+
+int read_pprof(struct reader *reader)
+{
+    struct pprof pprof = {.reader = reader, .profile = reader->profile};
+    run_pass(&pprof, read_string);
+    run_pass(&pprof, read_table_entry);
+    run_pass(&pprof, read_location);
+    if (pprof.columns.count == 0)
+        fault(&pprof, "there is no sample type: the profile is cut off, or not pprof's");
+    else
+        describe_metrics(&pprof);
+    run_pass(&pprof, read_sample);
+
+    free(pprof.strings.items);
+    free(pprof.columns.items);
+    free(pprof.mappings.items);
+    free(pprof.functions.items);
+    free(pprof.locations.items);
+    free(pprof.location_frames.items);
+    id_map_free(&pprof.mapping_ids);
+    id_map_free(&pprof.function_ids);
+    id_map_free(&pprof.location_ids);
+    stack_builder_free(&pprof.stack);
+    return pprof.faulty ? -1 : 0;
+}

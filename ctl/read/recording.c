@@ -1,0 +1,245 @@
+/* Reads the lines of a recording's indexes. phasing.c then sorts the spans into phases. */
+#include "read/recording.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "layout.h"
+#include "model/intern.h"
+#include "read/file.h"
+#include "read/lines.h"
+#include "read/phasing.h"
+
+struct index_reader {
+    struct recording *recording;
+    const char *folder; /* of the index being read */
+    struct id_map process_ids, span_ids, part_ids;
+};
+
+const char *details_text(const json_t *details, const char *key)
+{
+    const json_t *value = json_object_get(details, key);
+    return json_is_string(value) ? intern_span(json_string_value(value), json_string_length(value))
+                                 : intern("");
+}
+
+int64_t details_integer(const json_t *details, const char *key)
+{
+    return json_integer_value(json_object_get(details, key));
+}
+
+static void replace_details(json_t **details, json_t *line)
+{
+    json_decref(*details);
+    *details = json_incref(line);
+}
+
+/* Lines can name a process before its own line, which may be in another index. */
+static uint32_t find_process(struct index_reader *reader, const char *id)
+{
+    uint32_t *known = id_map_slot(&reader->process_ids, (uintptr_t)id);
+    if (*known == NONE) {
+        *known = reader->recording->processes.count;
+        VECTOR_PUSH(reader->recording->processes,
+                    (struct recorded_process){id, intern(""), .parent = NONE});
+    }
+    return *known;
+}
+
+static uint32_t find_span(struct index_reader *reader, const json_t *line)
+{
+    uint32_t process = find_process(reader, details_text(line, "process"));
+    int64_t number = details_integer(line, "span");
+    uint32_t *known = id_map_slot(&reader->span_ids, id_pair(process, number));
+    if (*known == NONE) {
+        *known = reader->recording->spans.count;
+        VECTOR_PUSH(
+            reader->recording->spans,
+            (struct recorded_span){process, NONE, number, .start = details_integer(line, "start")});
+    }
+    return *known;
+}
+
+static void read_process(struct index_reader *reader, json_t *line)
+{
+    const char *parent_id = details_text(line, "parent");
+    uint32_t parent = parent_id[0] ? find_process(reader, parent_id) : NONE;
+    uint32_t id = find_process(reader, details_text(line, "process"));
+    struct recorded_process *process = &reader->recording->processes.items[id];
+    process->name = details_text(line, "name");
+    process->pid = (int)details_integer(line, "pid");
+    process->parent = parent;
+    replace_details(&process->details, line);
+}
+
+static void read_end(struct index_reader *reader, json_t *line)
+{
+    uint32_t id = find_span(reader, line);
+    struct recorded_span *span = &reader->recording->spans.items[id];
+    span->start = details_integer(line, "start");
+    span->end = details_integer(line, "time");
+    replace_details(&span->details, line);
+}
+
+static void read_part(struct index_reader *reader, json_t *line)
+{
+    struct recording *recording = reader->recording;
+    const char *file = json_string_value(json_object_get(line, "file"));
+    if (!file || !file[0] || file[0] == '/' || strncmp(file, "../", 3) == 0 ||
+        strstr(file, "/../")) {
+        recording->torn_lines++;
+        return;
+    }
+    uint32_t span = find_span(reader, line);
+    struct recorded_part part = {
+        .profiler = details_text(line, "profiler"),
+        .path = xformat("%s/%s", reader->folder, file),
+        .process = recording->spans.items[span].process,
+        .span = span,
+        .start = details_integer(line, "start"),
+        .time = details_integer(line, "time"),
+        .details = json_incref(line),
+    };
+    if (!recording->spans.items[span].details && part.time > recording->spans.items[span].end)
+        recording->spans.items[span].end = part.time;
+    uint32_t *known = id_map_slot(&reader->part_ids, (uintptr_t)intern(part.path));
+    if (*known == NONE) {
+        *known = recording->parts.count;
+        VECTOR_PUSH(recording->parts, part);
+    } else {
+        recorded_part_free(&recording->parts.items[*known]);
+        recording->parts.items[*known] = part;
+    }
+}
+
+/* A write that a full disk cut short has no newline, so the next line is joined to it. */
+static json_t *parse_line(struct recording *recording, const char *at, const char *end)
+{
+    static const char opening[] = "{\"type\":";
+    json_t *line = json_loadb(at, end - at, JSON_ALLOW_NUL, NULL);
+    recording->torn_lines += !json_is_object(line);
+    while (!line && (at = memmem(at + 1, end - at - 1, opening, strlen(opening))))
+        line = json_loadb(at, end - at, JSON_ALLOW_NUL, NULL);
+    return line;
+}
+
+static int read_line(struct index_reader *reader, const struct lines *lines)
+{
+    json_auto_t *line = parse_line(reader->recording, lines->line, lines->line_end);
+    const char *type = details_text(line, "type");
+    if (strcmp(type, "recording") == 0 && details_integer(line, "version") > RECORDING_VERSION)
+        return lines_fail(lines,
+                          "the recording has format %lld, and this profctl reads up to %d; "
+                          "use a newer profctl",
+                          (long long)details_integer(line, "version"), RECORDING_VERSION);
+    if (strcmp(type, "process") == 0)
+        read_process(reader, line);
+    else if (strcmp(type, "part") == 0)
+        read_part(reader, line);
+    else if (strcmp(type, "end") == 0)
+        read_end(reader, line);
+    return 0;
+}
+
+static int read_index(struct index_reader *reader, const char *folder)
+{
+    AUTO_FREE char *path = xformat("%s/" RECORDING_INDEX, folder);
+    struct contents contents;
+    if (access(path, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    if (contents_read(path, NULL, &contents) < 0)
+        return -1;
+    reader->folder = folder;
+    struct lines lines = lines_of(path, contents.data, &contents.size);
+    int result = 0;
+    while (result == 0 && lines_next(&lines))
+        result = read_line(reader, &lines);
+    free(contents.data);
+    return result;
+}
+
+static int is_users_folder(const struct dirent *entry)
+{
+    return strncmp(entry->d_name, RECORDING_USER_PREFIX, strlen(RECORDING_USER_PREFIX)) == 0;
+}
+
+static int read_indexes(struct index_reader *reader, const char *folder)
+{
+    int result = read_index(reader, folder);
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_users_folder, alphasort);
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE char *inner = xformat("%s/%s", folder, entries[i]->d_name);
+        if (result == 0)
+            result = read_index(reader, inner);
+        free(entries[i]);
+    }
+    free(entries);
+    return result;
+}
+
+bool recording_exists(const char *folder)
+{
+    AUTO_FREE char *path = xformat("%s/" RECORDING_INDEX, folder);
+    return access(path, F_OK) == 0 || errno == EACCES;
+}
+
+struct recording *recording_open(const char *folder)
+{
+    if (!recording_exists(folder)) {
+        fail("%s: is not a recording: it has no " RECORDING_INDEX, folder);
+        return NULL;
+    }
+    struct recording *recording = xcalloc(1, sizeof(*recording));
+    recording->folder = xstrdup(folder);
+    struct index_reader reader = {.recording = recording};
+    int result = read_indexes(&reader, folder);
+    id_map_free(&reader.process_ids);
+    id_map_free(&reader.span_ids);
+    id_map_free(&reader.part_ids);
+    if (result < 0) {
+        recording_free(recording);
+        return NULL;
+    }
+    recording_assign_phases(recording);
+    return recording;
+}
+
+void recorded_part_free(struct recorded_part *part)
+{
+    free(part->path);
+    json_decref(part->details);
+}
+
+void recording_free(struct recording *recording)
+{
+    if (!recording)
+        return;
+    for (size_t i = 0; i < recording->processes.count; i++)
+        json_decref(recording->processes.items[i].details);
+    for (size_t i = 0; i < recording->spans.count; i++)
+        json_decref(recording->spans.items[i].details);
+    for (size_t i = 0; i < recording->parts.count; i++)
+        recorded_part_free(&recording->parts.items[i]);
+    free(recording->phases.items);
+    free(recording->processes.items);
+    free(recording->spans.items);
+    free(recording->parts.items);
+    free(recording->folder);
+    free(recording);
+}
+
+bool part_holds_profile(const struct recorded_part *part)
+{
+    return strcmp(part->profiler, "heap") == 0 || strcmp(part->profiler, "cpu") == 0 ||
+           strcmp(part->profiler, "callgrind") == 0;
+}
+
+time_t recording_end_time(const struct recording *recording)
+{
+    size_t count = recording->phases.count;
+    return count ? recording->phases.items[count - 1].end / 1000000000 : 0;
+}

@@ -1,0 +1,256 @@
+#include "symbol/binary.h"
+
+#include <elfutils/libdwelf.h>
+#include <elfutils/libdwfl.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "symbol/debug_info.h"
+#include "symbol/symbol_table.h"
+
+enum { BUILD_ID_MAX = 64 };
+
+struct binary {
+    Dwfl_Callbacks callbacks;
+    char *debug_folders;
+    Dwfl *dwfl;
+    Dwfl_Module *module;
+    Elf *elf;
+    GElf_Addr bias; /* what libdwfl adds to the linker's addresses */
+    const char *path;
+    struct symbol_table *symbols;
+    struct debug_info *debug_info;
+    bool looked_for_debug_info;
+};
+
+/* A profile can name any path, and a FIFO or a device must not be read. */
+static int open_regular(const char *path, struct stat *status)
+{
+    if (stat(path, status) < 0)
+        return -1;
+    errno = ENOEXEC;
+    return S_ISREG(status->st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+}
+
+static const char *build_id_of(int descriptor)
+{
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    const void *bits;
+    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &bits) : 0;
+    char text[2 * BUILD_ID_MAX + 1] = "";
+    for (ssize_t i = 0; i < size && i < BUILD_ID_MAX; i++)
+        sprintf(text + 2 * i, "%02x", ((const unsigned char *)bits)[i]);
+    elf_end(elf);
+    return intern(text);
+}
+
+/* The vDSO has no file, but on the same kernel the client has the same one. */
+static int open_own_vdso(void)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(
+        AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr): an address
+    int descriptor = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+    if (descriptor >= 0 &&
+        write(descriptor, header, header->e_shoff + header->e_shnum * header->e_shentsize) < 0) {
+        close(descriptor);
+        return -1;
+    }
+    return descriptor;
+}
+
+static int open_checked(const char *path, const struct module *module, time_t profile_time,
+                        const char **cause)
+{
+    struct stat status = {0};
+    bool is_vdso = strcmp(path, "[vdso]") == 0 || strcmp(path, "linux-vdso.so.1") == 0;
+    int descriptor = is_vdso && module->build_id[0] ? open_own_vdso() : open_regular(path, &status);
+    if (descriptor < 0) {
+        *cause = intern(errno == ENOENT ? "the file is missing" : strerror(errno));
+        return -1;
+    }
+    if (module->build_id[0] && strcasecmp(build_id_of(descriptor), module->build_id) != 0)
+        *cause = "the file has been rebuilt, as its build ID shows";
+    else if (!module->build_id[0] && profile_time && status.st_mtime > profile_time)
+        *cause = "the file is newer than the profile, which has no build ID to check it by";
+    else
+        return descriptor;
+    close(descriptor);
+    return -1;
+}
+
+/* Looks beside the binary only: such a debug file is as easily rebuilt as the binary is. */
+static int find_nearby_debug_file(Dwfl_Module *module, void **user_data, const char *name,
+                                  Dwarf_Addr base, const char *file, const char *link,
+                                  GElf_Word checksum, char **found)
+{
+    (void)user_data, (void)name, (void)base, (void)checksum;
+    const char *slash = file ? strrchr(file, '/') : NULL;
+    const unsigned char *bits;
+    GElf_Addr address;
+    if (!slash || !link || dwfl_module_build_id(module, &bits, &address) <= 0)
+        return -1;
+    struct stat status;
+    int own = open_regular(file, &status);
+    if (own < 0)
+        return -1;
+    struct module wanted = {.build_id = build_id_of(own)};
+    close(own);
+    static const char *const folders[] = {"", ".debug/"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        const char *path = intern_format("%.*s/%s%s", (int)(slash - file), file, folders[i], link);
+        const char *cause;
+        int descriptor = open_checked(path, &wanted, 0, &cause);
+        if (descriptor >= 0) {
+            *found = xstrdup(path);
+            return descriptor;
+        }
+    }
+    return -1;
+}
+
+static void report_file(struct binary *binary, const struct module *module,
+                        const struct binary_search *search, const char **cause)
+{
+    int descriptor = -1;
+    /* Whoever names a sysroot vouches for its files, which have often been copied. */
+    if (search->sysroot) {
+        binary->path = intern_format("%s/%s", search->sysroot, module->path);
+        descriptor = open_checked(binary->path, module, 0, cause);
+    }
+    if (descriptor < 0 && (!search->sysroot || module->build_id[0])) {
+        binary->path = module->path;
+        descriptor = open_checked(binary->path, module, search->profile_time, cause);
+    }
+    if (descriptor < 0)
+        return;
+    binary->module = dwfl_report_elf(binary->dwfl, "module", binary->path, descriptor, 0, true);
+    if (!binary->module) {
+        *cause = "the file is not an ELF binary";
+        close(descriptor);
+    }
+}
+
+/* Leaves it to libdwfl to find the file in the debug folders, or through debuginfod. */
+static void report_build_id(struct binary *binary, const char *build_id)
+{
+    unsigned char bits[BUILD_ID_MAX];
+    size_t size = 0;
+    for (; size < sizeof(bits) && build_id[2 * size] && build_id[2 * size + 1]; size++)
+        bits[size] = strtoul((char[]){build_id[2 * size], build_id[2 * size + 1], 0}, NULL, 16);
+    binary->module = dwfl_report_module(binary->dwfl, "module", 0, UINT64_C(1) << 40);
+    if (binary->module)
+        dwfl_module_report_build_id(binary->module, bits, size, 0);
+}
+
+struct binary *binary_open(const struct module *module, const struct binary_search *search,
+                           const char **cause)
+{
+    struct binary *binary = xcalloc(1, sizeof(*binary));
+    binary->debug_folders =
+        xformat(":.debug:%s/usr/lib/debug:/usr/lib/debug", search->sysroot ? search->sysroot : "");
+    binary->callbacks = (Dwfl_Callbacks){
+        .find_elf = dwfl_build_id_find_elf,
+        .find_debuginfo =
+            search->nearby_only ? find_nearby_debug_file : dwfl_standard_find_debuginfo,
+        .debuginfo_path = &binary->debug_folders,
+    };
+    binary->dwfl = dwfl_begin(&binary->callbacks);
+    *cause = "libdw could not be set up";
+    if (binary->dwfl) {
+        report_file(binary, module, search, cause);
+        if (!binary->module && module->build_id[0] && !search->nearby_only)
+            report_build_id(binary, module->build_id);
+        dwfl_report_end(binary->dwfl, NULL, NULL);
+    }
+    binary->elf = binary->module ? dwfl_module_getelf(binary->module, &binary->bias) : NULL;
+    if (!binary->elf) {
+        binary_close(binary);
+        return NULL;
+    }
+    const char *found = NULL;
+    dwfl_module_info(binary->module, NULL, NULL, NULL, NULL, NULL, &found, NULL);
+    binary->path = found ? intern(found) : binary->path;
+    return binary;
+}
+
+void binary_close(struct binary *binary)
+{
+    if (!binary)
+        return;
+    symbol_table_free(binary->symbols);
+    debug_info_free(binary->debug_info);
+    dwfl_end(binary->dwfl);
+    free(binary->debug_folders);
+    free(binary);
+}
+
+bool binary_has_debug_info(struct binary *binary)
+{
+    if (!binary->looked_for_debug_info) {
+        Dwarf_Addr bias;
+        Dwarf *dwarf = dwfl_module_getdwarf(binary->module, &bias);
+        binary->debug_info = dwarf ? debug_info_new(dwarf) : NULL;
+        binary->looked_for_debug_info = true;
+    }
+    return binary->debug_info;
+}
+
+void binary_list_segments(const struct binary *binary, struct places *places)
+{
+    size_t count = 0;
+    elf_getphdrnum(binary->elf, &count);
+    places->segments.count = 0;
+    GElf_Phdr header;
+    for (size_t i = 0; i < count; i++)
+        if (gelf_getphdr(binary->elf, (int)i, &header) && header.p_type == PT_LOAD)
+            VECTOR_PUSH(places->segments,
+                        (struct segment){header.p_offset, header.p_vaddr, header.p_filesz});
+}
+
+static struct symbol find_symbol(struct binary *binary, uint64_t address)
+{
+    if (!binary->symbols)
+        binary->symbols = symbol_table_new(binary->module, binary->elf, binary->bias);
+    return symbol_table_find(binary->symbols, address);
+}
+
+bool binary_find_code(struct binary *binary, uint64_t address, struct code_range *range)
+{
+    struct symbol symbol = find_symbol(binary, address);
+    *range = (struct code_range){symbol.start, symbol.start + symbol.size};
+    return symbol.size > 0;
+}
+
+void binary_resolve(struct binary *binary, uint64_t address, struct places *places)
+{
+    struct symbol symbol = find_symbol(binary, address);
+    struct place place = {address, symbol.start, places->frames.count,
+                          .from_debug_info = binary_has_debug_info(binary)};
+    if (place.from_debug_info)
+        debug_info_resolve(binary->debug_info, address, places);
+    if (places->frames.count == place.first)
+        VECTOR_PUSH(places->frames, (struct place_frame){intern(""), intern(""), intern(""), 0, 0});
+    /* The symbol is the name that callers use, where DWARF may have an internal alias. */
+    if (symbol.name)
+        places->frames.items[place.first].name = symbol.name;
+    places_add(places, place);
+}
+
+const char *binary_path(const struct binary *binary)
+{
+    return binary->path;
+}
+
+unsigned binary_machine(const struct binary *binary)
+{
+    GElf_Ehdr header;
+    return gelf_getehdr(binary->elf, &header) ? header.e_machine : EM_NONE;
+}

@@ -1,0 +1,35 @@
+/* An ELF file that is known to be the one that was profiled, and its debug information. */
+#pragma once
+
+#include <time.h>
+
+#include "symbol/places.h"
+
+struct binary;
+
+struct binary_search {
+    const char *sysroot; /* or NULL */
+    time_t profile_time; /* a file with no build ID to check must not be newer; 0 if unknown */
+    bool nearby_only;    /* leave out the system's debug files and debuginfod, which are slow */
+};
+
+/* Returns NULL, and the cause in a few words, if no file is known to be the module's. */
+struct binary *binary_open(const struct module *module, const struct binary_search *search,
+                           const char **cause);
+void binary_close(struct binary *binary);
+
+bool binary_has_debug_info(struct binary *binary);
+void binary_list_segments(const struct binary *binary, struct places *places);
+
+/* Adds the place at a linker's address. */
+void binary_resolve(struct binary *binary, uint64_t address, struct places *places);
+
+struct code_range {
+    uint64_t start, end;
+};
+
+/* The symbol, or else the unwind entry, that holds an address. Returns false if neither does. */
+bool binary_find_code(struct binary *binary, uint64_t address, struct code_range *range);
+
+const char *binary_path(const struct binary *binary);
+unsigned binary_machine(const struct binary *binary); /* EM_X86_64, EM_AARCH64, ... */

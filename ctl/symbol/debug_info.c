@@ -1,0 +1,267 @@
+#include "symbol/debug_info.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "symbol/dwarf_names.h"
+
+enum { NESTING_MAX = 256 };
+
+struct range {
+    uint64_t start, end;
+    uint32_t owner;
+};
+
+struct ranges {
+    struct range *items;
+    size_t count, capacity;
+};
+
+/* A function with code of its own, or a call inlined into one. */
+struct scope {
+    Dwarf_Die die;
+    uint32_t parent;
+    struct ranges inlined; /* of a function: all its inlined calls, each after its parent */
+    bool indexed;
+    const char *name, *home_file, *call_file; /* NULL until needed */
+    uint32_t home_line, call_line;
+};
+
+enum scan { NOT_SCANNED, SCANNED_OUTSIDE_FUNCTIONS, SCANNED_FULLY };
+
+struct source_unit {
+    Dwarf_Die die, contents; /* they differ for split DWARF */
+    struct ranges functions;
+    enum scan scan;
+};
+
+struct debug_info {
+    VECTOR(struct source_unit) units;
+    struct ranges unit_ranges;
+    VECTOR(struct scope) scopes;
+    struct dwarf_names names;
+    struct id_map path_ids; /* by libdw's pointer */
+    VECTOR(const char *) paths;
+};
+
+static bool add_ranges(struct ranges *ranges, Dwarf_Die *die, uint32_t owner)
+{
+    size_t before = ranges->count;
+    Dwarf_Addr base, start, end;
+    /* The linker leaves the ranges of discarded code at 0. */
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        if (start > 1 && start < end)
+            VECTOR_PUSH(*ranges, (struct range){start, end, owner});
+    return ranges->count > before;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct range *a = left, *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return a->owner > b->owner ? -1 : a->owner < b->owner;
+}
+
+static void sort_ranges(struct ranges *ranges)
+{
+    if (ranges->count > 0)
+        qsort(ranges->items, ranges->count, sizeof(*ranges->items), compare_ranges);
+}
+
+static uint32_t find_owner(const struct ranges *sorted, uint64_t address)
+{
+    size_t low = 0, high = sorted->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (sorted->items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > 0 && address < sorted->items[low - 1].end ? sorted->items[low - 1].owner : NONE;
+}
+
+/* Not from .debug_aranges, which clang leaves out. */
+struct debug_info *debug_info_new(Dwarf *dwarf)
+{
+    struct debug_info *info = xcalloc(1, sizeof(*info));
+    struct source_unit unit = {.scan = NOT_SCANNED};
+    uint8_t type;
+    for (Dwarf_CU *at = NULL;
+         dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.die, &unit.contents) == 0;) {
+        if (type != DW_UT_skeleton || dwarf_tag(&unit.contents) == DW_TAG_invalid)
+            unit.contents = unit.die;
+        if (add_ranges(&info->unit_ranges, &unit.die, info->units.count))
+            VECTOR_PUSH(info->units, unit);
+    }
+    sort_ranges(&info->unit_ranges);
+    return info;
+}
+
+void debug_info_free(struct debug_info *info)
+{
+    if (!info)
+        return;
+    for (size_t i = 0; i < info->units.count; i++)
+        free(info->units.items[i].functions.items);
+    for (size_t i = 0; i < info->scopes.count; i++)
+        free(info->scopes.items[i].inlined.items);
+    free(info->units.items);
+    free(info->unit_ranges.items);
+    free(info->scopes.items);
+    free(info->paths.items);
+    id_map_free(&info->path_ids);
+    dwarf_names_free(&info->names);
+    free(info);
+}
+
+static void scan_functions(struct debug_info *info, struct source_unit *unit, Dwarf_Die *parent,
+                           int depth)
+{
+    Dwarf_Die die;
+    for (int end = dwarf_child(parent, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_subprogram && add_ranges(&unit->functions, &die, info->scopes.count))
+            VECTOR_PUSH(info->scopes, (struct scope){die, .parent = NONE});
+        if (depth < NESTING_MAX && (unit->scan == SCANNED_FULLY || tag == DW_TAG_namespace))
+            scan_functions(info, unit, &die, depth + 1);
+    }
+}
+
+/* Few functions, such as lambdas, lie within types or other functions, which are most of a unit. */
+static uint32_t find_function(struct debug_info *info, struct source_unit *unit, uint64_t address)
+{
+    uint32_t function;
+    while ((function = find_owner(&unit->functions, address)) == NONE &&
+           unit->scan != SCANNED_FULLY) {
+        unit->scan++;
+        unit->functions.count = 0;
+        scan_functions(info, unit, &unit->contents, 0);
+        sort_ranges(&unit->functions);
+    }
+    return function;
+}
+
+static void scan_inlined(struct debug_info *info, struct ranges *ranges, Dwarf_Die *parent,
+                         uint32_t scope, int depth)
+{
+    Dwarf_Die die;
+    for (int end = dwarf_child(parent, &die); end == 0 && depth < NESTING_MAX;
+         end = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_inlined_subroutine) {
+            add_ranges(ranges, &die, info->scopes.count);
+            VECTOR_PUSH(info->scopes, (struct scope){die, .parent = scope});
+            scan_inlined(info, ranges, &die, info->scopes.count - 1, depth + 1);
+        } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+                   tag == DW_TAG_catch_block) {
+            scan_inlined(info, ranges, &die, scope, depth + 1);
+        }
+    }
+}
+
+static uint32_t innermost_scope(struct debug_info *info, uint32_t function, uint64_t address)
+{
+    if (!info->scopes.items[function].indexed) {
+        struct ranges ranges = {0};
+        Dwarf_Die die = info->scopes.items[function].die;
+        scan_inlined(info, &ranges, &die, function, 0);
+        info->scopes.items[function].inlined = ranges;
+        info->scopes.items[function].indexed = true;
+    }
+    const struct ranges *ranges = &info->scopes.items[function].inlined;
+    for (size_t i = ranges->count; i-- > 0;)
+        if (address >= ranges->items[i].start && address < ranges->items[i].end)
+            return ranges->items[i].owner;
+    return function;
+}
+
+static const char *full_path(struct debug_info *info, Dwarf_Die *unit, const char *file)
+{
+    uint32_t *id = id_map_slot(&info->path_ids, (uintptr_t)file);
+    if (*id < info->paths.count)
+        return info->paths.items[*id];
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr_integrate(unit, DW_AT_comp_dir, &attribute));
+    const char *path = file && file[0] != '/' && folder && folder[0] == '/'
+                           ? intern_format("%s/%s", folder, file)
+                           : intern(file);
+    *id = info->paths.count;
+    VECTOR_PUSH(info->paths, path);
+    return path;
+}
+
+static uint32_t number_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+    dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number);
+    return number;
+}
+
+/* The attribute may come from another unit than the entry, and counts in that unit's files. */
+static const char *file_attribute(struct debug_info *info, Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    size_t count;
+    if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, &count) != 0)
+        return intern("");
+    return full_path(info, &unit, dwarf_filesrc(files, number, NULL, NULL));
+}
+
+static const struct scope *described_scope(struct debug_info *info, uint32_t id)
+{
+    struct scope *scope = &info->scopes.items[id];
+    if (!scope->name) {
+        scope->name = dwarf_function_name(&info->names, &scope->die);
+        scope->home_file = file_attribute(info, &scope->die, DW_AT_decl_file);
+        scope->home_line = number_attribute(&scope->die, DW_AT_decl_line);
+        scope->call_file = file_attribute(info, &scope->die, DW_AT_call_file);
+        scope->call_line = number_attribute(&scope->die, DW_AT_call_line);
+    }
+    return scope;
+}
+
+/* `frame` brings the position within the scope. */
+static void push_frames(struct debug_info *info, uint32_t id, struct place_frame frame,
+                        struct places *places)
+{
+    const struct scope *scope = described_scope(info, id);
+    frame.name = scope->name;
+    frame.home_file = scope->home_file;
+    frame.home_line = scope->home_line;
+    if (scope->parent != NONE)
+        push_frames(info, scope->parent,
+                    (struct place_frame){.file = scope->call_file, .line = scope->call_line},
+                    places);
+    if (scope->parent == NONE || frame.name[0])
+        VECTOR_PUSH(places->frames, frame);
+}
+
+void debug_info_resolve(struct debug_info *info, uint64_t address, struct places *places)
+{
+    uint32_t owner = find_owner(&info->unit_ranges, address);
+    if (owner == NONE)
+        return;
+    struct source_unit *unit = &info->units.items[owner];
+    Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+    int line = 0;
+    dwarf_lineno(row, &line);
+    struct place_frame frame = {.file = full_path(info, &unit->die, dwarf_linesrc(row, NULL, NULL)),
+                                .line = line};
+    uint32_t function = find_function(info, unit, address);
+    if (function != NONE) {
+        push_frames(info, innermost_scope(info, function, address), frame, places);
+    } else {
+        frame.name = intern("");
+        frame.home_file = frame.file;
+        VECTOR_PUSH(places->frames, frame);
+    }
+}

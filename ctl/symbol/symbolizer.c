@@ -1,0 +1,271 @@
+#include "symbol/symbolizer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/progress.h"
+#include "layout.h"
+#include "model/rewrite.h"
+
+/* One binary, which several modules may stand for. */
+struct object {
+    const char *key; /* names its file of saved symbols */
+    struct module module;
+    struct places places;
+    struct binary *binary;
+    bool tried;
+    const char *cause; /* why there is no binary */
+};
+
+struct symbolizer {
+    char *folder; /* of saved symbols, or NULL */
+    struct binary_search search;
+    VECTOR(struct object *) objects;
+    struct id_map object_ids;
+};
+
+struct symbolizer *symbolizer_new(const char *recording_folder, const char *sysroot)
+{
+    struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
+    if (recording_folder)
+        symbolizer->folder = xformat("%s/" RECORDING_SYMBOLS, recording_folder);
+    /* libdwfl takes a relative folder to be relative to the binary. */
+    AUTO_FREE char *absolute = sysroot ? realpath(sysroot, NULL) : NULL;
+    symbolizer->search.sysroot = sysroot ? intern(absolute ? absolute : sysroot) : NULL;
+    return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    for (size_t i = 0; i < symbolizer->objects.count; i++) {
+        binary_close(symbolizer->objects.items[i]->binary);
+        places_free(&symbolizer->objects.items[i]->places);
+        free(symbolizer->objects.items[i]);
+    }
+    free(symbolizer->objects.items);
+    id_map_free(&symbolizer->object_ids);
+    free(symbolizer->folder);
+    free(symbolizer);
+}
+
+void symbolizer_set_profile_time(struct symbolizer *symbolizer, time_t time)
+{
+    symbolizer->search.profile_time = time;
+}
+
+void symbolizer_stay_nearby(struct symbolizer *symbolizer)
+{
+    symbolizer->search.nearby_only = true;
+}
+
+/* The key becomes a file name, so a build ID is taken only if it looks like one. */
+static const char *key_of(const struct module *module)
+{
+    size_t length = strlen(module->build_id);
+    if (length > 0 && length <= 128 && strspn(module->build_id, "0123456789abcdef") == length)
+        return module->build_id;
+    return intern_format("path-%016" PRIx64,
+                         (uint64_t)XXH3_64bits(module->path, strlen(module->path)));
+}
+
+static struct object *find_object(struct symbolizer *symbolizer, const struct module *module)
+{
+    const char *key = key_of(module);
+    uint32_t *id = id_map_slot(&symbolizer->object_ids, (uintptr_t)key);
+    if (*id < symbolizer->objects.count)
+        return symbolizer->objects.items[*id];
+    struct object *object = xcalloc(1, sizeof(*object));
+    object->key = key;
+    object->module = *module;
+    if (symbolizer->folder)
+        places_load(&object->places, symbolizer->folder, key);
+    *id = symbolizer->objects.count;
+    VECTOR_PUSH(symbolizer->objects, object);
+    return object;
+}
+
+static struct binary *open_binary(struct symbolizer *symbolizer, struct object *object)
+{
+    if (!object->tried) {
+        object->tried = true;
+        object->binary = binary_open(&object->module, &symbolizer->search, &object->cause);
+        if (object->binary)
+            binary_list_segments(object->binary, &object->places);
+    }
+    return object->binary;
+}
+
+static bool link_address(struct symbolizer *symbolizer, struct object *object, bool linked,
+                         uint64_t *address)
+{
+    if (!linked && object->places.segments.count == 0)
+        open_binary(symbolizer, object);
+    return linked || places_link_address(&object->places, *address, address);
+}
+
+/* `for_inlines` is for an address that has a name already: only debug information adds to it. */
+static const struct place *find_place(struct symbolizer *symbolizer, struct object *object,
+                                      uint64_t address, bool for_inlines)
+{
+    const struct place *place = places_find(&object->places, address);
+    if (place && (place->from_debug_info || symbolizer->search.nearby_only))
+        return place;
+    struct binary *binary = open_binary(symbolizer, object);
+    if (!binary || (for_inlines && !binary_has_debug_info(binary)))
+        return place;
+    binary_resolve(binary, address, &object->places);
+    return places_find(&object->places, address);
+}
+
+/* One pass over a profile's frames. */
+struct naming {
+    struct symbolizer *symbolizer;
+    struct object **objects; /* by module; NULL until needed */
+    bool *lacks_names;       /* likewise */
+    size_t done, total;
+};
+
+static const struct place *place_of(struct naming *naming, const struct profile *profile,
+                                    const struct frame *frame)
+{
+    progress_update("naming functions", naming->done++, naming->total);
+    if (frame->module == NONE)
+        return NULL;
+    const struct module *module = &profile->modules.items[frame->module];
+    bool named = frame->function != NONE;
+    if (named && (!module->linked || frame->address == 0))
+        return NULL;
+    struct object **object = &naming->objects[frame->module];
+    if (!*object)
+        *object = find_object(naming->symbolizer, module);
+    uint64_t address = frame->address;
+    const struct place *place = link_address(naming->symbolizer, *object, module->linked, &address)
+                                    ? find_place(naming->symbolizer, *object, address, named)
+                                    : NULL;
+    naming->lacks_names[frame->module] |= !place && !named;
+    return place;
+}
+
+static void name_frame(void *context, struct profile *profile, const struct frame *old,
+                       struct frame_list *replacements)
+{
+    struct naming *naming = context;
+    const struct place *place = place_of(naming, profile, old);
+    struct frame frame = *old;
+    if (!place) {
+        if (frame.function == NONE)
+            frame.function = profile_unnamed_function(profile, old->module, old->address);
+        VECTOR_PUSH(*replacements, frame);
+        return;
+    }
+    const struct places *places = &naming->objects[old->module]->places;
+    for (uint32_t i = 0; i < place->count; i++) {
+        const struct place_frame *known = &places->frames.items[place->first + i];
+        struct function function = {known->name, known->home_file,
+                                    profile->modules.items[old->module].path, known->home_line,
+                                    false};
+        if (i == 0 && old->function != NONE)
+            function.name = profile->functions.items[old->function].name;
+        frame.function = function.name[0]
+                             ? profile_function(profile, function)
+                             : profile_unnamed_function(profile, old->module, place->start);
+        frame.inlined = i > 0;
+        frame.file = known->file[0] ? known->file : old->file;
+        frame.line = known->file[0] ? known->line : old->line;
+        VECTOR_PUSH(*replacements, frame);
+    }
+}
+
+static struct naming begin_naming(struct symbolizer *symbolizer, const struct profile *profile)
+{
+    return (struct naming){symbolizer, xcalloc(profile->modules.count, sizeof(struct object *)),
+                           xcalloc(profile->modules.count, sizeof(bool)), 0, profile->frames.count};
+}
+
+static void end_naming(struct naming *naming)
+{
+    free(naming->objects);
+    free(naming->lacks_names);
+    progress_clear();
+}
+
+static void note_unusable(const struct naming *naming, struct profile *profile)
+{
+    enum { NAMED_MAX = 3 };
+    size_t count = 0;
+    for (size_t i = 0; i < profile->modules.count; i++) {
+        const struct object *object = naming->objects[i];
+        if (naming->lacks_names[i] && !object->binary && object->module.path[0] != '[' &&
+            count++ < NAMED_MAX)
+            profile_note(profile, "No names for %s: %s.", object->module.path, object->cause);
+    }
+    if (count > NAMED_MAX)
+        profile_note(profile, "No names for %zu more binaries.", count - NAMED_MAX);
+    if (count > 0)
+        profile_note(profile,
+                     "--sysroot DIR takes binaries from a copy of the profiled machine's files.");
+}
+
+void symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profile)
+{
+    struct naming naming = begin_naming(symbolizer, profile);
+    profile_rewrite(profile, name_frame, &naming);
+    note_unusable(&naming, profile);
+    end_naming(&naming);
+}
+
+void symbolizer_look_up(struct symbolizer *symbolizer, const struct profile *profile)
+{
+    struct naming naming = begin_naming(symbolizer, profile);
+    for (size_t i = 0; i < profile->frames.count; i++)
+        place_of(&naming, profile, &profile->frames.items[i]);
+    end_naming(&naming);
+}
+
+int symbolizer_save(struct symbolizer *symbolizer)
+{
+    int error = 0;
+    for (size_t i = 0; i < symbolizer->objects.count && symbolizer->folder && !error; i++) {
+        struct object *object = symbolizer->objects.items[i];
+        if (object->places.unsaved)
+            error = places_save(&object->places, symbolizer->folder, object->key);
+    }
+    return error;
+}
+
+bool symbolizer_knows_inlines(struct symbolizer *symbolizer, const struct module *module)
+{
+    if (!module->path[0])
+        return false;
+    struct object *object = find_object(symbolizer, module);
+    return object->places.has_debug_info ||
+           (open_binary(symbolizer, object) && binary_has_debug_info(object->binary));
+}
+
+struct binary *symbolizer_binary(struct symbolizer *symbolizer, const struct module *module,
+                                 const char **cause)
+{
+    struct object *object = find_object(symbolizer, module);
+    open_binary(symbolizer, object);
+    *cause = object->cause;
+    return object->binary;
+}
+
+bool symbolizer_link_address(struct symbolizer *symbolizer, const struct module *module,
+                             uint64_t frame_address, uint64_t *address)
+{
+    *address = frame_address;
+    return link_address(symbolizer, find_object(symbolizer, module), module->linked, address);
+}
+
+const struct place_frame *symbolizer_innermost(struct symbolizer *symbolizer,
+                                               const struct module *module, uint64_t address)
+{
+    struct object *object = find_object(symbolizer, module);
+    const struct place *place = find_place(symbolizer, object, address, true);
+    return place ? &object->places.frames.items[place->first + place->count - 1] : NULL;
+}
