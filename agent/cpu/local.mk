@@ -31,3 +31,11 @@ libprofagent_so_SOURCES += \
 else
 libprofagent_so_SOURCES += agent/callgrind/left_out.c
 endif
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/test_cpu_samples
+tests_unit_test_cpu_samples_SOURCES = tests/unit/test_cpu_samples.c \
+	agent/base/pages.c agent/cpu/samples.c
+tests_unit_test_cpu_samples_CPPFLAGS = $(AGENT_CPPFLAGS)
+tests_unit_test_cpu_samples_LDADD = $(CMOCKA_LIBS)
+endif

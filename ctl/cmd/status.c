@@ -6,7 +6,7 @@
 #include "cmd/targeting.h"
 #include "target/printable.h"
 
-enum { LIST_SECONDS = 5, NAME_WIDTH = 24 };
+enum { NAME_WIDTH = 24 };
 
 static const struct flag json_flags[] = {{.name = "json", .help = "print JSON"}, {0}};
 
@@ -123,7 +123,7 @@ static int list(const struct call *call)
         fputs("profctl: no profiled process is running\n", stderr);
     else if (!call_has(call, "json"))
         printf("%7s  %-*s %-15s %s\n", "PID", NAME_WIDTH, "NAME", "RUNNING", "RECORDING");
-    survey(call, &agents, LIST_SECONDS, show_row, false);
+    survey(call, &agents, STATUS_SECONDS, show_row, false);
     return STATUS_OK;
 }
 

@@ -15,8 +15,6 @@
 #include "symbol/save.h"
 #include "target/target.h"
 
-#pragma weak symbols_save
-
 /* Parts of a recording belong to other users. So all deletion goes by descriptor, and follows no
  * link. */
 static int open_below(int folder, const char *name, int flags)
@@ -126,7 +124,7 @@ static int make_way(int folder, const char *path, const char *shown, bool replac
         return fail("%s already holds a recording; choose another folder with -o, or add --replace",
                     shown);
     if (holds_recording(folder)) {
-        CLEANUP(agents_free) agent_list writers = agents_recording_to(path);
+        CLEANUP(agents_free) agent_list writers = agents_recording_to(path, STATUS_SECONDS);
         if (writers.count)
             return fail("%s (%d) is still recording to %s; end it, or choose another folder",
                         writers.items[0].name, writers.items[0].pid, shown);
@@ -191,32 +189,22 @@ void folder_abandon(const char *folder)
     delete_folder(AT_FDCWD, folder, clear_recording);
 }
 
-static void delete_final_dump(int folder, const char *name)
+/* The folders stay: valgrind would end a process that outlives the program and finds none. */
+static void delete_final_dumps(int parent, const char *name)
 {
-    if (!strchr(name, '.'))
-        unlinkat(folder, name, 0);
-}
-
-static void clear_final_dumps(int folder)
-{
-    for_each_entry(folder, "[0-9]*", delete_final_dump);
-}
-
-static void tidy_user_folder(int parent, const char *name)
-{
-    delete_folder(parent, name, clear_final_dumps);
-}
-
-static void tidy_valgrind_folder(int folder)
-{
-    for_each_entry(folder, RECORDING_USER_PREFIX "*", tidy_user_folder);
-    clear_final_dumps(folder);
+    int folder = open_below(parent, name, O_DIRECTORY);
+    if (folder >= 0) {
+        for_each_entry(folder, "*", delete_final_dumps);
+        close(folder);
+    } else if (!name[strspn(name, "0123456789")]) {
+        unlinkat(parent, name, 0);
+    }
 }
 
 void folder_tidy(const char *folder)
 {
     AUTO_FREE char *path = xformat("%s/" FOLDER_VALGRIND, folder);
-    delete_folder(AT_FDCWD, path, tidy_valgrind_folder);
+    delete_final_dumps(AT_FDCWD, path);
 }
 
 void folder_save_symbols(const char *folder)
@@ -229,8 +217,7 @@ void folder_save_symbols(const char *folder)
         setfsgid(status.st_gid);
         setfsuid(status.st_uid);
     }
-    if (symbols_save)
-        symbols_save(folder);
+    symbols_save(folder);
     setfsuid(geteuid());
     setfsgid(getegid());
 }

@@ -151,6 +151,6 @@ int launch_run(const struct launch *launch)
 
     let_go_of_streams();
     int wait_status = child_wait(&child);
-    summary_conclude(launch, folder, wait_status);
+    summary_conclude(launch, child.pid, folder, wait_status);
     return child_pass_on(wait_status);
 }

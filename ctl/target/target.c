@@ -7,19 +7,19 @@
 #include "target/process.h"
 
 /* A tree that forks all the time would never be caught up with. */
-enum { CATCH_UP_ROUNDS = 2, STATUS_SECONDS = 5 };
+enum { CATCH_UP_ROUNDS = 2 };
 
-static struct reply *ask_status(const agent_list *agents)
+static struct reply *ask_status(const agent_list *agents, double timeout)
 {
     struct reply *replies = xcalloc(agents->count, sizeof(*replies));
-    link_ask_all(agents->items, agents->count, "status", STATUS_SECONDS, replies);
+    link_ask_all(agents->items, agents->count, "status", timeout, replies);
     return replies;
 }
 
 /* A daemon leaves the tree that started it, but goes on writing to the same recording. */
 static bool share_a_recording(const agent_list *roots)
 {
-    AUTO_FREE struct reply *replies = ask_status(roots);
+    AUTO_FREE struct reply *replies = ask_status(roots, STATUS_SECONDS);
     const char *folder = reply_text(&replies[0], "dir");
     bool shared = folder[0];
     for (size_t i = 1; i < roots->count; i++)
@@ -29,10 +29,10 @@ static bool share_a_recording(const agent_list *roots)
     return shared;
 }
 
-agent_list agents_recording_to(const char *folder)
+agent_list agents_recording_to(const char *folder, double timeout_seconds)
 {
     CLEANUP(agents_free) agent_list all = agents_find();
-    AUTO_FREE struct reply *replies = ask_status(&all);
+    AUTO_FREE struct reply *replies = ask_status(&all, timeout_seconds);
     agent_list writers = {0};
     for (size_t i = 0; i < all.count; i++) {
         AUTO_FREE char *theirs = realpath(reply_text(&replies[i], "dir"), NULL);

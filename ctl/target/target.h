@@ -3,6 +3,9 @@
 
 #include "target/link.h"
 
+/* How long to wait for an answer that is only meant to help. */
+enum { STATUS_SECONDS = 5 };
+
 /* What the user asked for. With no pid and no name, that is their only profiled tree. */
 struct selector {
     pid_t pid;
@@ -35,4 +38,4 @@ int target_send(struct target *target, const char *request, reply_list *served);
 void replies_free(reply_list *replies);
 
 /* The processes that write to a recording. The path is absolute, and free of links. */
-agent_list agents_recording_to(const char *folder);
+agent_list agents_recording_to(const char *folder, double timeout_seconds);

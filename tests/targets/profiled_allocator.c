@@ -1,0 +1,13 @@
+/* A program with an allocator compiled in under a name of its own, as Rust's mimalloc crate is. */
+#include <stddef.h>
+
+__attribute__((noipa)) void *mi_malloc(size_t size)
+{
+    static char pool[64];
+    return size <= sizeof(pool) ? pool : NULL;
+}
+
+int main(void)
+{
+    return mi_malloc(8) == NULL;
+}
