@@ -60,19 +60,23 @@ static void show_caveats(const struct recording *recording)
     json_t *value;
     for (size_t i = 0; i < recording->parts.count; i++) {
         json_t *details = recording->parts.items[i].details;
-        json_array_foreach (json_object_get(details, "notes"), index, value) {
+        json_array_foreach(json_object_get(details, "notes"), index, value)
+        {
             json_object_set(notes, json_string_value(value), json_true());
         }
-        json_object_foreach (json_object_get(details, "dropped"), text, value) {
+        json_object_foreach(json_object_get(details, "dropped"), text, value)
+        {
             double before = json_number_value(json_object_get(dropped, text));
             json_object_set_new(dropped, text, json_real(before + json_number_value(value)));
         }
     }
-    json_object_foreach (notes, text, value) {
+    json_object_foreach(notes, text, value)
+    {
         AUTO_FREE char *shown = printable(text);
         fprintf(stderr, "  note       %s\n", shown);
     }
-    json_object_foreach (dropped, text, value) {
+    json_object_foreach(dropped, text, value)
+    {
         AUTO_FREE char *shown = printable(text);
         if (json_number_value(value) > 0)
             fprintf(stderr, "  dropped    %s: %s\n", shown,

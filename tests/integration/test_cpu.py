@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import harness
 from harness import need, preloaded, profctl, run, target
 from profiled import begin_fixture, costs, labels, parts, program, record, state  # noqa: F401
 from stepper import NOBODY, lines, need_root
@@ -144,9 +143,10 @@ def test_start_is_refused_beside_the_programs_own_handler(begin):
     assert "SIGPROF handler" in profctl("start", "cpu", status=1).stderr
 
 
-def test_a_program_built_for_gprof_keeps_its_profiler():
-    done = profctl("run", "-o", "rec", "--cpu", target("profiled.c", "-pg"), "first=100")
-    assert "CPU profile is incomplete" in done.stderr and Path("gmon.out").exists()
+def test_a_program_built_for_gprof_keeps_its_profiler(begin):
+    running = begin("first=50 pause", "--cpu", path=target("profiled.c", "-pg"))
+    assert "SIGPROF handler" in state("cpu")["why"]
+    assert "CPU profile is incomplete" in running.end() and Path("gmon.out").exists()
 
 
 def test_cpuprofile_is_refused_rather_than_obeyed():
@@ -207,6 +207,6 @@ def test_the_unwinder_keeps_no_descriptor():
 
 
 def test_cxx_that_is_loaded_later_can_throw_and_keeps_its_names_once_unloaded():
-    plugin = harness.target("profiled_plugin.cc", "-shared", "-fPIC")
+    plugin = target("profiled_plugin.cc", "-shared", "-fPIC")
     record("plugin=150", "--cpu=250", env={**os.environ, "PLUGIN": str(plugin)})
     assert costs("cpu", column="total")["plugin_work"] == near(150)

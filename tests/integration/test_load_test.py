@@ -19,7 +19,9 @@ def load_test():
     def perform(options, warm_up, requests):
         port = free_port()
         server = need("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""
-        pids.append(int(profctl("run", "--background", *options, "-o", "rec", "--", *server).stdout))
+        pids.append(
+            int(profctl("run", "--background", *options, "-o", "rec", "--", *server).stdout)
+        )
         benchmark = need("redis-benchmark"), "-p", port, "-q"
         profctl("phase", "warm-up", "--", *benchmark, "-n", warm_up, "-t", "lpush")
         run(*benchmark, "-n", requests, "-t", "set,get")

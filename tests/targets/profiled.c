@@ -297,8 +297,8 @@ static void await(pid_t child)
 /* Each fork takes longer than the time between two ticks. */
 static void big_forks(long megabytes)
 {
-    char *memory = mmap(NULL, megabytes << 20, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *memory =
+        mmap(NULL, megabytes << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     madvise(memory, megabytes << 20, MADV_NOHUGEPAGE);
     memset(memory, 1, megabytes << 20);
     for (int i = 0; i < 5; i++) {
