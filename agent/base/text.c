@@ -2,14 +2,52 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/pages.h"
 
+/* Most texts are short and brief. These spare each an mmap, a page fault and an munmap. */
+enum { SCRAP_COUNT = 32, SCRAP_BYTES = 512 };
+static char scraps[SCRAP_COUNT][SCRAP_BYTES];
+static atomic_bool scrap_taken[SCRAP_COUNT];
+
+static bool take_scrap(struct text *text)
+{
+    for (size_t i = 0; i < SCRAP_COUNT; i++) {
+        if (!atomic_exchange(&scrap_taken[i], true)) {
+            *text = (struct text){.data = scraps[i], .capacity = SCRAP_BYTES};
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool holds_scrap(const struct text *text)
+{
+    return text->capacity == SCRAP_BYTES;
+}
+
+static bool grow(struct text *text, size_t size)
+{
+    if (!text->data && size <= SCRAP_BYTES && take_scrap(text))
+        return true;
+    if (!holds_scrap(text))
+        return pages_reserve(&text->data, &text->capacity, size, 1);
+    struct text larger = {.length = text->length};
+    if (!pages_reserve(&larger.data, &larger.capacity, size, 1))
+        return false;
+    memcpy(larger.data, text->data, text->length);
+    text_free(text);
+    *text = larger;
+    return true;
+}
+
 static bool make_room(struct text *text, size_t count)
 {
-    if (!text->failed && !pages_reserve(&text->data, &text->capacity, text->length + count + 1, 1))
+    size_t size = text->length + count + 1;
+    if (!text->failed && size > text->capacity && !grow(text, size))
         text->failed = true;
     return !text->failed;
 }
@@ -44,7 +82,10 @@ void text_format(struct text *text, const char *format, ...)
 
 void text_free(struct text *text)
 {
-    pages_unmap(text->data, text->capacity);
+    if (holds_scrap(text))
+        scrap_taken[(text->data - scraps[0]) / SCRAP_BYTES] = false;
+    else
+        pages_unmap(text->data, text->capacity);
     *text = (struct text){0};
 }
 

@@ -11,10 +11,10 @@
 #include "base/self.h"
 #include "base/settings.h"
 #include "control/lifecycle.h"
-#include "control/pending.h"
 #include "control/profilers.h"
 #include "control/request.h"
 #include "control/status.h"
+#include "timeline/timeline.h"
 
 /* A command at work. Each returns the reply's code, or NULL for success. */
 struct call {

@@ -7,8 +7,9 @@
 #include "base/note.h"
 #include "base/settings.h"
 #include "control/commands.h"
-#include "control/pending.h"
 #include "control/profilers.h"
+#include "heap/heap.h"
+#include "timeline/timeline.h"
 
 /* Most children have run another program by their first reading, and are spared it. */
 #define FIRST_READING (10 * MILLISECOND)

@@ -5,7 +5,8 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/self.h"
-#include "control/pending.h"
+#include "callgrind/callgrind.h"
+#include "cpu/cpu.h"
 
 enum { PATIENCE_SECONDS = 120, PATIENCE_WHILE_LOADING_SECONDS = 3, KERNEL_SIGSET_BYTES = 8 };
 

@@ -2,20 +2,17 @@
 
 #include <errno.h>
 
+#include "attach/attach.h"
 #include "base/clock.h"
-#include "base/descriptor.h"
-#include "base/modules.h"
-#include "base/next.h"
 #include "base/note.h"
 #include "base/process.h"
 #include "base/recording.h"
+#include "base/self.h"
 #include "control/commands.h"
 #include "control/control.h"
-#include "control/duties.h"
 #include "control/gate.h"
 #include "control/heritage.h"
 #include "control/listener.h"
-#include "control/pending.h"
 #include "control/profilers.h"
 #include "control/server.h"
 #include "control/signals.h"
@@ -34,9 +31,11 @@ bool agent_is_active(void)
 /* Signals and the exit still work without a socket; nothing but the exit works without a thread. */
 static bool open_for_requests(struct failure *failure)
 {
-    if (!thread_start(failure))
-        return false;
-    return listener_open(failure);
+    bool listening = listener_open(failure);
+    if (thread_start(failure))
+        return listening;
+    listener_close(true);
+    return false;
 }
 
 bool agent_activate(struct failure *failure)
@@ -59,7 +58,7 @@ static void save_last_span(enum save_reason reason)
     listener_close(true);
 }
 
-static void end_for_exit(void)
+void agent_end_for_exit(void)
 {
     if (stage != ACTIVE)
         return;
@@ -102,7 +101,7 @@ void agent_exit(void)
     if (stage == DORMANT)
         return;
     if (agent_is_active())
-        run_safely(end_for_exit);
+        run_safely(agent_end_for_exit);
     signals_die_if_due();
 }
 
@@ -123,7 +122,7 @@ bool agent_before_exec(bool keeps_agent)
     return true;
 }
 
-static void resume(void)
+void agent_resume(void)
 {
     struct failure failure;
     if (stage != ENDED)
@@ -141,87 +140,8 @@ void agent_after_failed_exec(void)
     if (!gate_enter(&visit))
         return;
     NOTIFY_BACKENDS(after_failed_exec);
-    resume();
+    agent_resume();
     gate_leave(&visit);
-}
-
-/* Guarded by the command lock, which the forking thread holds from one handler to the next. */
-static struct visit fork_visit;
-static _Thread_local bool forking, exits_after_fork;
-
-void agent_exit_after_fork(bool exits)
-{
-    struct visit visit;
-    exits_after_fork = exits;
-    if (!exits && stage == ENDED && process_is_current() && gate_enter(&visit)) { /* it failed */
-        span_begin_next(true);
-        resume();
-        gate_leave(&visit);
-    }
-}
-
-void agent_before_fork(void)
-{
-    struct visit visit;
-    if (!agent_is_active() || self_busy() || !gate_enter(&visit))
-        return;
-    fork_visit = visit;
-    forking = true;
-    NOTIFY_BACKENDS(before_fork);
-    /* The fork's time is the program's. */
-    self_leave();
-    callgrind_set_apart(false);
-}
-
-static bool resume_visit_after_fork(void)
-{
-    if (!forking)
-        return false;
-    forking = false;
-    fork_visit.saved_errno = errno;
-    callgrind_set_apart(true);
-    self_enter();
-    return true;
-}
-
-static void end_visit_after_fork(void)
-{
-    struct visit visit = fork_visit;
-    gate_leave(&visit);
-}
-
-void agent_after_fork_in_parent(void)
-{
-    if (!resume_visit_after_fork())
-        return;
-    NOTIFY_BACKENDS(after_fork, false);
-    if (exits_after_fork)
-        end_for_exit();
-    end_visit_after_fork();
-}
-
-void agent_after_fork_in_child(void)
-{
-    struct failure failure;
-    descriptor_after_fork();
-    modules_after_fork();
-    if (!resume_visit_after_fork()) {
-        /* The agent can't follow this child, which must not keep its parent's socket alive. */
-        if (stage != DORMANT)
-            listener_close(false);
-        return;
-    }
-    process_renew();
-    server_after_fork();
-    thread_after_fork();
-    signals_after_fork();
-    duties_after_fork();
-    NOTIFY_BACKENDS(after_fork, true);
-    heritage_after_fork();
-    thread_watch_main();
-    if (!agent_activate(&failure))
-        note("%s", failure.message);
-    end_visit_after_fork();
 }
 
 void agent_deactivate(void)
@@ -245,7 +165,7 @@ void agent_retire(const char *why)
         note_aloud("profiling ends here: %s", why);
         profilers_stop(profiler_sets.running, NULL, &ignored);
     }
-    end_for_exit();
+    agent_end_for_exit();
     agent_deactivate();
     gate_leave(&visit);
 }

@@ -1,7 +1,7 @@
-/* The agent's life in a process: from load, through fork, to exit or exec.
+/* The agent's life in a process: active from its load until an exit, an exec or a detach.
  *
- * All but agent_detach() are called without the command lock, on a thread of the program's, and
- * keep errno.
+ * The first group is called without the command lock, on a thread of the program's, and keeps
+ * errno.
  */
 #pragma once
 
@@ -17,20 +17,18 @@ void agent_exit(void);
 bool agent_before_exec(bool keeps_agent);
 void agent_after_failed_exec(void);
 
-/* The calling thread's next fork is daemon()'s, whose parent exits past every hook. */
-void agent_exit_after_fork(bool exits);
-
 /* Saves the last phase and leaves the process for good, making no further system call in it. */
 void agent_retire(const char *why);
 
-/* The verb. Returns its code. */
-const char *agent_detach(const char *phase, struct span_output *output, struct failure *failure);
+/* The rest needs the command lock. */
 
-/* For start-up, under the command lock. A failure leaves the agent active, but with no socket. */
+/* A failure leaves the agent active, but with no socket. */
 bool agent_activate(struct failure *failure);
 void agent_deactivate(void);
 
-/* For pthread_atfork. */
-void agent_before_fork(void);
-void agent_after_fork_in_parent(void);
-void agent_after_fork_in_child(void);
+/* Ends the last phase; and takes that back, if the process lives on after all. */
+void agent_end_for_exit(void);
+void agent_resume(void);
+
+/* The verb. Returns its code. */
+const char *agent_detach(const char *phase, struct span_output *output, struct failure *failure);

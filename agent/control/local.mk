@@ -15,12 +15,13 @@ libprofagent_so_SOURCES += \
 	agent/control/commands.c agent/control/commands.h \
 	agent/control/control.h \
 	agent/control/duties.c agent/control/duties.h \
+	agent/control/forks.c agent/control/forks.h \
 	agent/control/gate.c agent/control/gate.h \
 	agent/control/heritage.c agent/control/heritage.h \
 	agent/control/libev.c agent/control/libev.h \
 	agent/control/lifecycle.c agent/control/lifecycle.h \
 	agent/control/listener.c agent/control/listener.h \
-	agent/control/pending.h \
+	agent/control/loader.c agent/control/loader.h \
 	agent/control/profilers.c agent/control/profilers.h \
 	agent/control/request.c agent/control/request.h \
 	agent/control/runtime.c agent/control/runtime.h \

@@ -11,7 +11,6 @@
 #include "base/recording.h"
 #include "control/gate.h"
 #include "control/heritage.h"
-#include "control/pending.h"
 
 /* In the order of saving, so that each counts the least of the others' work. */
 struct profiler profilers[PROFILER_COUNT] = {
@@ -132,8 +131,6 @@ static bool start_one(int index, const struct options *options)
 static void start_timeline(void)
 {
     struct failure failure;
-    if (!&timeline_backend)
-        return;
     timeline_running = timeline_backend.start(NULL, &failure);
     timeline_collected |= timeline_running;
     if (!timeline_running)

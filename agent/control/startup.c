@@ -1,10 +1,10 @@
 /* What happens as the agent loads: before main if it was preloaded, or on an attach. */
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "attach/attach.h"
 #include "base/next.h"
 #include "base/note.h"
 #include "base/process.h"
@@ -12,10 +12,10 @@
 #include "base/settings.h"
 #include "control/control.h"
 #include "control/duties.h"
+#include "control/forks.h"
 #include "control/gate.h"
 #include "control/heritage.h"
 #include "control/lifecycle.h"
-#include "control/pending.h"
 #include "control/profilers.h"
 #include "control/runtime.h"
 #include "control/signals.h"
@@ -36,7 +36,7 @@ static void on_program_exit(int status, void *unused)
  * then registered its own fork handlers, and is unlocked by the time ours run in a child. */
 static void register_handlers(void)
 {
-    pthread_atfork(agent_before_fork, agent_after_fork_in_parent, agent_after_fork_in_child);
+    forks_follow();
     /* Unlike atexit's, this handler isn't tied to the library, so it runs after all destructors. */
     on_exit(on_program_exit, NULL);
     (void)at_quick_exit(agent_exit);

@@ -14,14 +14,15 @@
 #include "base/next.h"
 #include "base/note.h"
 #include "base/process.h"
+#include "callgrind/callgrind.h"
 #include "control/control.h"
 #include "control/duties.h"
 #include "control/gate.h"
 #include "control/lifecycle.h"
 #include "control/listener.h"
-#include "control/pending.h"
 #include "control/server.h"
 #include "control/signals.h"
+#include "cpu/cpu.h"
 
 enum { STACK_BYTES = 1 << 20 };
 enum { ERRAND_NONE, ERRAND_CLAIMED, ERRAND_POSTED, ERRAND_DONE };

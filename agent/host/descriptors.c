@@ -36,10 +36,10 @@ EXPORT int close(int fd)
     return refuse_to_close(fd) ? -1 : NEXT(close)(fd);
 }
 
-int close_around_guarded(unsigned first, unsigned last, int flags)
+static int close_between_guarded(unsigned first, unsigned last, int flags)
 {
     CHANGING_DESCRIPTORS;
-    if (first > last || (flags & ~CLOSE_RANGE_CLOEXEC))
+    if (first > last)
         return NEXT(close_range)(first, last, flags);
     for (int kept; (kept = descriptor_next_guarded(first)) >= 0 && (unsigned)kept <= last;) {
         if ((unsigned)kept > first && NEXT(close_range)(first, kept - 1, flags) != 0)
@@ -47,6 +47,16 @@ int close_around_guarded(unsigned first, unsigned last, int flags)
         first = kept + 1;
     }
     return first > last ? 0 : NEXT(close_range)(first, last, flags);
+}
+
+int close_around_guarded(unsigned first, unsigned last, int flags)
+{
+    /* Left behind with the old table, the control thread would keep the program's files open. */
+    bool parked = (flags & CLOSE_RANGE_UNSHARE) && agent_is_active() && thread_park();
+    int result = close_between_guarded(first, last, flags);
+    if (parked)
+        thread_unpark();
+    return result;
 }
 
 EXPORT int close_range(unsigned first, unsigned last, int flags)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/next.h"
+#include "control/forks.h"
 #include "control/lifecycle.h"
 #include "host/exits.h"
 
@@ -24,9 +25,9 @@ EXPORT void _Exit(int status)
 
 EXPORT int daemon(int keep_folder, int keep_streams)
 {
-    agent_exit_after_fork(true);
+    forks_before_daemon();
     int result = NEXT(daemon)(keep_folder, keep_streams);
-    agent_exit_after_fork(false);
+    forks_after_daemon();
     return result;
 }
 

@@ -6,8 +6,8 @@
 
 #include "base/next.h"
 #include "base/process.h"
-#include "control/pending.h"
 #include "control/signals.h"
+#include "cpu/cpu.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call sigset */
 

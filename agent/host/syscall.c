@@ -66,6 +66,10 @@ EXPORT long syscall(long number, ...)
         return execute(number, words, words[2]);
     case SYS_execveat:
         return execute(number, words, words[3]);
+    case SYS_exit:
+        if (gettid() == getpid())
+            agent_retire("the main thread ends behind glibc's back");
+        break;
     case SYS_exit_group:
         agent_exit();
         break;

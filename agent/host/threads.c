@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/next.h"
-#include "control/pending.h"
+#include "timeline/timeline.h"
 
 enum { STARTING_MAX = 256 };
 
@@ -27,7 +27,7 @@ static void on_thread_end(void *unused)
 
 __attribute__((constructor)) static void make_end_key(void)
 {
-    has_end_key = timeline_thread_ending && pthread_key_create(&end_key, on_thread_end) == 0;
+    has_end_key = pthread_key_create(&end_key, on_thread_end) == 0;
 }
 
 /* Ends in a tail call, so that the thread's stacks hold no frame of the agent's. */

@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -107,11 +109,27 @@ class Stepper:
 
 
 @pytest.fixture(name="launch")
-def launch_fixture(spawn):
+def launch_fixture():
+    """Starts a Stepper. Its whole tree is ended with the test, or sooner if it hangs."""
+    started = []
+
     def launch(kind, steps, path=None, extra=(), **settings):
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         variables = {**environment(**settings), **dict(extra)}
         command = [path or program(kind), *steps.split()]
-        return Stepper(spawn(command, env=variables, text=True, **pipes))
+        started.append(
+            subprocess.Popen(command, env=variables, text=True, start_new_session=True, **pipes)
+        )
+        return Stepper(started[-1])
 
-    return launch
+    def end_all():
+        for process in started:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+
+    watchdog = threading.Timer(120, end_all)
+    watchdog.start()
+    yield launch
+    watchdog.cancel()
+    end_all()

@@ -144,6 +144,12 @@ def test_forks_beside_busy_threads_and_dumps(launch, allocator):
     assert allocs().count(1000) >= 25
 
 
+def test_a_child_is_not_stuck_on_the_lock_of_a_thread_that_it_left_behind(launch):
+    target = launch("tree", "occupy-loader fork alloc=500 spin=30 exit=_exit parent wait pause")
+    target.paused()
+    assert allocs() == [500]
+
+
 def test_a_daemon_keeps_its_settings_and_its_modes(launch):
     target = launch("tree", "alloc=300 clearenv daemon alloc=500 pause", DIR="rec")
     daemon = target.paused()

@@ -18,7 +18,9 @@ from harness import wait_until
 from stepper import allocs, ask, ends, lines, running
 from stepper import launch_fixture  # noqa: F401
 
-WAYS_TO_CLOSE = "close closefrom close_range dup2 dup3 syscall-close syscall-close_range".split()
+WAYS_TO_CLOSE = """
+    close closefrom close_range unsharing dup2 dup3 syscall-close syscall-close_range
+""".split()
 
 
 def control_thread(pid):
@@ -83,6 +85,11 @@ def test_a_program_ends_with_its_last_thread(launch, start):
     ask(target.paused(), "start if-needed=1")
     assert target.finish() == "exit handler\n"
     assert allocs() == [5000]
+
+
+def test_a_program_ends_with_a_raw_exit_of_its_only_thread():
+    stepper.run("world", "alloc=500 end-main=raw", status=3)
+    assert allocs() == [500]
 
 
 def test_thousands_of_short_threads():

@@ -1,11 +1,13 @@
 /* Steps that start, replace, confine and end processes. */
 #include <fcntl.h>
 #include <grp.h>
+#include <link.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -103,6 +105,33 @@ static void run_child(const char *how)
         exit(0);
     await_children(NULL);
     // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+}
+
+static int stay_in_loader(struct dl_phdr_info *object, size_t size, void *inside)
+{
+    (void)object, (void)size;
+    sem_post(inside);
+    for (;;)
+        pause();
+    return 0;
+}
+
+static void *walk_libraries(void *inside)
+{
+    dl_iterate_phdr(stay_in_loader, inside);
+    return NULL;
+}
+
+/* Leaves a thread holding the lock on the loader's list, as one that unwinds a stack does. */
+static void occupy_loader(const char *unused)
+{
+    (void)unused;
+    static sem_t inside;
+    pthread_t thread;
+    sem_init(&inside, 0, 0);
+    CHECK(pthread_create(&thread, NULL, walk_libraries, &inside) == 0);
+    while (sem_wait(&inside) != 0)
+        continue;
 }
 
 static void fork_beside_threads(const char *count)
@@ -208,6 +237,7 @@ int main(int count, char **arguments)
         {"bad-exec", fail_to_replace},
         {"run", run_child},
         {"busy-forks", fork_beside_threads},
+        {"occupy-loader", occupy_loader},
         {"daemon", become_daemon},
         {"clearenv", forget_environment},
         {"chdir", change_folder},

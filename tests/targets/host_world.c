@@ -26,6 +26,12 @@ static void close_all(const char *how)
         closefrom(3);
     if (is(how, "close_range"))
         CHECK(close_range(3, ~0U, 0) == 0);
+    if (is(how, "unsharing")) {
+        int ends[2];
+        CHECK(pipe2(ends, O_NONBLOCK) == 0);
+        CHECK(close_range(ends[1], ~0U, CLOSE_RANGE_UNSHARE) == 0);
+        CHECK(read(ends[0], ends, 1) == 0);
+    }
     if (is(how, "syscall-close_range"))
         CHECK(syscall(SYS_close_range, 3, ~0U, 0) == 0);
     if (is(how, "unseen")) {
@@ -113,6 +119,8 @@ static void end_main_thread(const char *how)
     CHECK(atexit(say_goodbye) == 0);
     if (is(how, "first"))
         CHECK(pthread_create(&thread, NULL, outlive_main, (void *)pthread_self()) == 0);
+    if (is(how, "raw"))
+        syscall(SYS_exit, 3);
     pthread_exit(NULL);
 }
 

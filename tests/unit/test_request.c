@@ -64,7 +64,7 @@ static void json_is_escaped_and_separated(void **state)
 static void text_grows_across_every_boundary(void **state)
 {
     (void)state;
-    for (int width = 4090; width < 4100; width++) {
+    for (int width = 1; width < 4200; width++) {
         struct text text = {0};
         text_format(&text, "%*s", width, "x");
         text_format(&text, "%*s", width, "y");

@@ -1,0 +1,10 @@
+/* Following a fork. The child becomes a process image of its own, with its own socket and control
+ * thread, the same recording and running profilers, and no costs yet. */
+#pragma once
+
+/* Registers the handlers. Call it once. */
+void forks_follow(void);
+
+/* Around daemon(), whose parent exits past every hook as soon as it has forked. */
+void forks_before_daemon(void);
+void forks_after_daemon(void);
