@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import free_port, need, profctl, wait_until, run
+from harness import free_port, need, profctl, run, wait_until
 from profiled import costs, labels, parts
 from servers import is_alive
 from stepper import lines
@@ -40,10 +40,10 @@ def test_with_heap_and_cpu(load_test):
     warm_up, load = (
         costs("allocs", "--phase", label, column="total") for label in ("warm-up", "load complete")
     )
-    assert warm_up["listTypePush"] and not load["listTypePush"]
-    # Each request makes an object for each of its words: LPUSH and SET have three, GET has two.
-    assert warm_up["processMultibulkBuffer"] >= 3 * 5000
-    assert load["processMultibulkBuffer"] >= 5 * 20000 > 4 * warm_up["processMultibulkBuffer"] / 2
+    assert warm_up["pushGenericCommand"] and not load["pushGenericCommand"]
+    # Parsing allocates once for a request, and once for each of its words.
+    assert warm_up["processMultibulkBuffer"] == pytest.approx(4 * 5000, abs=100)
+    assert load["processMultibulkBuffer"] == pytest.approx((4 + 3) * 20000, abs=100)
     assert "zmalloc" not in costs("allocs", "--phase", "load complete")
 
     (end,) = [end for end in lines("end") if end.get("label") == "load complete"]
