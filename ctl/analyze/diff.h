@@ -28,3 +28,6 @@ int diff_compute(struct measure before, struct measure after, enum cost_order or
 void diff_free(struct diff *diff);
 
 bool change_is_noise(struct change change);
+
+/* Returns 0 if the two can be compared, or -1 with a message. */
+int diff_check_comparable(struct measure before, struct measure after);

@@ -10,6 +10,7 @@ struct function_cost {
 };
 
 enum cost_order { ORDER_BY_SELF, ORDER_BY_TOTAL };
+#define COST_ORDER_CHOICES "self|total"
 
 /* A cost for each of the profile's functions, in their order, for one phase or EVERY_PHASE. The
  * caller frees the array. */

@@ -54,6 +54,7 @@ void profile_group(struct profile *profile, enum grouping by)
     if (by == BY_FUNCTION)
         return;
     struct regrouping regrouping = {by, profile->functions.items};
+    profile->grouped = true;
     profile->functions.items = NULL;
     profile->functions.count = profile->functions.capacity = 0;
     id_map_free(&profile->function_ids);

@@ -103,6 +103,8 @@ static const char *const wrappers[] = {
     "Perl_safesys*alloc",
     "jv_mem_*alloc*",
     "jv_mem_strdup",
+    /* profctl.h */
+    "profctl_pool_alloc",
 };
 
 static bool is_wrapper(const char *name)

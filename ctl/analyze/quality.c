@@ -154,3 +154,25 @@ void quality_describe(struct measure measure, struct sentences *sentences)
     for (size_t i = 0; i < profile->notes.count; i++)
         sentences_add(sentences, "%s", profile->notes.items[i]);
 }
+
+static void add_with_side(const struct sentences *own, const struct sentences *other,
+                          const char *side, struct sentences *sentences)
+{
+    for (size_t i = 0; i < own->count; i++) {
+        bool is_shared = false;
+        for (size_t k = 0; k < other->count; k++)
+            is_shared |= other->items[k] == own->items[i];
+        sentences_add(sentences, "%s%s", is_shared ? "" : side, own->items[i]);
+    }
+}
+
+void quality_describe_both(struct measure before, struct measure after, struct sentences *sentences)
+{
+    struct sentences of_before = {0}, of_after = {0};
+    quality_describe(before, &of_before);
+    quality_describe(after, &of_after);
+    add_with_side(&of_before, &of_after, "Baseline: ", sentences);
+    add_with_side(&of_after, &of_before, "New: ", sentences);
+    free(of_before.items);
+    free(of_after.items);
+}

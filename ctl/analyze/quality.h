@@ -12,6 +12,10 @@ struct sentences {
  * agent's overhead and the profile's notes, without repeating any. The caller frees the items. */
 void quality_describe(struct measure measure, struct sentences *sentences);
 
+/* The same for a comparison. What holds for one side only says which. */
+void quality_describe_both(struct measure before, struct measure after,
+                           struct sentences *sentences);
+
 void sentences_add(struct sentences *sentences, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* The variance that sampling gives to a sample's value; 0 where the profile is exact. Undivided. */

@@ -8,10 +8,8 @@
 
 enum { ROWS_AFTER_CATEGORIES = 10 };
 
-#define SORT_CHOICES "self|total" /* in the order of enum cost_order */
-
 static const struct flag top_flags[] = {
-    {.name = "sort", .value = "COST", .choices = SORT_CHOICES, .help = "what to sort by"},
+    {.name = "sort", .value = "COST", .choices = COST_ORDER_CHOICES, .help = "what to sort by"},
     {.name = "category",
      .value = "NAME=REGEX",
      .help = "add up a part of the program; may be repeated"},
@@ -110,7 +108,7 @@ static void show(const struct call *call, struct reading *reading, struct measur
                  const struct category_rules *rules)
 {
     struct output *output = &reading->output;
-    enum cost_order order = call_choice(call, "sort", SORT_CHOICES);
+    enum cost_order order = call_choice(call, "sort", COST_ORDER_CHOICES);
     struct sentences notes = {0};
     struct table table = {.key = "rows", .title = measure_title(measure)};
     output_section(output, measure);

@@ -109,6 +109,7 @@ enum profile_kind { PROFILE_CPU, PROFILE_HEAP, PROFILE_CALLGRIND, PROFILE_OTHER 
 struct profile {
     enum profile_kind kind;
     double per;             /* the work done (--per): every figure shown is divided by it */
+    bool grouped;           /* the functions are lines, files, classes or objects (--by) */
     int64_t time, duration; /* in nanoseconds, for pprof files; 0 if unknown */
     double period;          /* likewise: nanoseconds or bytes between samples */
     VECTOR(struct metric) metrics;

@@ -18,6 +18,12 @@ struct term {
     double factor;
 };
 
+/* Valgrind's files and profctl's exports end in "totals:", and tell levels of recursion apart. */
+static bool is_valgrinds_kind(const struct callgrind *file)
+{
+    return strncmp(file->creator, "callgrind-", 10) == 0 || strcmp(file->creator, "profctl") == 0;
+}
+
 static int read_events(struct callgrind *file, const char *at)
 {
     const char *end = file->lines.line_end;
@@ -99,7 +105,7 @@ int callgrind_header_line(struct callgrind *file, const char *colon)
     const char *key = intern_span(file->lines.line, colon - file->lines.line);
     /* Some writers put "totals:" before the body. It is then no more than a summary. */
     bool is_totals = strcasecmp(key, "totals") == 0;
-    if (is_totals && (file->in_body || strncmp(file->creator, "callgrind-", 10) == 0))
+    if (is_totals && (file->in_body || is_valgrinds_kind(file)))
         return read_totals(file, value);
     if (is_totals || strcasecmp(key, "summary") == 0) {
         file->has_summary = true;
@@ -207,7 +213,7 @@ static void count_calls(struct callgrind *file)
     struct profile *profile = file->profile;
     struct metric *calls = &profile->metrics.items[file->calls_metric];
     struct id_map samples = {0};
-    bool is_valgrinds = strncmp(file->creator, "callgrind-", 10) == 0, calls_itself = false;
+    bool calls_itself = false;
     for (size_t i = file->first_edge; i < profile->edges.count; i++) {
         const struct edge *edge = &profile->edges.items[i];
         const struct routine *callee = &profile->routines.items[edge->callee];
@@ -218,7 +224,7 @@ static void count_calls(struct callgrind *file)
                                                                   edge->thread, edge->callee, 0});
         calls->values[*sample] += calls->edge_values[i];
     }
-    profile->hides_recursion |= !is_valgrinds || calls_itself;
+    profile->hides_recursion |= !is_valgrinds_kind(file) || calls_itself;
     id_map_free(&samples);
 }
 
@@ -227,7 +233,7 @@ static int check_whole(struct callgrind *file)
 {
     bool is_cachegrinds = !file->creator[0] && file->has_command && file->profile->caches[0];
     const char *missing = NULL;
-    if (!file->has_totals && strncmp(file->creator, "callgrind-", 10) == 0)
+    if (!file->has_totals && is_valgrinds_kind(file))
         missing = "totals";
     else if (!file->has_summary && !file->has_totals &&
              (is_cachegrinds || strncmp(file->creator, "xdebug", 6) == 0))

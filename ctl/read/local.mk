@@ -1,14 +1,17 @@
 libctl_a_SOURCES += \
 	ctl/analyze/categories.c ctl/analyze/categories.h \
-	ctl/analyze/diff.h \
+	ctl/analyze/causes.c ctl/analyze/causes.h \
+	ctl/analyze/diff.c ctl/analyze/diff.h \
 	ctl/analyze/filter.c ctl/analyze/filter.h \
 	ctl/analyze/functions.c ctl/analyze/functions.h \
 	ctl/analyze/graph.c ctl/analyze/graph.h \
 	ctl/analyze/grouping.c ctl/analyze/grouping.h \
+	ctl/analyze/inlining.c ctl/analyze/inlining.h \
+	ctl/analyze/noise.c ctl/analyze/noise.h \
 	ctl/analyze/overhead.c ctl/analyze/overhead.h \
 	ctl/analyze/plumbing.c ctl/analyze/plumbing.h \
 	ctl/analyze/quality.c ctl/analyze/quality.h \
-	ctl/analyze/unfold.h \
+	ctl/analyze/unfold.c ctl/analyze/unfold.h \
 	ctl/cmd/reading.c ctl/cmd/reading.h \
 	ctl/model/amount.c ctl/model/amount.h \
 	ctl/model/id_map.c ctl/model/id_map.h \
@@ -43,11 +46,16 @@ libctl_a_SOURCES += \
 	ctl/symbol/save.c ctl/symbol/save.h \
 	ctl/symbol/symbol_table.c ctl/symbol/symbol_table.h \
 	ctl/symbol/symbolizer.c ctl/symbol/symbolizer.h \
+	ctl/write/callgrind.c \
 	ctl/write/export.h \
 	ctl/write/output.c \
+	ctl/write/pprof.c \
+	ctl/write/stacks.c \
 	ctl/write/table.c ctl/write/table.h \
-	ctl/write/table_layout.c
+	ctl/write/table_layout.c \
+	ctl/write/whole.h
 
 profctl_SOURCES += \
+	ctl/cmd/diff.c \
 	ctl/cmd/phases.c \
 	ctl/cmd/top.c

@@ -1,0 +1,267 @@
+#include "analyze/causes.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyze/inlining.h"
+#include "model/amount.h"
+#include "model/stack.h"
+
+enum evidence {
+    CALLS,
+    ALLOCS,
+    BYTES,
+    TEMPORARY,
+    REGROWN,
+    REGROWN_FROM,
+    REGROWN_TO,
+    EVIDENCE_KINDS
+};
+static const char *const evidence_metrics[] = {"calls",   "allocs",       "bytes",     "temporary",
+                                               "regrown", "regrown-from", "regrown-to"};
+
+enum { SIZE_CLASSES = 64 };
+
+/* One of the two profiles. Arrays are by function. */
+struct side {
+    struct measure measure;
+    double *self[EVIDENCE_KINDS]; /* NULL where the profile has no such metric */
+    uint32_t *dearest_node;       /* of those whose innermost frame is the function's */
+    struct id_map class_ids;      /* by function and size class */
+    VECTOR(double) class_allocs;
+    struct inlining_change *only_called; /* here, and inlined on the other side */
+};
+
+struct causes {
+    struct side before, after;
+};
+
+static double *self_costs(const struct profile *profile, const struct metric *metric)
+{
+    double *self = xcalloc(profile->functions.count, sizeof(*self));
+    for (size_t i = 0; i < profile->samples.count; i++)
+        self[node_frame(profile, profile->samples.items[i].node)->function] +=
+            metric->values[i] / profile->per;
+    return self;
+}
+
+static void find_dearest_nodes(struct side *side)
+{
+    const struct profile *profile = side->measure.profile;
+    AUTO_FREE double *costs = tree_self_values(profile, side->measure.metric->values);
+    side->dearest_node = id_array(profile->functions.count);
+    for (size_t i = 0; i < profile->nodes.count; i++) {
+        uint32_t *dearest = &side->dearest_node[node_frame(profile, i)->function];
+        if (node_frame(profile, i)->line && costs[i] > (*dearest == NONE ? 0 : costs[*dearest]))
+            *dearest = i;
+    }
+}
+
+static void count_size_classes(struct side *side, const struct metric *allocs)
+{
+    const struct profile *profile = side->measure.profile;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        if (sample->size == 0)
+            continue;
+        uint32_t *id =
+            id_map_slot(&side->class_ids, id_pair(node_frame(profile, sample->node)->function,
+                                                  __builtin_ctzll(sample->size)));
+        if (*id >= side->class_allocs.count) {
+            *id = side->class_allocs.count;
+            VECTOR_PUSH(side->class_allocs, 0);
+        }
+        side->class_allocs.items[*id] += allocs->values[i] / profile->per;
+    }
+}
+
+static void study(struct side *side, struct measure measure)
+{
+    side->measure = measure;
+    for (int kind = 0; kind < EVIDENCE_KINDS; kind++) {
+        const struct metric *metric = profile_find_metric(measure.profile, evidence_metrics[kind]);
+        if (metric)
+            side->self[kind] = self_costs(measure.profile, metric);
+        if (metric && kind == ALLOCS)
+            count_size_classes(side, metric);
+    }
+    find_dearest_nodes(side);
+}
+
+struct causes *causes_new(struct measure before, struct measure after)
+{
+    struct causes *causes = xcalloc(1, sizeof(*causes));
+    study(&causes->before, before);
+    study(&causes->after, after);
+    CLEANUP(links_free) struct links links_before = links_gather(before);
+    CLEANUP(links_free) struct links links_after = links_gather(after);
+    causes->before.only_called = inlining_changes(&links_after, &links_before);
+    causes->after.only_called = inlining_changes(&links_before, &links_after);
+    return causes;
+}
+
+static void side_free(struct side *side)
+{
+    for (int kind = 0; kind < EVIDENCE_KINDS; kind++)
+        free(side->self[kind]);
+    free(side->dearest_node);
+    free(side->class_allocs.items);
+    free(side->only_called);
+    id_map_free(&side->class_ids);
+}
+
+void causes_free(struct causes *causes)
+{
+    side_free(&causes->before);
+    side_free(&causes->after);
+    free(causes);
+}
+
+/* One function on both sides, and what has been said of it. */
+struct inquiry {
+    const struct causes *causes;
+    uint32_t before, after;
+    struct change change;
+    const char *text;
+};
+
+PRINTF_LIKE(2, 3) static void say(struct inquiry *inquiry, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *clause = intern_vformat(format, arguments);
+    va_end(arguments);
+    inquiry->text = intern_format("%s%s%s", inquiry->text, inquiry->text[0] ? ", " : "", clause);
+}
+
+static struct change evidence(const struct inquiry *inquiry, enum evidence kind)
+{
+    const double *before = inquiry->causes->before.self[kind],
+                 *after = inquiry->causes->after.self[kind];
+    return (struct change){before && inquiry->before != NONE ? before[inquiry->before] : 0,
+                           after && inquiry->after != NONE ? after[inquiry->after] : 0, 0};
+}
+
+static double growth(struct change change)
+{
+    return change.after - change.before;
+}
+
+static bool differs(double before, double after)
+{
+    return fabs(after - before) > 0.02 * fmax(fabs(before), fabs(after));
+}
+
+static bool explain_inlining(struct inquiry *inquiry, const struct side *side, uint32_t function,
+                             const char *what, const char *otherwise)
+{
+    if (function == NONE || side->only_called[function].caller == NONE)
+        return false;
+    const struct inlining_change *change = &side->only_called[function];
+    if (!change->certain && change_is_noise(inquiry->change))
+        return false;
+    say(inquiry, "%s into %s%s", what, side->measure.profile->functions.items[change->caller].name,
+        change->certain ? "" : otherwise);
+    return true;
+}
+
+static void explain_calls(struct inquiry *inquiry, bool inlining_changed)
+{
+    const struct metric *metric = inquiry->causes->after.measure.metric;
+    struct change calls = evidence(inquiry, CALLS);
+    if (metric->kind == METRIC_CALLS)
+        return;
+    if (calls.before == 0 || calls.after == 0) {
+        if (growth(calls) != 0 && (inlining_changed || inquiry->before == NONE))
+            say(inquiry, "%s calls", amount_signed(growth(calls), UNIT_COUNT).text);
+        return;
+    }
+    if (differs(calls.before, calls.after))
+        say(inquiry, "%s calls (%s to %s)", growth(calls) > 0 ? "more" : "fewer",
+            amount(calls.before, UNIT_COUNT).text, amount(calls.after, UNIT_COUNT).text);
+    double each_before = inquiry->change.before / calls.before;
+    double each_after = inquiry->change.after / calls.after;
+    if (differs(each_before, each_after))
+        say(inquiry, "%s calls (%s to %s %s each)", each_after > each_before ? "dearer" : "cheaper",
+            amount(each_before, metric->unit).text, amount(each_after, metric->unit).text,
+            metric->name);
+}
+
+static double class_allocs(const struct side *side, uint32_t function, unsigned size_class)
+{
+    uint32_t id =
+        function == NONE ? NONE : id_map_get(&side->class_ids, id_pair(function, size_class));
+    return id < side->class_allocs.count ? side->class_allocs.items[id] : 0;
+}
+
+/* The size classes that hold a fair part of a change in the number of allocations. */
+static void name_size_classes(struct inquiry *inquiry, double change)
+{
+    const char *list = "";
+    size_t count = 0;
+    for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++) {
+        double own = class_allocs(&inquiry->causes->after, inquiry->after, size_class) -
+                     class_allocs(&inquiry->causes->before, inquiry->before, size_class);
+        if (own / change >= 0.25)
+            list = intern_format("%s%s%s", list, count++ ? " and " : "",
+                                 amount_size_class(UINT64_C(1) << size_class).text);
+    }
+    if (count > 0)
+        say(inquiry, "size class%s %s", count > 1 ? "es" : "", list);
+}
+
+static void explain_allocations(struct inquiry *inquiry)
+{
+    struct change allocs = evidence(inquiry, ALLOCS), bytes = evidence(inquiry, BYTES);
+    double more = growth(allocs), temporaries = growth(evidence(inquiry, TEMPORARY));
+    double regrown = growth(evidence(inquiry, REGROWN));
+    bool mostly_temporary = temporaries != 0 && fabs(temporaries) >= fabs(more) / 2;
+    if (mostly_temporary)
+        say(inquiry, "%s temporaries", amount_signed(temporaries, UNIT_COUNT).text);
+    else if (differs(allocs.before, allocs.after))
+        say(inquiry, "%s allocations", amount_signed(more, UNIT_COUNT).text);
+
+    double from = growth(evidence(inquiry, REGROWN_FROM)),
+           to = growth(evidence(inquiry, REGROWN_TO));
+    if (regrown != 0 && fabs(regrown) >= fabs(more) / 4 && from / regrown >= 0 &&
+        to / regrown > from / regrown)
+        say(inquiry, "%s %sregrown to %s", amount(round(from / regrown), UNIT_BYTES).text,
+            regrown > 0 ? "" : "no longer ", amount(round(to / regrown), UNIT_BYTES).text);
+    if (differs(allocs.before, allocs.after))
+        name_size_classes(inquiry, more);
+    else if (allocs.before > 0 && differs(bytes.before, bytes.after))
+        say(inquiry, "%s blocks (%s to %s on average)", growth(bytes) > 0 ? "larger" : "smaller",
+            amount(round(bytes.before / allocs.before), UNIT_BYTES).text,
+            amount(round(bytes.after / allocs.after), UNIT_BYTES).text);
+}
+
+static const char *place_of(const struct side *side, uint32_t function)
+{
+    const struct profile *profile = side->measure.profile;
+    if (side->dearest_node[function] == NONE || profile->grouped)
+        return intern("");
+    const struct frame *frame = node_frame(profile, side->dearest_node[function]);
+    return intern_format("%s:%u", basename(frame->file), frame->line);
+}
+
+struct cause causes_explain(const struct causes *causes, uint32_t before, uint32_t after,
+                            struct change change)
+{
+    struct inquiry inquiry = {causes, before, after, change, intern("")};
+    bool is_inlining =
+        explain_inlining(&inquiry, &causes->after, after, "is no longer inlined", ", or is new") ||
+        explain_inlining(&inquiry, &causes->before, before, "is newly inlined", ", or is gone");
+    if (!change_is_noise(change)) {
+        if (causes->before.self[CALLS] && causes->after.self[CALLS] &&
+            !causes->after.measure.profile->grouped)
+            explain_calls(&inquiry, is_inlining);
+        if (causes->before.self[ALLOCS] && causes->after.self[ALLOCS])
+            explain_allocations(&inquiry);
+    }
+    bool is_there_now = after != NONE && causes->after.dearest_node[after] != NONE;
+    const char *place = is_there_now     ? place_of(&causes->after, after)
+                        : before != NONE ? place_of(&causes->before, before)
+                                         : intern("");
+    return (struct cause){inquiry.text, place, is_inlining};
+}

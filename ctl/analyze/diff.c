@@ -1,0 +1,222 @@
+#include "analyze/diff.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyze/causes.h"
+#include "analyze/noise.h"
+#include "model/amount.h"
+
+enum { FINDINGS_MAX = 8, ENOUGH_SAMPLES = 100 };
+
+struct side {
+    struct measure measure;
+    struct function_cost *costs;
+    struct noise noise;
+};
+
+struct finding {
+    const char *sentence;
+    double weight;
+};
+
+struct comparison {
+    struct side before, after;
+    enum cost_order order;
+    struct causes *causes;
+    VECTOR(struct finding) findings;
+    struct diff *diff;
+};
+
+bool change_is_noise(struct change change)
+{
+    return change.noise > 0 && fabs(change.after - change.before) <= change.noise;
+}
+
+/* Division by the work leaves figures that differ in their last bits only. */
+static double size_of(struct change change)
+{
+    double size = fabs(change.after - change.before);
+    return size > 1e-14 * fabs(change.before) ? size : 0;
+}
+
+int diff_check_comparable(struct measure before, struct measure after)
+{
+    const char *old_caches = before.profile->caches, *new_caches = after.profile->caches;
+    if (old_caches[0] && new_caches[0] && old_caches != new_caches)
+        return fail("the two profiles simulated different caches, and cannot be compared:\n"
+                    "  %s\n  %s\nrecord both with the same --I1, --D1 and --LL, as "
+                    "\"profctl run --callgrind\" does",
+                    intern_printable(old_caches), intern_printable(new_caches));
+    if (before.metric->unit != after.metric->unit)
+        return fail("the two profiles measure %s in different units",
+                    intern_printable(after.metric->name));
+    return 0;
+}
+
+static struct change change_of(const struct comparison *comparison, uint32_t before, uint32_t after,
+                               enum cost_order cost)
+{
+    const struct side *sides[] = {&comparison->before, &comparison->after};
+    uint32_t functions[] = {before, after};
+    double values[2] = {0};
+    struct variance variances[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        if (functions[i] == NONE)
+            continue;
+        const struct function_cost *costs = &sides[i]->costs[functions[i]];
+        values[i] = cost == ORDER_BY_SELF ? costs->self : costs->total;
+        variances[i] = (cost == ORDER_BY_SELF ? sides[i]->noise.self
+                                              : sides[i]->noise.inclusive)[functions[i]];
+    }
+    return (struct change){
+        values[0], values[1],
+        noise_margin(&sides[0]->noise, variances[0], &sides[1]->noise, variances[1])};
+}
+
+static void compare_function(struct comparison *comparison, uint32_t before, uint32_t after)
+{
+    struct diff_row row = {
+        .function = after != NONE ? comparison->after.costs[after].function
+                                  : comparison->before.costs[before].function,
+        .self = change_of(comparison, before, after, ORDER_BY_SELF),
+        .total = change_of(comparison, before, after, ORDER_BY_TOTAL),
+    };
+    struct change shown = comparison->order == ORDER_BY_SELF ? row.self : row.total;
+    struct cause cause = causes_explain(comparison->causes, before, after, shown);
+    row.cause = cause.text;
+    if (size_of(shown) == 0 && !cause.is_inlining)
+        return;
+    VECTOR_PUSH(comparison->diff->rows, row);
+    if (!cause.text[0])
+        return;
+    /* The price of a call that was inlined shows in the caller too, so all its cost counts. */
+    double weight = cause.is_inlining ? fmax(row.total.before, row.total.after) : size_of(shown);
+    const char *place = cause.place[0] ? intern_format(" (%s)", cause.place) : "";
+    VECTOR_PUSH(comparison->findings,
+                (struct finding){intern_format("%s%s%s %s", row.function->name, place,
+                                               cause.is_inlining ? "" : ":", cause.text),
+                                 weight});
+}
+
+static void compare_functions(struct comparison *comparison)
+{
+    const struct profile *before = comparison->before.measure.profile;
+    const struct profile *after = comparison->after.measure.profile;
+    for (size_t i = 0; i < after->functions.count; i++)
+        compare_function(
+            comparison,
+            id_map_get(&before->function_ids, (uintptr_t)after->functions.items[i].name), i);
+    for (size_t i = 0; i < before->functions.count; i++)
+        if (id_map_get(&after->function_ids, (uintptr_t)before->functions.items[i].name) == NONE)
+            compare_function(comparison, i, NONE);
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct diff_row *a = left, *b = right;
+    bool by_self = *(enum cost_order *)context == ORDER_BY_SELF;
+    double order = by_self ? size_of(b->self) - size_of(a->self) : 0;
+    order = order != 0 ? order : size_of(b->total) - size_of(a->total);
+    order = order != 0 ? order : size_of(b->self) - size_of(a->self);
+    return order != 0 ? (order > 0) - (order < 0) : strcmp(a->function->name, b->function->name);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    return a->weight != b->weight ? (a->weight < b->weight) - (a->weight > b->weight)
+                                  : strcmp(a->sentence, b->sentence);
+}
+
+static void choose_findings(struct comparison *comparison)
+{
+    struct finding *findings = comparison->findings.items;
+    if (!findings)
+        return;
+    qsort(findings, comparison->findings.count, sizeof(*findings), compare_findings);
+    for (size_t i = 0; i < comparison->findings.count && i < FINDINGS_MAX; i++)
+        if (findings[i].weight >= findings[0].weight / 100)
+            sentences_add(&comparison->diff->findings, "%s", findings[i].sentence);
+    free(findings);
+}
+
+static void warn_of_samples(const struct side *side, double total, const char *which,
+                            struct sentences *warnings)
+{
+    double samples = quality_tick_count(side->measure.profile);
+    if (samples < 0 && side->noise.sampled)
+        samples = side->noise.total.sampling > 0 ? round(total * total / side->noise.total.sampling)
+                  : total == 0                   ? 0
+                                                 : ENOUGH_SAMPLES;
+    if (samples >= 0 && samples < ENOUGH_SAMPLES)
+        sentences_add(
+            warnings,
+            "Too few samples of %s: the %s has %.0f. Record a longer run, or sample more often.",
+            side->measure.metric->name, which, samples);
+}
+
+static void warn(const struct comparison *comparison, struct diff *diff)
+{
+    const struct side *before = &comparison->before, *after = &comparison->after;
+    warn_of_samples(before, diff->total.before, "baseline", &diff->warnings);
+    warn_of_samples(after, diff->total.after, "new profile", &diff->warnings);
+    if (quality_tick_count(after->measure.profile) >= 0 && !before->noise.freedom &&
+        !after->noise.freedom)
+        sentences_add(
+            &diff->warnings,
+            "Noise is judged by sampling alone, and unchanged code can take twice as long in "
+            "another run. Repeat a phase under one label to measure that.");
+    if (before->noise.repeats != after->noise.repeats &&
+        before->measure.profile->per == after->measure.profile->per)
+        sentences_add(
+            &diff->warnings,
+            "The baseline adds up %zu repeats of a phase, and the new profile %zu; --base-per "
+            "and --per make up for that.",
+            before->noise.repeats, after->noise.repeats);
+    if (quality_unnamed_share(before->measure) > 1 && quality_unnamed_share(after->measure) > 1)
+        sentences_add(
+            &diff->warnings,
+            "Code with no name is matched by its offset, which holds only within one build.");
+}
+
+static struct side study(struct measure measure)
+{
+    return (struct side){measure, function_costs(measure, EVERY_PHASE), noise_measure(measure)};
+}
+
+int diff_compute(struct measure before, struct measure after, enum cost_order order,
+                 struct diff *diff)
+{
+    *diff = (struct diff){0};
+    if (diff_check_comparable(before, after) < 0)
+        return -1;
+    struct comparison comparison = {study(before), study(after), order, causes_new(before, after),
+                                    .diff = diff};
+    struct noise *old_noise = &comparison.before.noise, *new_noise = &comparison.after.noise;
+    diff->total =
+        (struct change){measure_total(before, EVERY_PHASE), measure_total(after, EVERY_PHASE),
+                        noise_margin(old_noise, old_noise->total, new_noise, new_noise->total)};
+    compare_functions(&comparison);
+    if (diff->rows.count > 0)
+        qsort_r(diff->rows.items, diff->rows.count, sizeof(*diff->rows.items), compare_rows,
+                &order);
+    choose_findings(&comparison);
+    warn(&comparison, diff);
+
+    causes_free(comparison.causes);
+    free(comparison.before.costs);
+    free(comparison.after.costs);
+    noise_free(old_noise);
+    noise_free(new_noise);
+    return 0;
+}
+
+void diff_free(struct diff *diff)
+{
+    free(diff->rows.items);
+    free(diff->findings.items);
+    free(diff->warnings.items);
+    *diff = (struct diff){0};
+}
