@@ -46,7 +46,7 @@ static void forget(struct guard *guard)
 static bool enter(int *slot, void (*evict)(void))
 {
     struct stat file;
-    if (fstat(*slot, &file) != 0)
+    if (NEXT(fstat)(*slot, &file) != 0)
         return false;
     descriptor_release(slot);
     for (size_t i = 0; i < GUARDS_MAX; i++) {
@@ -74,7 +74,7 @@ static int duplicate_high(int fd)
     int top = limit.rlim_cur < FD_SETSIZE ? (int)limit.rlim_cur : FD_SETSIZE;
     int floor = top > 2 * HIGH_RANGE ? top - HIGH_RANGE : top / 2;
     for (; floor > STDERR_FILENO; floor /= 2) {
-        int copy = fcntl(fd, F_DUPFD_CLOEXEC, floor);
+        int copy = NEXT(fcntl)(fd, F_DUPFD_CLOEXEC, floor);
         if (copy >= 0)
             return copy;
     }
@@ -136,7 +136,7 @@ static bool is_intact(const struct guard *guard)
 {
     int saved_errno = errno;
     struct stat file;
-    bool intact = fstat(guard->number - 1, &file) == 0 && file.st_dev == guard->device &&
+    bool intact = NEXT(fstat)(guard->number - 1, &file) == 0 && file.st_dev == guard->device &&
                   file.st_ino == guard->inode;
     errno = saved_errno;
     return intact;
@@ -172,15 +172,13 @@ void descriptor_close(int *slot)
 }
 
 /* Neither side waits for ever: a close can linger, and a holder can wait for the loader's lock. */
-static void wait_for_zero(_Atomic int *count, uint64_t patience)
+static bool wait_for_zero(_Atomic int *count, uint64_t deadline)
 {
-    if (*count <= 0)
-        return;
     int saved_errno = errno;
-    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + patience;
     while (*count > 0 && clock_read(CLOCK_MONOTONIC) < deadline)
         NEXT(syscall)(SYS_nanosleep, &(struct timespec){.tv_nsec = 20000}, NULL);
     errno = saved_errno;
+    return clock_read(CLOCK_MONOTONIC) < deadline;
 }
 
 void descriptor_hold_begin(void)
@@ -188,7 +186,8 @@ void descriptor_hold_begin(void)
     if (hold_depth++ > 0)
         return;
     holders++;
-    wait_for_zero(&changers, 5 * MILLISECOND);
+    if (changers > 0)
+        wait_for_zero(&changers, clock_read(CLOCK_MONOTONIC) + 20 * MILLISECOND);
 }
 
 void descriptor_hold_end(void)
@@ -202,9 +201,11 @@ void descriptor_change_begin(void)
     changers++;
     if (LIKELY(holders == 0) || hold_depth > 0)
         return;
-    changers--;
-    wait_for_zero(&holders, 200 * MILLISECOND);
-    changers++;
+    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + SECOND;
+    for (bool patient = true; patient && holders > 0; changers++) {
+        changers--;
+        patient = wait_for_zero(&holders, deadline);
+    }
 }
 
 void descriptor_change_end(void)

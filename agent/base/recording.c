@@ -220,6 +220,21 @@ void recording_hold(void)
     held = open_top();
 }
 
+int recording_unreachable(void)
+{
+    bool denied = descriptor_check(&top.fd) &&
+                  faccessat(AT_FDCWD, recording_path(), X_OK, AT_EACCESS) != 0 && errno == EACCES;
+    return denied ? top.fd : -1;
+}
+
+bool recording_adopt(const char *other_path, ino_t inode)
+{
+    struct stat found;
+    recording_close();
+    return stat(other_path, &found) == 0 && found.st_ino == inode &&
+           descriptor_open(&top.fd, AT_FDCWD, other_path, O_PATH | O_DIRECTORY, 0);
+}
+
 void recording_hold_for(uid_t user)
 {
     struct failure ignored;

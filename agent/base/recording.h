@@ -34,6 +34,12 @@ void recording_hold(void);
 /* The same, and makes the subfolder, while the process is still root. */
 void recording_hold_for(uid_t user);
 
+/* The open folder, if this user can't reach it by its path; else -1. */
+int recording_unreachable(void);
+
+/* Holds the folder that another path leads to, if it has this inode number. */
+bool recording_adopt(const char *other_path, ino_t inode);
+
 void recording_close(void);
 
 /* Fills in the failure from errno, with the next step. */

@@ -1,9 +1,12 @@
 #include "control/heritage.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/process.h"
@@ -74,15 +77,35 @@ static void take_parent(const struct heritage *heritage)
              option_value(&heritage->request.options, "id"));
 }
 
+/* A user who can't reach the recording by its path gets there through the giver's descriptor. After
+ * an exec that is our own, and was left open for this alone. */
+static void take_folder(const struct heritage *heritage, pid_t giver)
+{
+    const char *number = option_value(&heritage->request.options, "folder");
+    const char *inode = option_value(&heritage->request.options, "inode");
+    char path[64];
+    if (!number || !inode)
+        return;
+    snprintf(path, sizeof(path), "/proc/%d/fd/%s", giver, number);
+    if (recording_adopt(path, strtoull(inode, NULL, 10)) && giver == process.visible_pid)
+        close((int)strtol(number, NULL, 10));
+}
+
 bool heritage_receive(struct heritage *heritage)
 {
     char digest[WORD_MAX];
-    if (!read_from(process.visible_pid, heritage) && !read_from(getppid(), heritage))
+    pid_t giver = process.visible_pid;
+    if (!read_from(giver, heritage) && !read_from(giver = getppid(), heritage))
         return false;
     bool applies =
         has_value(heritage, "settings", settings_digest(digest)) || strcmp(digest, "0") == 0;
-    if (applies || has_value(heritage, "dir", recording_path()))
+    if (applies)
+        recording_choose(option_value(&heritage->request.options, "dir"));
+    take_folder(heritage, giver);
+    if (has_value(heritage, "dir", recording_path()))
         take_parent(heritage);
+    else
+        recording_close();
     if (!applies)
         text_free(&heritage->line);
     return applies;
@@ -105,6 +128,10 @@ static void describe(struct text *line)
     request_add(line, "began", start_time(process.visible_pid, word));
     request_add(line, "settings", settings_digest(word));
     request_add(line, "dir", recording_path());
+    struct stat folder;
+    int fd = recording_unreachable();
+    if (fd >= 0 && fstat(fd, &folder) == 0)
+        text_format(line, " folder=%d inode=%ju", fd, (uintmax_t)folder.st_ino);
     text_format(line, " selected=");
     profilers_format(profiler_sets.selected, line);
     text_format(line, " running=");
@@ -157,6 +184,24 @@ void heritage_withdraw(void)
     if (published.data)
         unlink(published.data);
     text_free(&published);
+}
+
+void heritage_before_exec(bool keeps_agent)
+{
+    int folder = recording_unreachable();
+    if (!keeps_agent) {
+        heritage_withdraw();
+    } else if (folder >= 0) {
+        heritage_publish();
+        fcntl(folder, F_SETFD, published.data ? 0 : FD_CLOEXEC);
+    }
+}
+
+void heritage_after_failed_exec(void)
+{
+    int folder = recording_unreachable();
+    if (folder >= 0)
+        fcntl(folder, F_SETFD, FD_CLOEXEC);
 }
 
 void heritage_after_fork(void)

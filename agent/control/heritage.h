@@ -14,7 +14,8 @@ struct heritage {
     struct request request; /* id, dir, selected, running, epoch, and the profilers' tuning */
 };
 
-/* False if there is none, or if the settings are new, as under a second "profctl run". */
+/* Takes over the recording and the parent. False if there is none, or if the settings are new, as
+ * under a second "profctl run". */
 bool heritage_receive(struct heritage *heritage);
 
 /* For a process that began while its parent was idle, and so was handed nothing. */
@@ -23,6 +24,9 @@ void heritage_find_parent(void);
 /* Call it after each change. It does nothing where the settings alone give the same result. */
 void heritage_publish(void);
 void heritage_withdraw(void);
+
+void heritage_before_exec(bool keeps_agent);
+void heritage_after_failed_exec(void);
 
 /* In the child of a fork: the link is the parent's. */
 void heritage_after_fork(void);

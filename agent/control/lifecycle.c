@@ -115,10 +115,10 @@ bool agent_before_exec(bool keeps_agent)
     /* Even without the lock: a timer that outlives the exec would kill the new program. */
     bool entered = stage == ENDED && gate_enter(&visit);
     NOTIFY_BACKENDS(before_exec);
-    if (entered && !keeps_agent)
-        heritage_withdraw();
-    if (entered)
+    if (entered) {
+        heritage_before_exec(keeps_agent);
         gate_leave(&visit);
+    }
     return true;
 }
 
@@ -140,6 +140,7 @@ void agent_after_failed_exec(void)
     if (!gate_enter(&visit))
         return;
     NOTIFY_BACKENDS(after_failed_exec);
+    heritage_after_failed_exec();
     agent_resume();
     gate_leave(&visit);
 }

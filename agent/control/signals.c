@@ -66,11 +66,13 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     (void)context;
     int saved_errno = errno;
     const struct loan *loan = &loans[signal];
-    /* A program that restores the default and signals itself means to die. */
-    bool reraised = loan->was_handled && info->si_code <= 0 && info->si_pid == getpid();
+    /* A program that raises the signal means to die, and so does one that sends it to itself after
+     * giving up its handler. "kill -USR2 $$" in a script is an order like any other. */
+    bool meant_to_kill = info->si_code <= 0 && info->si_pid == getpid() &&
+                         (info->si_code == SI_TKILL || loan->was_handled);
     if (!process_is_current()) {
         die_by(signal);
-    } else if (loan->verb == last_phase || reraised) {
+    } else if (loan->verb == last_phase || meant_to_kill) {
         fatal_signal = signal;
         agent_exit();
         die_by(signal);

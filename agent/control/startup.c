@@ -61,7 +61,6 @@ struct plan {
 static struct plan plan_from_heritage(const struct options *options)
 {
     const char *epoch = option_value(options, "epoch");
-    recording_choose(option_value(options, "dir"));
     return (struct plan){.selected = read_list(ENV_SELECT, option_value(options, "selected")),
                          .running = read_list(ENV_START, option_value(options, "running")),
                          .epoch = epoch ? strtoull(epoch, NULL, 10) : 0,

@@ -2,7 +2,9 @@
  * program they look like numbers that aren't open. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -22,7 +24,7 @@ static void end_change(const int *unused)
 #define CHANGING_DESCRIPTORS \
     __attribute__((cleanup(end_change), unused)) const int changing = (descriptor_change_begin(), 0)
 
-bool refuse_to_close(int fd)
+bool refuse_as_closed(int fd)
 {
     if (LIKELY(!descriptor_is_guarded(fd)))
         return false;
@@ -33,7 +35,7 @@ bool refuse_to_close(int fd)
 EXPORT int close(int fd)
 {
     CHANGING_DESCRIPTORS;
-    return refuse_to_close(fd) ? -1 : NEXT(close)(fd);
+    return refuse_as_closed(fd) ? -1 : NEXT(close)(fd);
 }
 
 static int close_between_guarded(unsigned first, unsigned last, int flags)
@@ -104,6 +106,33 @@ EXPORT int dup3(int from, int to, int flags)
     CHANGING_DESCRIPTORS;
     return NEXT(dup3)(from, to, flags);
 }
+
+/* The two calls by which programs find out which numbers are open. */
+static bool hides(int fd)
+{
+    return !self_busy() && refuse_as_closed(fd);
+}
+
+EXPORT int fstat(int fd, struct stat *file)
+{
+    return hides(fd) ? -1 : NEXT(fstat)(fd, file);
+}
+
+EXPORT int fstat64(int fd, struct stat64 *file)
+{
+    return hides(fd) ? -1 : NEXT(fstat64)(fd, file);
+}
+
+EXPORT int fcntl(int fd, int command, ...)
+{
+    va_list rest;
+    va_start(rest, command);
+    void *argument = va_arg(rest, void *);
+    va_end(rest);
+    return hides(fd) ? -1 : NEXT(fcntl)(fd, command, argument);
+}
+
+EXPORT int fcntl64(int fd, int command, ...) __attribute__((alias("fcntl")));
 
 static bool is_libunwind(void *address)
 {

@@ -42,7 +42,7 @@ EXPORT long syscall(long number, ...)
 
     switch (number) {
     case SYS_close:
-        if (refuse_to_close((int)words[0]))
+        if (refuse_as_closed((int)words[0]))
             return -1;
         break;
     case SYS_close_range:

@@ -32,7 +32,7 @@ def test_two_signals_alone_start_dump_and_stop(launch):
 
 
 def test_a_signal_just_before_the_exit_still_counts():
-    stepper.run("signals", "alloc=500 raise=USR2")
+    stepper.run("signals", "alloc=500 kill=USR2")
     assert ends() == [("dump", None), ("exit", "exit")]
 
 
@@ -46,11 +46,11 @@ def test_other_signals_and_verbs_can_be_chosen(launch):
 
 
 def test_none_leaves_the_signals_alone():
-    stepper.run("signals", "raise=USR2", status=-signal.SIGUSR2, SIGNALS="none")
+    stepper.run("signals", "kill=USR2", status=-signal.SIGUSR2, SIGNALS="none")
 
 
 def test_a_verb_that_fails_says_so(launch):
-    target = launch("signals", "raise=USR2 pause", START=None)
+    target = launch("signals", "kill=USR2 pause", START=None)
     target.paused()
     wait_until(lambda: any("no profiler ran" in n for n in ask(target.pid, "status")["notes"]))
     target.finish(errors="SIGUSR2: no profiler ran")
@@ -76,8 +76,10 @@ def test_a_program_that_resets_every_signal_is_still_driven_and_sampled(launch):
     target.finish()
 
 
-def test_a_program_that_reraises_its_own_signal_dies_by_it():
-    stepper.run("signals", "handle=USR1 reset-all raise=USR1", status=-signal.SIGUSR1)
+@pytest.mark.parametrize("steps", ["raise=USR1", "handle=USR1 reset-all kill=USR1"])
+def test_a_program_that_means_to_die_by_the_signal_does(steps):
+    stepper.run("signals", f"alloc=300 {steps}", status=-signal.SIGUSR1)
+    assert allocs() == [300]
 
 
 def test_an_ignored_signal_stays_ignored_across_exec():

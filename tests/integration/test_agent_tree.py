@@ -198,6 +198,14 @@ def test_what_starts_after_a_drop_uses_its_own_users_folders(launch, public, ste
     target.finish()
 
 
+def test_a_recording_out_of_the_users_reach_is_handed_across_exec(launch, public):
+    os.chmod(".", 0o700)
+    extra = {"LD_PRELOAD": str(public / harness.AGENT.name)}
+    steps = "drop exec=execv run=posix_spawn alloc=300 exec=execv alloc=600"
+    launch("tree", steps, public / "host_tree", extra).finish()
+    assert [count for count in allocs() if count] == [300, 600]
+
+
 def test_root_that_comes_back_writes_in_its_own_folder(launch):
     stepper.need_root()
     target = launch("tree", f"seteuid={NOBODY} pause seteuid=0 pause")

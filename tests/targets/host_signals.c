@@ -42,6 +42,11 @@ static void send_self(const char *name)
     raise(signal_named(name));
 }
 
+static void kill_self(const char *name)
+{
+    kill(getpid(), signal_named(name));
+}
+
 static void reset_and_raise(int number)
 {
     signal(number, SIG_DFL);
@@ -131,6 +136,7 @@ int main(int count, char **arguments)
         {"ignore", ignore},
         {"reset-all", reset_all},
         {"raise", send_self},
+        {"kill", kill_self},
         {"on-term", on_term},
         {"try-calls", try_every_call},
         {"signalfd", read_from_signalfd},

@@ -14,6 +14,8 @@ static void close_all(const char *how)
 {
     for (int fd = 3; fd <= HIGHEST; fd++) {
         if (is(how, "close"))
+            CHECK(fcntl(fd, F_GETFD) == -1 && fstat(fd, &(struct stat){0}) == -1);
+        if (is(how, "close"))
             CHECK(close(fd) == -1 && errno == EBADF);
         if (is(how, "syscall-close"))
             CHECK(syscall(SYS_close, fd) == -1 && errno == EBADF);
