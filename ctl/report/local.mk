@@ -1,1 +1,69 @@
-libctl_a_SOURCES += ctl/base/progress.c ctl/base/progress.h
+libctl_a_SOURCES += \
+	ctl/base/progress.c ctl/base/progress.h \
+	ctl/report/assets.c ctl/report/assets.h \
+	ctl/report/call_tree.c ctl/report/call_tree.h \
+	ctl/report/html.c ctl/report/html.h \
+	ctl/report/live.c ctl/report/live.h \
+	ctl/report/profile_data.c ctl/report/profile_data.h \
+	ctl/report/report_data.c ctl/report/report_data.h \
+	ctl/report/subject.c ctl/report/subject.h \
+	ctl/report/svg.c ctl/report/svg.h \
+	ctl/timeline/allocator.c ctl/timeline/allocator.h \
+	ctl/timeline/phase_usage.c ctl/timeline/phase_usage.h \
+	ctl/timeline/resident.c ctl/timeline/resident.h \
+	ctl/timeline/timeline.c ctl/timeline/timeline.h \
+	ctl/timeline/trace.c ctl/timeline/trace.h \
+	ctl/timeline/usage.c ctl/timeline/usage.h
+
+profctl_SOURCES += \
+	ctl/cmd/flame.c \
+	ctl/cmd/report.c \
+	ctl/cmd/threads.c \
+	ctl/cmd/watch.c
+
+# For base64.
+profctl_LDADD += -lresolv
+
+# Style sheets go into the page in this order.
+REPORT_ASSETS = \
+	ctl/report/page/page.html \
+	ctl/report/page/theme.css \
+	ctl/report/page/layout.css \
+	ctl/report/page/views.css \
+	ctl/report/page/controls.js \
+	ctl/report/page/data.js \
+	ctl/report/page/dom.js \
+	ctl/report/page/findings.js \
+	ctl/report/page/flame-styles.js \
+	ctl/report/page/flame.js \
+	ctl/report/page/format.js \
+	ctl/report/page/frames.js \
+	ctl/report/page/lanes.js \
+	ctl/report/page/main.js \
+	ctl/report/page/occurrences.js \
+	ctl/report/page/stacks.js \
+	ctl/report/page/state.js \
+	ctl/report/page/surface.js \
+	ctl/report/page/table.js \
+	ctl/report/page/timeline-paint.js \
+	ctl/report/page/timeline.js \
+	ctl/report/page/tracks.js \
+	ctl/report/page/usage.js \
+	ctl/report/page/view-compare.js \
+	ctl/report/page/view-flame.js \
+	ctl/report/page/view-functions.js \
+	ctl/report/page/view-sizes.js \
+	ctl/report/page/view-summary.js \
+	ctl/report/page/view-timeline.js \
+	ctl/report/svg/flame.css \
+	ctl/report/svg/flame.js
+
+ctl/report/assets.inc: $(REPORT_ASSETS) ctl/report/embed.sh
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+		(cd $(srcdir) && $(SHELL) ctl/report/embed.sh $(REPORT_ASSETS)) >$@.tmp && mv $@.tmp $@
+
+BUILT_SOURCES += ctl/report/assets.inc
+CLEANFILES += ctl/report/assets.inc
+EXTRA_DIST += $(REPORT_ASSETS) ctl/report/embed.sh ctl/report/page/types.d.ts \
+	ctl/report/eslint.config.js ctl/report/package.json ctl/report/package-lock.json \
+	ctl/report/tsconfig.json

@@ -142,7 +142,7 @@ static json_t *command_data(const struct input *input)
     return json_string(line);
 }
 
-json_t *report_data(struct subject *subject, const char *by)
+json_t *report_data(struct subject *subject)
 {
     json_t *data = time_data(subject);
     CLEANUP(name_list_free) struct name_list names = {0};
@@ -160,8 +160,7 @@ json_t *report_data(struct subject *subject, const char *by)
     json_t *objects = json_array();
     json_object_update_new(
         data, json_pack("{ss so ss ss so so sO so}", "title", subject_title(subject->input),
-                        "command", command_data(subject->input), "version", PACKAGE_STRING, "by",
-                        by, "names", names_data(&names, objects), "objects", objects, "profiles",
+                        "command", command_data(subject->input), "version", PACKAGE_STRING, "by", grouping_name(subject->reading.selection.by), "names", names_data(&names, objects), "objects", objects, "profiles",
                         profiles, "baseline", baseline_data(subject)));
     return data;
 }

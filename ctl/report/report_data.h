@@ -3,5 +3,5 @@
 
 #include "report/subject.h"
 
-/* `by` says what a row is. Returns NULL, with a message, on failure. */
-json_t *report_data(struct subject *subject, const char *by);
+/* Returns NULL, with a message, on failure. */
+json_t *report_data(struct subject *subject);

@@ -58,10 +58,10 @@ json_t *resident_split(const struct input *input, const struct timelines *timeli
     return NULL;
 }
 
-void resident_columns(struct table *table)
+void resident_columns(struct table *table, bool for_people)
 {
     for (size_t i = 0; i < COUNT_OF(shares); i++)
-        table_column(table, intern_format("memory.%s", shares[i].key), shares[i].title,
+        table_column(table, intern_format("memory.%s", shares[i].key), for_people ? shares[i].title : NULL,
                      COLUMN_AMOUNT, UNIT_BYTES);
 }
 

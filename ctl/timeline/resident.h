@@ -9,7 +9,7 @@
 json_t *resident_split(const struct input *input, const struct timelines *timelines,
                        uint32_t phase);
 
-void resident_columns(struct table *table);
+void resident_columns(struct table *table, bool for_people);
 
 /* Both take NULL. */
 void resident_cells(struct table *table, const json_t *split);

@@ -5,6 +5,7 @@
 
 #include "base/progress.h"
 #include "model/amount.h"
+#include "protocol.h"
 #include "read/file.h"
 
 enum { FORMAT_VERSION = 1, BUCKETS_MAX = 1 << 16 };
@@ -131,6 +132,18 @@ int timelines_read(const struct input *input, struct timelines *timelines)
     if (timelines->count)
         qsort(timelines->items, timelines->count, sizeof(struct timeline), compare_ends);
     return 0;
+}
+
+int timelines_require(const struct input *input, struct timelines *timelines)
+{
+    if (timelines_read(input, timelines) != 0)
+        return -1;
+    if (timelines->count > 0)
+        return 0;
+    if (!input->recording)
+        return fail("%s has no timeline; only a recording's folder has one", input->path);
+    return fail("%s has no timeline here; one is recorded while a profiler runs, unless %s is "
+                "\"none\"", input->path, ENV_TIMELINE);
 }
 
 void timelines_free(struct timelines *timelines)

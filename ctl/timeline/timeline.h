@@ -20,6 +20,9 @@ struct timelines {
 /* Reads those of the input's selected phases and processes; a lone file has none. Returns 0, or -1
  * with a message. Free the list either way. */
 int timelines_read(const struct input *input, struct timelines *timelines);
+
+/* The same, but it is a failure if there is none. */
+int timelines_require(const struct input *input, struct timelines *timelines);
 void timelines_free(struct timelines *timelines);
 
 /* When the first selected phase began, or 0 for a lone file. */

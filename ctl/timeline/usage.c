@@ -173,7 +173,7 @@ static void count_allocator_time(struct tally *tally, struct measure cpu)
 
 static double ratio(double part, double whole)
 {
-    return whole > 0 ? round(100 * part / whole) / 100 : NAN;
+    return whole > 0 ? round(1000 * part / whole) / 1000 : NAN;
 }
 
 static void finish(struct usage *usage, double per)
@@ -241,11 +241,11 @@ void usages_free(struct usages *usages)
     free(usages->notes.items);
 }
 
-void usage_columns(struct table *table, const struct usage *sample)
+void usage_columns(struct table *table, const struct usage *shown)
 {
     for (size_t i = 0; i < USAGE_FIGURE_COUNT; i++)
-        table_column(table, figures[i].key, isnan(sample->figures[i]) ? NULL : figures[i].title,
-                     COLUMN_AMOUNT, figures[i].unit);
+        table_column(table, figures[i].key, !shown || isnan(shown->figures[i]) ? NULL : figures[i].title,
+                     i == USAGE_PARALLELISM ? COLUMN_DECIMAL : COLUMN_AMOUNT, figures[i].unit);
 }
 
 void usage_cells(struct table *table, const struct usage *usage)

@@ -49,7 +49,7 @@ void usages_compute(const struct input *input, const struct selection *selection
                     const struct timelines *timelines, struct usages *usages);
 void usages_free(struct usages *usages);
 
-/* Appends a column for each figure. People see only those that `sample` has. */
-void usage_columns(struct table *table, const struct usage *sample);
+/* Appends a column for each figure. People see those that `shown` has, and none if it is NULL. */
+void usage_columns(struct table *table, const struct usage *shown);
 void usage_cells(struct table *table, const struct usage *usage);
 json_t *usage_json(const struct usage *usage);

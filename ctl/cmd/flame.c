@@ -1,0 +1,105 @@
+#include <stdlib.h>
+
+#include "analyze/diff.h"
+#include "report/subject.h"
+#include "report/svg.h"
+#include "write/destination.h"
+
+enum { WIDTH_DEFAULT = 1200, WIDTH_MIN = 200, WIDTH_MAX = 20000 };
+
+static const struct flag flame_flags[] = {
+    {.name = "output", .letter = 'o', .value = "FILE", .help = "the SVG file to write, or -"},
+    {.name = "title", .value = "TEXT", .help = "the heading (default: the program and the metric)"},
+    {.name = "width", .value = "PIXELS", .help = "the picture's width (default: 1200)"},
+    {0},
+};
+
+static int parse_width(const struct call *call, int *width)
+{
+    const char *text = call_value(call, "width");
+    char *rest = "";
+    long pixels = text ? strtol(text, &rest, 10) : WIDTH_DEFAULT;
+    if (*rest || pixels < WIDTH_MIN || pixels > WIDTH_MAX)
+        return call_error(call, "--width takes a number from %d to %d, not \"%s\"", WIDTH_MIN,
+                          WIDTH_MAX, text);
+    *width = (int)pixels;
+    return STATUS_OK;
+}
+
+static const char *default_title(const struct subject *subject, struct measure measure)
+{
+    return intern_format("%s · %s%s%s", subject_title(subject->input), measure_title(measure),
+                         profile_is_graph(measure.profile) ? " · approximate stacks" : "",
+                         subject->baseline ? " · orange rose, blue fell" : "");
+}
+
+/* Gives the flame its measures, as stacks, and its words. */
+static int prepare(const struct call *call, struct subject *subject, struct flame *flame)
+{
+    struct measure after = subject->measures.items[0];
+    const char *metric = after.metric->name;
+    const char *title = call_value(call, "title");
+    flame->title = title ? intern(title) : default_title(subject, after);
+    if (after.metric->kind == METRIC_CALLS)
+        return fail("callers don't inherit \"%s\", so it has no flame graph; see \"profctl top\"",
+                    metric);
+    if (subject->baseline) {
+        struct measure before = input_find(subject->baseline, metric);
+        if (!before.metric)
+            return input_lacks(subject->baseline, metric);
+        CLEANUP(diff_free) struct diff diff = {0};
+        if (diff_compute(before, after, ORDER_BY_SELF, &diff) != 0)
+            return -1;
+        for (size_t i = 0; i < diff.warnings.count; i++)
+            sentences_add(&flame->notes, "%s", diff.warnings.items[i]);
+        subject_unfold(subject->baseline, before);
+        flame->measures[SIDE_BASELINE] = input_find(subject->baseline, metric);
+    }
+    subject_unfold(subject->input, after);
+    flame->measures[SIDE_NEW] = input_find(subject->input, metric);
+    quality_describe(flame->measures[SIDE_NEW], &flame->notes);
+    if (measure_total(flame->measures[SIDE_NEW], EVERY_PHASE) == 0)
+        sentences_add(&flame->notes, "There is no %s here.", metric);
+    return 0;
+}
+
+static int draw(const char *path, const struct flame *flame)
+{
+    FILE *stream = destination_open(path);
+    if (!stream)
+        return -1;
+    svg_write(stream, flame);
+    return destination_close(stream, path);
+}
+
+static int run_flame(const struct call *call)
+{
+    struct flame flame = {0};
+    if (parse_width(call, &flame.width) != STATUS_OK)
+        return STATUS_USAGE;
+    CLEANUP(subject_free) struct subject subject;
+    int status = subject_load(call, &subject);
+    if (status != STATUS_OK)
+        return status;
+    if (subject.reading.selection.metrics.count > 1)
+        return call_error(call, "a flame graph shows one metric");
+    bool drawn = prepare(call, &subject, &flame) == 0 && draw(call_value(call, "output"), &flame) == 0;
+    free(flame.notes.items);
+    return drawn ? STATUS_OK : STATUS_FAILED;
+}
+
+COMMAND(flame) = {
+    .name = "flame",
+    .group = GROUP_SHOW,
+    .operands = "INPUT",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Write a flame graph as a standalone SVG file",
+    .details = "In a browser, a click zooms in, Escape zooms out and \"/\" searches. With a baseline,\n"
+               "orange stacks cost more than they did and blue ones less.",
+    .examples = "profctl flame rec -o cpu.svg\n"
+                "profctl flame rec --metric allocs --baseline last-week -o allocs.svg\n"
+                "perf script | profctl flame - -o perf.svg",
+    .flags = {flame_flags, subject_flags, baseline_flags, scope_flags, reading_flags},
+    .run = run_flame,
+};

@@ -1,0 +1,113 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "cmd/reading.h"
+#include "timeline/usage.h"
+
+static const struct flag threads_flags[] = {
+    {.name = "each-phase", .help = "a row for each thread in each phase, instead of their sums"},
+    {.name = "thread", .value = "TID|NAME", .help = "only this thread; may be repeated"},
+    {.name = "per", .value = "N", .help = "divide by the work done, such as requests"},
+    {.name = "sysroot", .value = "DIR", .help = "look for binaries and debug files under DIR"},
+    {0},
+};
+
+static bool is_wanted(const struct thread_usage *thread, const struct word_list *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if (strcmp(words->items[i], thread->name) == 0 ||
+            strcmp(words->items[i], intern_format("%d", thread->tid)) == 0)
+            return true;
+    return words->count == 0;
+}
+
+static double cpu_time(const struct thread_usage *thread)
+{
+    return thread->usage.figures[USAGE_USER] + thread->usage.figures[USAGE_SYSTEM];
+}
+
+/* By phase, and the busiest first. */
+static int compare_threads(const void *left, const void *right)
+{
+    const struct thread_usage *a = left;
+    const struct thread_usage *b = right;
+    if (a->phase != b->phase)
+        return a->phase < b->phase ? -1 : 1;
+    if (cpu_time(a) != cpu_time(b))
+        return cpu_time(a) > cpu_time(b) ? -1 : 1;
+    return (a->tid > b->tid) - (a->tid < b->tid);
+}
+
+/* Moves the rows to show to the front, in order, and returns how many there are. */
+static size_t choose_rows(struct usages *usages, const struct word_list *words, bool each_phase)
+{
+    struct thread_usage *threads = usages->threads.items;
+    size_t count = 0;
+    for (size_t i = 0; i < usages->threads.count; i++)
+        if ((threads[i].phase != EVERY_PHASE) == each_phase && is_wanted(&threads[i], words))
+            threads[count++] = threads[i];
+    if (count)
+        qsort(threads, count, sizeof(*threads), compare_threads);
+    return count;
+}
+
+static void show(struct reading *reading, const struct recording *recording, struct usages *usages,
+                 bool each_phase)
+{
+    size_t count = choose_rows(usages, &reading->selection.threads, each_phase);
+    struct table table = {.key = "threads"};
+    if (each_phase) {
+        table_column(&table, "number", "#", COLUMN_ID, UNIT_COUNT);
+        table_column(&table, "label", "phase", COLUMN_TEXT, UNIT_COUNT);
+    }
+    table_column(&table, "pid", "pid", COLUMN_ID, UNIT_COUNT);
+    table_column(&table, "tid", "tid", COLUMN_ID, UNIT_COUNT);
+    table_column(&table, "name", "thread", COLUMN_TEXT, UNIT_COUNT);
+    usage_columns(&table, count ? &usages->threads.items[0].usage : NULL);
+    for (size_t i = 0, shown = output_limit(&reading->output, &table, count); i < shown; i++) {
+        const struct thread_usage *thread = &usages->threads.items[i];
+        if (each_phase) {
+            table_number(&table, thread->phase + 1);
+            table_text(&table, recording->phases.items[thread->phase].label);
+        }
+        table_number(&table, thread->pid);
+        table_number(&table, thread->tid);
+        table_text(&table, thread->name);
+        usage_cells(&table, &thread->usage);
+    }
+    output_table(&reading->output, &table);
+    output_sentences(&reading->output, "notes", &usages->notes);
+}
+
+static int run_threads(const struct call *call)
+{
+    CLEANUP(reading_finish) struct reading reading;
+    if (reading_parse(call, &reading) != STATUS_OK)
+        return STATUS_USAGE;
+    reading.selection.totals_only = true;
+    CLEANUP(input_cleanup)
+    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    CLEANUP(timelines_free) struct timelines timelines = {0};
+    if (!input || timelines_require(input, &timelines) != 0)
+        return STATUS_FAILED;
+    CLEANUP(usages_free) struct usages usages;
+    usages_compute(input, &reading.selection, &timelines, &usages);
+    show(&reading, input->recording, &usages, call_has(call, "each-phase"));
+    return STATUS_OK;
+}
+
+COMMAND(threads) = {
+    .name = "threads",
+    .group = GROUP_READ,
+    .operands = "INPUT",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Show where each thread's time went",
+    .details = "A thread's wall time is the sum of its user and system time on a CPU, its time\n"
+               "waiting for a CPU, and its time blocked: asleep, or waiting for a lock or I/O.\n"
+               "The allocator's share needs the CPU profiler, and its calls the heap tracker.",
+    .examples = "profctl threads rec --phase \"load complete\"\n"
+                "profctl threads rec --each-phase --thread worker --json",
+    .flags = {threads_flags, scope_flags, table_flags},
+    .run = run_threads,
+};

@@ -1,0 +1,190 @@
+#include <math.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "cmd/reading.h"
+#include "cmd/targeting.h"
+#include "model/amount.h"
+#include "report/live.h"
+
+#define SORT_CHOICES "allocs|bytes|live" /* in the order of enum live_figure */
+#define CLEAR_SCREEN "\033[H\033[J"
+
+enum { LINES_BESIDE_ROWS = 6, MILLISECONDS_MIN = 50, MILLISECONDS_MAX = 24 * 3600 * 1000 };
+
+static const struct flag watch_flags[] = {
+    {.name = "interval", .value = "TIME", .help = "between looks, such as 500ms (default: 2s)"},
+    {.name = "count", .value = "N", .help = "stop after this many looks"},
+    {.name = "sort", .value = "WHAT", .choices = SORT_CHOICES, .help = "what to sort by"},
+    {.name = "rows", .value = "ROWS", .help = "rows to show, 0 for all (default: what fits)"},
+    {.name = "json", .help = "print each look as one line of JSON"},
+    {.name = "focus", .value = "REGEX", .help = "only cost under a matching function"},
+    {.name = "ignore", .value = "REGEX", .help = "no cost under a matching function"},
+    {.name = "by", .value = "WHAT", .choices = GROUPING_CHOICES, .help = "what a row is"},
+    {.name = "alloc-fn", .value = "REGEX", .help = "charge these functions' allocations to callers"},
+    {.name = "raw-frames", .help = "charge allocations to the direct caller of malloc or new"},
+    {0},
+};
+
+struct watch {
+    int milliseconds;
+    long looks; /* 0 for no end */
+    enum live_figure order;
+    bool fills_screen, rows_given;
+    struct output output;
+};
+
+static int parse_watch(const struct call *call, struct watch *watch)
+{
+    const char *interval = call_value(call, "interval");
+    const char *count = call_value(call, "count");
+    char *rest = "";
+    double nanoseconds = interval ? 1e9 * strtod(interval, &rest) : 2e9; /* bare: seconds */
+    if (*rest && !amount_parse(interval, UNIT_NANOSECONDS, &nanoseconds))
+        nanoseconds = NAN;
+    if (!(nanoseconds >= 1e6 * MILLISECONDS_MIN && nanoseconds <= 1e6 * MILLISECONDS_MAX))
+        return call_error(call, "--interval takes a time from 50ms to a day, not \"%s\"", interval);
+    watch->milliseconds = (int)(nanoseconds / 1e6);
+    watch->looks = count ? strtol(count, &rest, 10) : 0;
+    if (count && (*rest || watch->looks < 1))
+        return call_error(call, "--count takes a number above 0, not \"%s\"", count);
+    watch->order = call_choice(call, "sort", SORT_CHOICES);
+    watch->rows_given = call_has(call, "rows");
+    watch->fills_screen = isatty(STDOUT_FILENO) && watch->output.format == FORMAT_TEXT;
+    return STATUS_OK;
+}
+
+static int compare_rows(const void *left, const void *right, void *order)
+{
+    const struct live_row *a = left;
+    const struct live_row *b = right;
+    for (size_t i = 0; i < LIVE_FIGURE_COUNT; i++) {
+        size_t figure = (*(enum live_figure *)order + i) % LIVE_FIGURE_COUNT;
+        if (a->figures[figure] != b->figures[figure])
+            return a->figures[figure] > b->figures[figure] ? -1 : 1;
+    }
+    return strcmp(a->name, b->name);
+}
+
+/* Sorts the rows, and returns their sums. */
+static struct live_row fill_table(struct table *table, struct watch *watch, struct live *live)
+{
+    struct live_row sums = {0};
+    struct live_row *rows = live->rows.items;
+    size_t count = 0;
+    for (size_t i = 0; i < live->rows.count; i++) {
+        const double *figures = rows[i].figures;
+        for (size_t figure = 0; figure < LIVE_FIGURE_COUNT; figure++)
+            sums.figures[figure] += figures[figure];
+        if (figures[LIVE_ALLOCS] > 0 || figures[LIVE_HELD] > 0)
+            rows[count++] = rows[i];
+    }
+    if (count)
+        qsort_r(rows, count, sizeof(*rows), compare_rows, &watch->order);
+    table_column(table, "allocs_per_second", "allocs/s", COLUMN_AMOUNT, UNIT_COUNT);
+    table_column(table, "bytes_per_second", "bytes/s", COLUMN_AMOUNT, UNIT_BYTES);
+    table_column(table, "live", "live", COLUMN_AMOUNT, UNIT_BYTES);
+    table_column(table, "name", grouping_name(live->selection->by), COLUMN_NAME, UNIT_COUNT);
+    for (size_t i = 0, shown = output_limit(&watch->output, table, count); i < shown; i++) {
+        for (size_t figure = 0; figure < LIVE_FIGURE_COUNT; figure++)
+            table_number(table, round(rows[i].figures[figure]));
+        table_text(table, rows[i].name);
+    }
+    return sums;
+}
+
+static void print_json(const struct table *table, const double *sums, const struct live *live)
+{
+    json_t *notes = json_array();
+    for (size_t i = 0; i < live->notes.count; i++)
+        json_array_append_new(notes, json_string(live->notes.items[i]));
+    json_auto_t *look = json_pack(
+        "{so so so so so}", "allocs_per_second", json_figure(round(sums[LIVE_ALLOCS])),
+        "bytes_per_second", json_figure(round(sums[LIVE_BYTES])), "live",
+        json_figure(round(sums[LIVE_HELD])), "rows", table_json(table), "notes", notes);
+    json_dumpf(look, stdout, JSON_COMPACT);
+    putchar('\n');
+}
+
+static void show(struct watch *watch, struct live *live, const struct target *target)
+{
+    struct winsize window;
+    size_t beside = LINES_BESIDE_ROWS + 2 * live->notes.count;
+    if (watch->fills_screen && !watch->rows_given && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 &&
+        window.ws_row > 0)
+        watch->output.rows = window.ws_row > beside ? window.ws_row - beside : 1;
+    CLEANUP(table_free) struct table table = {0};
+    struct live_row sums = fill_table(&table, watch, live);
+    if (watch->output.format == FORMAT_JSON) {
+        print_json(&table, sums.figures, live);
+        return;
+    }
+    if (watch->fills_screen) {
+        fputs(CLEAR_SCREEN, stdout);
+        watch->output.started = false;
+    }
+    const struct agent *root = &target->agents.items[0];
+    size_t others = target->agents.count - 1;
+    AUTO_FREE char *title =
+        xformat("%s (%d)%s: %s allocations/s, %s/s, %s live", root->name, root->pid,
+                others ? intern_format(" and %zu more", others) : "",
+                amount(round(sums.figures[LIVE_ALLOCS]), UNIT_COUNT).text,
+                amount(round(sums.figures[LIVE_BYTES]), UNIT_BYTES).text,
+                amount(sums.figures[LIVE_HELD], UNIT_BYTES).text);
+    table.title = title;
+    table.omitted = 0;
+    output_table(&watch->output, &table);
+    output_sentences(&watch->output, "notes", &live->notes);
+}
+
+static int keep_watching(struct watch *watch, struct live *live, struct target *target)
+{
+    for (long look = 1;; look++) {
+        enum live_result result = live_look(live, target);
+        if (result == LIVE_ENDED)
+            warning("process %d has ended", target->agents.items[0].pid);
+        if (result != LIVE_SEEN)
+            return result == LIVE_ENDED && look > 1 ? STATUS_OK : STATUS_FAILED;
+        show(watch, live, target);
+        if (fflush(stdout) != 0 || look == watch->looks)
+            return STATUS_OK;
+        poll(NULL, 0, watch->milliseconds);
+        target_refresh(target);
+    }
+}
+
+static int run_watch(const struct call *call)
+{
+    CLEANUP(reading_finish) struct reading reading;
+    if (reading_parse(call, &reading) != STATUS_OK)
+        return STATUS_USAGE;
+    struct watch watch = {.output = reading.output};
+    if (parse_watch(call, &watch) != STATUS_OK)
+        return STATUS_USAGE;
+    reading.selection.pids.count = 0; /* here, -p names the target */
+    struct target target;
+    int status = target_from_call(call, &target);
+    if (status != STATUS_OK)
+        return status;
+    struct live live = {.selection = &reading.selection, .symbolizer = symbolizer_new(NULL, NULL)};
+    status = keep_watching(&watch, &live, &target);
+    live_free(&live);
+    target_free(&target);
+    return status;
+}
+
+COMMAND(watch) = {
+    .name = "watch",
+    .group = GROUP_SHOW,
+    .summary = "Show a running process's top allocators, again and again",
+    .details = "It ends no phase and writes nothing to the recording. Rates are since the previous\n"
+               "look; the first look's are since the phase began. The heap tracker must be running.",
+    .examples = "profctl watch -n redis-server\n"
+                "profctl watch -p 812 --sort live --interval 10s\n"
+                "profctl watch --count 1 --json",
+    .flags = {target_flags, watch_flags},
+    .run = run_watch,
+};

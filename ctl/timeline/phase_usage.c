@@ -1,0 +1,72 @@
+#include "timeline/phase_usage.h"
+
+#include "timeline/resident.h"
+
+static void begin_table(struct table *table, const char *title)
+{
+    table->title = title;
+    table_column(table, NULL, "#", COLUMN_ID, UNIT_COUNT);
+    table_column(table, NULL, "phase", COLUMN_TEXT, UNIT_COUNT);
+}
+
+static void begin_row(struct table *table, const struct recording *recording, uint32_t phase)
+{
+    table_number(table, phase + 1);
+    table_text(table, recording->phases.items[phase].label);
+}
+
+int phase_usage_load(struct phase_usage *usage, const struct input *input,
+                     const struct selection *selection)
+{
+    *usage = (struct phase_usage){.input = input};
+    if (timelines_read(input, &usage->timelines) != 0)
+        return -1;
+    usages_compute(input, selection, &usage->timelines, &usage->usages);
+    begin_table(&usage->time, "Time");
+    usage_columns(&usage->time, &usage->usages.all);
+    begin_table(&usage->memory, "Resident memory at the end");
+    resident_columns(&usage->memory, true);
+    return 0;
+}
+
+void phase_usage_free(struct phase_usage *usage)
+{
+    timelines_free(&usage->timelines);
+    usages_free(&usage->usages);
+    table_free(&usage->time);
+    table_free(&usage->memory);
+}
+
+void phase_usage_columns(struct table *table)
+{
+    usage_columns(table, NULL);
+    resident_columns(table, false);
+}
+
+void phase_usage_cells(struct phase_usage *usage, struct table *table, uint32_t phase)
+{
+    const struct recording *recording = usage->input->recording;
+    json_auto_t *split = resident_split(usage->input, &usage->timelines, phase);
+    usage_cells(table, &usage->usages.phases[phase]);
+    resident_cells(table, split);
+    resident_describe(split, &usage->usages.notes);
+    if (recording) {
+        begin_row(&usage->time, recording, phase);
+        usage_cells(&usage->time, &usage->usages.phases[phase]);
+    }
+    if (split) {
+        begin_row(&usage->memory, recording, phase);
+        resident_cells(&usage->memory, split);
+    }
+}
+
+void phase_usage_finish(struct phase_usage *usage, struct output *output, struct sentences *notes)
+{
+    bool for_people = output->format == FORMAT_TEXT || output->format == FORMAT_MARKDOWN;
+    if (for_people && table_rows(&usage->time) > 0)
+        output_table(output, &usage->time);
+    if (for_people && table_rows(&usage->memory) > 0)
+        output_table(output, &usage->memory);
+    for (size_t i = 0; i < usage->usages.notes.count; i++)
+        sentences_add(notes, "%s", usage->usages.notes.items[i]);
+}
