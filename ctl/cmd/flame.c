@@ -3,7 +3,7 @@
 #include "analyze/diff.h"
 #include "report/subject.h"
 #include "report/svg.h"
-#include "write/destination.h"
+#include "write/out_file.h"
 
 enum { WIDTH_DEFAULT = 1200, WIDTH_MIN = 200, WIDTH_MAX = 20000 };
 
@@ -65,11 +65,11 @@ static int prepare(const struct call *call, struct subject *subject, struct flam
 
 static int draw(const char *path, const struct flame *flame)
 {
-    FILE *stream = destination_open(path);
+    FILE *stream = out_file_open(path);
     if (!stream)
         return -1;
     svg_write(stream, flame);
-    return destination_close(stream, path);
+    return out_file_close(stream, path);
 }
 
 static int run_flame(const struct call *call)

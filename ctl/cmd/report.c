@@ -1,6 +1,6 @@
 #include "report/html.h"
 #include "report/report_data.h"
-#include "write/destination.h"
+#include "write/out_file.h"
 
 static const struct flag report_flags[] = {
     {.name = "output", .letter = 'o', .value = "FILE", .help = "the HTML file to write, or -"},
@@ -15,11 +15,11 @@ static int run_report(const struct call *call)
         return status;
     json_auto_t *data = report_data(&subject);
     const char *path = call_value(call, "output");
-    FILE *stream = data ? destination_open(path) : NULL;
+    FILE *stream = data ? out_file_open(path) : NULL;
     if (!stream)
         return STATUS_FAILED;
     html_write(stream, data);
-    return destination_close(stream, path) == 0 ? STATUS_OK : STATUS_FAILED;
+    return out_file_close(stream, path) == 0 ? STATUS_OK : STATUS_FAILED;
 }
 
 COMMAND(report) = {

@@ -13,7 +13,8 @@ libctl_a_SOURCES += \
 	ctl/timeline/resident.c ctl/timeline/resident.h \
 	ctl/timeline/timeline.c ctl/timeline/timeline.h \
 	ctl/timeline/trace.c ctl/timeline/trace.h \
-	ctl/timeline/usage.c ctl/timeline/usage.h
+	ctl/timeline/usage.c ctl/timeline/usage.h \
+	ctl/write/out_file.c ctl/write/out_file.h
 
 profctl_SOURCES += \
 	ctl/cmd/flame.c \

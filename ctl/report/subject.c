@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyze/unfold.h"
+#include "write/out_file.h"
 
 const struct flag subject_flags[] = {
     {.name = "baseline", .value = "BASE", .help = "compare with this recording or file"},
@@ -31,6 +32,9 @@ int subject_load(const struct call *call, struct subject *subject)
         baseline = path;
     if (!baseline && call_has(call, "base-per"))
         return call_error(call, "--base-per needs --baseline or --base-phase");
+    const char *output = call_value(call, "output");
+    if (out_file_check(output, path) != 0 || out_file_check(output, baseline) != 0)
+        return STATUS_FAILED;
 
     const struct selection *selection = &subject->reading.selection;
     subject->input = input_load(path, selection);

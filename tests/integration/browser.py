@@ -1,0 +1,68 @@
+"""Headless Chromium, for the tests of the report and for the benchmark."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-dev-shm-usage",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--window-size=1400,1000",
+]
+
+# A canvas is painted in the frame after the one that gives it a size.
+AFTER_PAINTING = """
+const next = (left) => (left ? requestAnimationFrame(() => next(left - 1)) : arguments[0]());
+next(3);
+"""
+
+
+class Browser:
+    def __init__(self, chromium: str, chromedriver: str) -> None:
+        options = webdriver.ChromeOptions()
+        options.binary_location = chromium
+        for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
+            options.add_argument(flag)
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+        self.driver: Any = webdriver.Chrome(service=Service(chromedriver), options=options)
+
+    def close(self) -> None:
+        self.driver.quit()
+
+    def open(self, file: Path, fragment: str = "", ready: str = "main > *") -> None:
+        self.driver.get("about:blank")
+        self.driver.get(f"{file.resolve().as_uri()}#{fragment}")
+        WebDriverWait(self.driver, 60, 0.02).until(lambda _: self.all(ready))
+        self.settle()
+
+    def settle(self) -> None:
+        self.driver.execute_async_script(AFTER_PAINTING)
+
+    def all(self, selector: str) -> Any:
+        return self.driver.find_elements(By.CSS_SELECTOR, selector)
+
+    def one(self, selector: str) -> Any:
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def errors(self) -> list[str]:
+        """What the page complained of since the last call."""
+        return [entry["message"] for entry in self.driver.get_log("browser")]
+
+    def requests(self) -> list[str]:
+        """The addresses that it asked for since the last call."""
+        events = [json.loads(line["message"])["message"] for line in self.driver.get_log("performance")]
+        sent = [event for event in events if event["method"] == "Network.requestWillBeSent"]
+        return [event["params"]["request"]["url"] for event in sent]
