@@ -28,9 +28,10 @@ void series_spread(const struct grid *grid, double *series, uint64_t from, uint6
 
 void series_raise(const struct grid *grid, double *series, uint64_t from, uint64_t to, double level)
 {
-    size_t last = grid_bucket(grid, to);
-    size_t next = grid_bucket(grid, from) + 1;
-    for (size_t i = next < last ? next : last; i <= last; i++)
+    /* Readings come just after the edges of buckets, and speak for the bucket before. */
+    uint64_t margin = (to - from < grid->width ? to - from : grid->width) / 2;
+    size_t last = grid_bucket(grid, to - margin);
+    for (size_t i = grid_bucket(grid, from + margin); i <= last; i++)
         if (series[i] < level)
             series[i] = level;
 }

@@ -27,7 +27,7 @@ size_t grid_bucket(const struct grid *grid, uint64_t time);
 void series_spread(const struct grid *grid, double *series, uint64_t from, uint64_t to,
                    double amount);
 
-/* Raises the buckets of (from, to] to a level. */
+/* Raises the buckets of an interval to the level that was read at its end. */
 void series_raise(const struct grid *grid, double *series, uint64_t from, uint64_t to,
                   double level);
 

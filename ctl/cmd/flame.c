@@ -83,7 +83,8 @@ static int run_flame(const struct call *call)
         return status;
     if (subject.reading.selection.metrics.count > 1)
         return call_error(call, "a flame graph shows one metric");
-    bool drawn = prepare(call, &subject, &flame) == 0 && draw(call_value(call, "output"), &flame) == 0;
+    bool drawn =
+        prepare(call, &subject, &flame) == 0 && draw(call_value(call, "output"), &flame) == 0;
     free(flame.notes.items);
     return drawn ? STATUS_OK : STATUS_FAILED;
 }
@@ -95,8 +96,9 @@ COMMAND(flame) = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Write a flame graph as a standalone SVG file",
-    .details = "In a browser, a click zooms in, Escape zooms out and \"/\" searches. With a baseline,\n"
-               "orange stacks cost more than they did and blue ones less.",
+    .details =
+        "In a browser, a click zooms in, Escape zooms out and \"/\" searches. With a baseline,\n"
+        "orange stacks cost more than they did and blue ones less.",
     .examples = "profctl flame rec -o cpu.svg\n"
                 "profctl flame rec --metric allocs --baseline last-week -o allocs.svg\n"
                 "perf script | profctl flame - -o perf.svg",

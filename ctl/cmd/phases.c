@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cmd/reading.h"
+#include "timeline/phase_usage.h"
 
 /* A metric's column: its total in each phase, or NAN where its profiler did not run. */
 struct phase_totals {
@@ -75,7 +76,7 @@ static uint32_t *count_processes(const struct input *input, size_t phase_count)
 }
 
 static void show(struct reading *reading, const struct input *input, size_t phase_count,
-                 const struct phase_columns *columns)
+                 const struct phase_columns *columns, struct phase_usage *usage)
 {
     struct table table = {.key = "phases"};
     table_column(&table, "number", "#", COLUMN_ID, UNIT_COUNT);
@@ -92,6 +93,7 @@ static void show(struct reading *reading, const struct input *input, size_t phas
         if (is_shown)
             quality_describe(columns->items[i].measure, &notes);
     }
+    phase_usage_columns(&table);
     AUTO_FREE uint32_t *processes = count_processes(input, phase_count);
     const struct recording *recording = input->recording;
     for (size_t phase = 0; phase < phase_count; phase++) {
@@ -107,12 +109,14 @@ static void show(struct reading *reading, const struct input *input, size_t phas
         table_number(&table, recording ? (double)processes[phase] : NAN);
         for (size_t i = 0; i < columns->count; i++)
             table_number(&table, columns->items[i].totals[phase]);
-        while (table.cells.count % table.columns.count != 0)
+        if (columns->count == 0 && reading->output.format == FORMAT_JSON)
             table_number(&table, NAN);
+        phase_usage_cells(usage, &table, phase);
     }
     if (phase_count == 0)
         sentences_add(&notes, "The recording has no phase yet; \"profctl dump\" ends one.");
     output_table(&reading->output, &table);
+    phase_usage_finish(usage, &reading->output, &notes);
     output_sentences(&reading->output, "notes", &notes);
 }
 
@@ -126,14 +130,15 @@ static int run_phases(const struct call *call)
         reading.output.rows = SIZE_MAX;
     CLEANUP(input_cleanup)
     struct input *input = input_load(call->operands.items[0], &reading.selection);
-    if (!input)
+    CLEANUP(phase_usage_free) struct phase_usage usage = {0};
+    if (!input || phase_usage_load(&usage, input, &reading.selection) != 0)
         return STATUS_FAILED;
 
     size_t phase_count = input->recording ? input->recording->phases.count : 1;
     struct phase_columns columns = {0};
     int result = choose_columns(input, &reading.selection.metrics, phase_count, &columns);
     if (result == 0)
-        show(&reading, input, phase_count, &columns);
+        show(&reading, input, phase_count, &columns, &usage);
     for (size_t i = 0; i < columns.count; i++)
         free(columns.items[i].totals);
     free(columns.items);
@@ -147,7 +152,8 @@ COMMAND(phases) = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Show what each phase cost",
-    .details = "The table has the main metrics; JSON and CSV have them all.",
+    .details = "The first table has the main metrics; JSON and CSV have them all. The others tell\n"
+               "where the time went, and why resident memory exceeded the heap.",
     .examples = "profctl phases rec\n"
                 "profctl phases rec --metric allocs,live --focus processCommand --json",
     .flags = {scope_flags, reading_flags, table_flags},

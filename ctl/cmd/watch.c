@@ -24,7 +24,9 @@ static const struct flag watch_flags[] = {
     {.name = "focus", .value = "REGEX", .help = "only cost under a matching function"},
     {.name = "ignore", .value = "REGEX", .help = "no cost under a matching function"},
     {.name = "by", .value = "WHAT", .choices = GROUPING_CHOICES, .help = "what a row is"},
-    {.name = "alloc-fn", .value = "REGEX", .help = "charge these functions' allocations to callers"},
+    {.name = "alloc-fn",
+     .value = "REGEX",
+     .help = "charge these functions' allocations to callers"},
     {.name = "raw-frames", .help = "charge allocations to the direct caller of malloc or new"},
     {0},
 };
@@ -101,10 +103,10 @@ static void print_json(const struct table *table, const double *sums, const stru
     json_t *notes = json_array();
     for (size_t i = 0; i < live->notes.count; i++)
         json_array_append_new(notes, json_string(live->notes.items[i]));
-    json_auto_t *look = json_pack(
-        "{so so so so so}", "allocs_per_second", json_figure(round(sums[LIVE_ALLOCS])),
-        "bytes_per_second", json_figure(round(sums[LIVE_BYTES])), "live",
-        json_figure(round(sums[LIVE_HELD])), "rows", table_json(table), "notes", notes);
+    json_auto_t *look =
+        json_pack("{so so so so so}", "allocs_per_second", json_figure(round(sums[LIVE_ALLOCS])),
+                  "bytes_per_second", json_figure(round(sums[LIVE_BYTES])), "live",
+                  json_figure(round(sums[LIVE_HELD])), "rows", table_json(table), "notes", notes);
     json_dumpf(look, stdout, JSON_COMPACT);
     putchar('\n');
 }
@@ -113,8 +115,8 @@ static void show(struct watch *watch, struct live *live, const struct target *ta
 {
     struct winsize window;
     size_t beside = LINES_BESIDE_ROWS + 2 * live->notes.count;
-    if (watch->fills_screen && !watch->rows_given && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 &&
-        window.ws_row > 0)
+    if (watch->fills_screen && !watch->rows_given &&
+        ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 0)
         watch->output.rows = window.ws_row > beside ? window.ws_row - beside : 1;
     CLEANUP(table_free) struct table table = {0};
     struct live_row sums = fill_table(&table, watch, live);
@@ -128,12 +130,11 @@ static void show(struct watch *watch, struct live *live, const struct target *ta
     }
     const struct agent *root = &target->agents.items[0];
     size_t others = target->agents.count - 1;
-    AUTO_FREE char *title =
-        xformat("%s (%d)%s: %s allocations/s, %s/s, %s live", root->name, root->pid,
-                others ? intern_format(" and %zu more", others) : "",
-                amount(round(sums.figures[LIVE_ALLOCS]), UNIT_COUNT).text,
-                amount(round(sums.figures[LIVE_BYTES]), UNIT_BYTES).text,
-                amount(sums.figures[LIVE_HELD], UNIT_BYTES).text);
+    AUTO_FREE char *title = xformat("%s (%d)%s: %s allocations/s, %s/s, %s live", root->name,
+                                    root->pid, others ? intern_format(" and %zu more", others) : "",
+                                    amount(round(sums.figures[LIVE_ALLOCS]), UNIT_COUNT).text,
+                                    amount(round(sums.figures[LIVE_BYTES]), UNIT_BYTES).text,
+                                    amount(sums.figures[LIVE_HELD], UNIT_BYTES).text);
     table.title = title;
     table.omitted = 0;
     output_table(&watch->output, &table);
@@ -180,8 +181,9 @@ COMMAND(watch) = {
     .name = "watch",
     .group = GROUP_SHOW,
     .summary = "Show a running process's top allocators, again and again",
-    .details = "It ends no phase and writes nothing to the recording. Rates are since the previous\n"
-               "look; the first look's are since the phase began. The heap tracker must be running.",
+    .details =
+        "It ends no phase and writes nothing to the recording. Rates are since the previous\n"
+        "look; the first look's are since the phase began. The heap tracker must be running.",
     .examples = "profctl watch -n redis-server\n"
                 "profctl watch -p 812 --sort live --interval 10s\n"
                 "profctl watch --count 1 --json",

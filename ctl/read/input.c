@@ -24,9 +24,12 @@ struct loader {
     VECTOR(const json_t *) details; /* by source */
 };
 
-static bool needs_names(const struct selection *selection)
+/* A CPU profile always does: its totals include the time in the allocator. */
+static bool needs_names(const struct loader *loader)
 {
-    return !selection->totals_only || selection->focus.count || selection->ignore.count;
+    const struct selection *selection = loader->selection;
+    return !selection->totals_only || selection->focus.count || selection->ignore.count ||
+           loader->reader.profile->kind == PROFILE_CPU;
 }
 
 static bool wants_positions(void *context, const struct module *module)
@@ -35,7 +38,7 @@ static bool wants_positions(void *context, const struct module *module)
     const struct selection *selection = loader->selection;
     if (selection->positions || selection->by == BY_LINE || selection->by == BY_FILE)
         return true;
-    return needs_names(selection) && !selection->no_inlines &&
+    return needs_names(loader) && !selection->no_inlines &&
            symbolizer_knows_inlines(loader->symbolizer, module);
 }
 
@@ -126,7 +129,7 @@ static struct profile *loader_finish(struct loader *loader, bool from_agent)
         settle_metric(loader, &profile->metrics.items[i]);
     if (from_agent)
         overhead_set_apart(profile);
-    if (needs_names(selection)) {
+    if (needs_names(loader)) {
         symbolizer_name_frames(loader->symbolizer, profile);
         if (selection->no_inlines)
             filter_inlines(profile);

@@ -105,7 +105,8 @@ enum live_result live_look(struct live *live, const struct target *target)
     }
     for (size_t i = 0; i < count; i++) {
         if (replies[i].error && !replies[i].gone)
-            sentences_add(&live->notes, "Process %d is left out: %s", agents[i].pid, replies[i].error);
+            sentences_add(&live->notes, "Process %d is left out: %s", agents[i].pid,
+                          replies[i].error);
         if (result == LIVE_SEEN && !replies[i].error && take_in(live, &agents[i], &replies[i]) != 0)
             result = LIVE_FAILED;
         reply_free(&replies[i]);

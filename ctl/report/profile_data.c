@@ -40,7 +40,10 @@ static json_t *diff_data(struct measure before, struct measure after, struct nam
                                                     name_list_id(names, row->function), "cause",
                                                     row->cause, "noise", noise));
     }
-    return json_pack("{so so so}", "findings", sentences_data(&diff.findings), "warnings",
+    struct sentences notes = {0};
+    quality_describe(before, &notes);
+    return json_pack("{sb so so so so}", "noise", change_is_noise(diff.total), "baseline_notes",
+                     sentences_data(&notes), "findings", sentences_data(&diff.findings), "warnings",
                      sentences_data(&diff.warnings), "causes", causes);
 }
 

@@ -160,7 +160,9 @@ json_t *report_data(struct subject *subject)
     json_t *objects = json_array();
     json_object_update_new(
         data, json_pack("{ss so ss ss so so sO so}", "title", subject_title(subject->input),
-                        "command", command_data(subject->input), "version", PACKAGE_STRING, "by", grouping_name(subject->reading.selection.by), "names", names_data(&names, objects), "objects", objects, "profiles",
-                        profiles, "baseline", baseline_data(subject)));
+                        "command", command_data(subject->input), "version", PACKAGE_STRING, "by",
+                        grouping_name(subject->reading.selection.by), "names",
+                        names_data(&names, objects), "objects", objects, "profiles", profiles,
+                        "baseline", baseline_data(subject)));
     return data;
 }

@@ -61,8 +61,8 @@ json_t *resident_split(const struct input *input, const struct timelines *timeli
 void resident_columns(struct table *table, bool for_people)
 {
     for (size_t i = 0; i < COUNT_OF(shares); i++)
-        table_column(table, intern_format("memory.%s", shares[i].key), for_people ? shares[i].title : NULL,
-                     COLUMN_AMOUNT, UNIT_BYTES);
+        table_column(table, intern_format("memory.%s", shares[i].key),
+                     for_people ? shares[i].title : NULL, COLUMN_AMOUNT, UNIT_BYTES);
 }
 
 void resident_cells(struct table *table, const json_t *split)

@@ -143,7 +143,8 @@ int timelines_require(const struct input *input, struct timelines *timelines)
     if (!input->recording)
         return fail("%s has no timeline; only a recording's folder has one", input->path);
     return fail("%s has no timeline here; one is recorded while a profiler runs, unless %s is "
-                "\"none\"", input->path, ENV_TIMELINE);
+                "\"none\"",
+                input->path, ENV_TIMELINE);
 }
 
 void timelines_free(struct timelines *timelines)

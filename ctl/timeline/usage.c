@@ -104,8 +104,8 @@ static void count_spans(struct tally *tally, const struct input *input)
     const struct recording *recording = tally->recording;
     for (size_t i = 0; i < recording->phases.count; i++) {
         const struct recorded_phase *phase = &recording->phases.items[i];
-        if (input->selected_phases[i])
-            add_to_phase(tally, i, USAGE_WALL, (double)phase->end - (double)phase->start);
+        if (input->selected_phases[i] && phase->start >= 0 && phase->end >= phase->start)
+            add_to_phase(tally, i, USAGE_WALL, (double)(phase->end - phase->start));
     }
     for (size_t i = 0; i < recording->spans.count; i++) {
         const struct recorded_span *span = &recording->spans.items[i];
@@ -224,6 +224,9 @@ void usages_compute(const struct input *input, const struct selection *selection
     struct tally tally = {.recording = input->recording, .usages = usages};
     count_everything(&tally, input, selection, timelines);
     timelines_describe_losses(timelines, &usages->notes);
+    if (selection->focus.count || selection->ignore.count)
+        sentences_add(&usages->notes, "--focus and --ignore filter the profilers' costs, but not "
+                                      "wall, user, system, waiting or blocked time.");
     finish(&usages->all, per);
     for (size_t i = 0; i < phase_count; i++)
         finish(&usages->phases[i], per);
@@ -244,7 +247,8 @@ void usages_free(struct usages *usages)
 void usage_columns(struct table *table, const struct usage *shown)
 {
     for (size_t i = 0; i < USAGE_FIGURE_COUNT; i++)
-        table_column(table, figures[i].key, !shown || isnan(shown->figures[i]) ? NULL : figures[i].title,
+        table_column(table, figures[i].key,
+                     !shown || isnan(shown->figures[i]) ? NULL : figures[i].title,
                      i == USAGE_PARALLELISM ? COLUMN_DECIMAL : COLUMN_AMOUNT, figures[i].unit);
 }
 

@@ -2,11 +2,13 @@
 
 import { matchNames, metrics, nameText } from "page/data.js";
 import { button, choice, element, span } from "page/dom.js";
-import { shorten } from "page/format.js";
+import { withoutTemplateArguments } from "page/format.js";
 import { DIRECTIONS } from "page/frames.js";
 import { openFunction, pick, remember, state } from "page/state.js";
 
 /** @typedef {import("page/data.js").Metric} Metric */
+
+const LONG_NAME = 56;
 
 /** @param {Metric} chosen */
 export function metricChoice(chosen, among = metrics) {
@@ -43,6 +45,11 @@ export function searchBox(search) {
 
 /** @param {number} name @param {() => void} [click] */
 export function functionLink(name, click = () => openFunction(name)) {
+  return button(briefName(name), click, { class: "link name clip", title: nameText(name) });
+}
+
+/** @param {number} name */
+export function briefName(name) {
   const text = nameText(name);
-  return button(shorten(text, 120), click, { class: "link name clip", title: text });
+  return text.length > LONG_NAME ? withoutTemplateArguments(text) : text;
 }

@@ -1,7 +1,7 @@
 // The few things that a reader should know first. Each rule speaks only when its figure is large.
 
 import { functionLink } from "page/controls.js";
-import { ALL_PHASES, data, findMetric, findPhase, metrics } from "page/data.js";
+import { ALL_PHASES, data, findMetric, findPhase, metrics, phaseTitle } from "page/data.js";
 import { button } from "page/dom.js";
 import { amount, bytes, count, duration, percent, percentChange } from "page/format.js";
 import {
@@ -47,7 +47,8 @@ function changes() {
   return compared.flatMap((metric) => {
     const before = sum(baselineCosts(metric, state.phase));
     const after = sum(selfCosts(metric, state.phase));
-    if (Math.abs(after - before) <= 0.02 * before) return [];
+    const noise = state.phase === ALL_PHASES ? metric.diff?.noise : metric.estimated;
+    if (noise || Math.abs(after - before) <= 0.02 * before) return [];
     const cause = state.phase === ALL_PHASES && metric.diff?.findings[0];
     const text = [
       `From ${amount(before, metric.unit)} to ${amount(after, metric.unit)}. `,
@@ -131,11 +132,13 @@ function peak() {
 
 /** @returns {Finding[]} */
 function slack() {
-  const { memory } = findPhase(state.phase) ?? data.phases[data.phases.length - 1] ?? {};
-  if (!memory || memory.slack_has_untracked || memory.slack_has_anonymous) return [];
+  // Slack after a program has freed everything on its way out says nothing.
+  const phase = findPhase(state.phase) ?? data.phases.findLast(({ label }) => label !== "exit");
+  const memory = phase?.label !== "exit" && phase?.memory;
+  if (!phase || !memory || memory.slack_has_untracked || memory.slack_has_anonymous) return [];
   if (memory.slack < Math.max(8 * MEBIBYTE, 0.3 * memory.resident)) return [];
   const text = [
-    `At the end the allocator keeps ${bytes(memory.slack)} beside ${bytes(memory.live)} of live blocks.`,
+    `After ${phaseTitle(phase)} the allocator keeps ${bytes(memory.slack)} beside ${bytes(memory.live)} of live blocks.`,
   ];
   return [
     { figure: percent(memory.slack, memory.resident), topic: "of resident memory is slack", text },

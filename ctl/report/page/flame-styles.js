@@ -3,7 +3,7 @@
 import { data } from "page/data.js";
 import { legend } from "page/dom.js";
 import { amount, change, percent, percentChange } from "page/format.js";
-import { ranked } from "page/stacks.js";
+import { inclusive, ranked } from "page/stacks.js";
 
 /** @typedef {import("page/data.js").Metric} Metric */
 /** @typedef {import("page/flame.js").FlameStyle} FlameStyle */
@@ -12,19 +12,22 @@ import { ranked } from "page/stacks.js";
 const OBJECT_COLOURS = 5;
 
 /**
- * Gives the objects with most cost of their own a colour each.
+ * Gives the objects that fill most of the picture a colour each.
  * @param {import("page/stacks.js").Tree} tree @param {Float64Array} self
  */
 export function objectColours(tree, self) {
   const costs = new Float64Array(data.objects.length);
-  for (let node = 1; node < self.length; node++)
-    costs[data.names.object[tree.name[node]]] += self[node];
-  const objects = ranked(costs).slice(0, OBJECT_COLOURS);
+  const total = inclusive(tree, self);
+  for (let node = 1; node < total.length; node++)
+    costs[data.names.object[tree.name[node]]] += total[node];
+  const all = ranked(costs);
+  const objects = all.slice(0, OBJECT_COLOURS);
   /** @type {[string, string][]} */
   const entries = objects.map((object, i) => [`flame-${i}`, data.objects[object] || "unknown"]);
+  if (all.length > objects.length) entries.push(["flame-other", "other"]);
   const known = objects.some((object) => data.objects[object]);
   return {
-    legend: known && legend([...entries, ["flame-other", "other"]]),
+    legend: known && legend(entries),
     /** Neighbours differ a little, so that their edges show. @type {FlameStyle["paint"]} */
     paint({ name }) {
       const rank = objects.indexOf(data.names.object[name]);

@@ -96,12 +96,8 @@ export function sizeClass(bound) {
   return `≤ ${bytes(bound).replace(/\.0+ /, " ")}`;
 }
 
-/**
- * Fits a name into so many characters, giving up template arguments first.
- * @param {string} name @param {number} room
- */
-export function shorten(name, room) {
-  if (name.length <= room) return name;
+/** @param {string} name */
+export function withoutTemplateArguments(name) {
   let depth = 0;
   let short = "";
   for (const token of name.split(/(operator ?[<>=-]+|->|[<>])/)) {
@@ -109,5 +105,15 @@ export function shorten(name, room) {
     if (depth === 0) short += token === "<" && short ? "<…" : token;
     if (token === "<" && short.length > 1) depth++;
   }
+  return depth === 0 ? short : name;
+}
+
+/**
+ * Fits a name into so many characters, giving up template arguments first.
+ * @param {string} name @param {number} room
+ */
+export function shorten(name, room) {
+  if (name.length <= room) return name;
+  const short = withoutTemplateArguments(name);
   return short.length <= room ? short : `${short.slice(0, Math.max(0, room - 1))}…`;
 }

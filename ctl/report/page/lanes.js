@@ -1,6 +1,6 @@
 // The rows of the timeline. Each paints a range of time, and gives the figures for a part of it.
 
-import { data, phaseTitle } from "page/data.js";
+import { ALL_PHASES, data, phaseTitle } from "page/data.js";
 import { brief, bytes, duration, percent } from "page/format.js";
 import { pick, state } from "page/state.js";
 import { colour } from "page/surface.js";
@@ -63,14 +63,14 @@ export function processFigures(range) {
   const heap = [
     ["allocations", brief(Math.round(allocs), "count")],
     ["allocated", bytes(Math.round(amounts(curves.bytes, range)[0]))],
-    ["live heap", bytes(levels(curves.live, range)[0])],
+    ["peak live", bytes(levels(curves.live, range)[0])],
   ];
   return [
     ["CPU time", duration(running)],
     ["parallelism", (running / length(range)).toFixed(2)],
     ["waiting", duration(amounts(curves.waiting, range)[0])],
     ...(curves.live.length ? heap : []),
-    ["resident", bytes(levels(curves.resident, range)[0])],
+    ["peak resident", bytes(levels(curves.resident, range)[0])],
   ];
 }
 
@@ -116,7 +116,7 @@ const phaseLane = {
   },
   click(time) {
     const phase = phaseAt(time);
-    if (phase) pick({ phase: phase.number === state.phase ? 0 : phase.number });
+    if (phase) pick({ phase: phase.number === state.phase ? ALL_PHASES : phase.number });
   },
 };
 

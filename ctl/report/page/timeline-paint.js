@@ -45,13 +45,14 @@ export function paintAxis(plot) {
   const step = roundStep(((range.to - range.from) * TICK_SPACING) / width);
   context.font = `11px ${SANS}`;
   inside(plot, 0, () => {
-    for (let tick = Math.ceil(range.from / step); tick * step < range.to; tick++) {
+    for (let tick = Math.floor(range.from / step); tick * step < range.to; tick++) {
       const x = Math.round(position(plot, tick * step));
       const label = moment(tick * step, step);
       context.fillStyle = colour("line");
       context.fillRect(x, 4, 1, AXIS - 4);
       context.fillStyle = colour("muted");
-      if (x + 5 + context.measureText(label).width < width) context.fillText(label, x + 5, 11);
+      if (x > -5 && x + 5 + context.measureText(label).width < width)
+        context.fillText(label, x + 5, 11);
     }
   });
 }

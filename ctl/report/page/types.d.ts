@@ -49,6 +49,8 @@ interface Samples {
 }
 
 interface Diff {
+  noise: boolean; // the change in the total may be chance
+  baseline_notes: string[];
   findings: string[];
   warnings: string[];
   causes: { name: number; cause: string; noise: boolean }[];
@@ -65,6 +67,8 @@ interface Usage {
   program: number | null;
   allocator_calls: number | null;
   allocator_mean: number | null;
+  calls: number | null;
+  instructions_per_call: number | null;
 }
 
 interface Phase {

@@ -13,7 +13,13 @@ const FIGURES = {
   allocator: ["in allocator", "nanoseconds", "Sampled CPU time in malloc, free and their kin"],
   program: ["in program", "nanoseconds", "The rest of the sampled CPU time"],
   allocator_calls: ["allocations", "count", "Calls that allocated a block"],
-  allocator_mean: ["each", "nanoseconds", "Allocator time for one allocation and its free"],
+  calls: ["calls", "count", "Calls that callgrind counted"],
+  instructions_per_call: ["Ir per call", "count", "Instructions for each counted call"],
+  allocator_mean: [
+    "per allocation",
+    "nanoseconds",
+    "Allocator time for one allocation and its free",
+  ],
 };
 
 /** @param {Usage} usage @param {keyof Usage} key @returns {[string, string]} */

@@ -62,23 +62,20 @@ function changeTable(metric, pair) {
           meter(size[name] / size[rows[0]], delta[name] > 0 ? "more" : "less"),
         ),
     },
-    {
-      title: "cause",
-      kind: "text",
-      value: (name) => causes.get(name) ?? "",
-      show: (name) => causes.get(name),
-    },
   ];
+  const cause = (/** @type {number} */ name) => causes.get(name) ?? "";
+  if (rows.some(cause)) columns.push({ title: "cause", kind: "text", value: cause, show: cause });
   return rows.length ? new Table(columns, rows, { page: 8 }).element : nothing("Nothing changed.");
 }
 
 /** @param {Metric} metric @param {Pair} pair */
 function changesCard(metric, pair) {
   const [before, after] = [sum(pair.before), sum(pair.after)];
+  const noise = state.phase === ALL_PHASES && metric.diff?.noise ? ", within noise" : "";
   const totals = figures([
     ["baseline", amount(before, metric.unit)],
     ["this run", amount(after, metric.unit)],
-    ["change", `${change(after - before, metric.unit)} (${percentChange(before, after)})`],
+    ["change", `${change(after - before, metric.unit)} (${percentChange(before, after)}${noise})`],
   ]);
   const findings = (metric.diff?.findings ?? []).map((finding) => element("li", {}, finding));
   return card(
@@ -142,6 +139,9 @@ export function compareView() {
     box("toolbar", metricChoice(metric, comparedMetrics), directionChoice(), search),
     changesCard(metric, pair),
     ...cards,
-    noteList(metric.notes),
+    noteList([
+      ...metric.notes,
+      ...(metric.diff?.baseline_notes ?? []).map((note) => `Baseline: ${note}`),
+    ]),
   ];
 }

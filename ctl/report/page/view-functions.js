@@ -1,6 +1,6 @@
 // The function table, with the callers and callees of the row that is picked.
 
-import { functionLink, metricChoice, searchBox } from "page/controls.js";
+import { briefName, functionLink, metricChoice, searchBox } from "page/controls.js";
 import { callsBeside, data, namePlace, nameText } from "page/data.js";
 import {
   box,
@@ -105,8 +105,9 @@ function details({ metric, tree, whole, totalByNode, self, total }, name, select
   const exactly = `/^${nameText(name).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$/`;
   return card(
     "function",
-    span("name", nameText(name)),
+    span("name", briefName(name)),
     button("Find in flame graph", () => pick({ view: "flame", search: exactly })),
+    briefName(name) !== nameText(name) && box("muted place full-name", nameText(name)),
     box("muted place", namePlace(name)),
     figures([
       ["self", share(self[name])],

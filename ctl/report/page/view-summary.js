@@ -32,8 +32,9 @@ const HEAP_TITLES = {
 };
 
 const headlineMetrics = metrics
-  .filter(({ name, preferred, profile }) =>
-    profile.kind === "heap" ? name in HEAP_TITLES : preferred,
+  .filter(
+    ({ name, preferred, profile }) =>
+      preferred || (profile.kind === "heap" && Object.hasOwn(HEAP_TITLES, name)),
   )
   .map((metric) => ({ ...metric, byPhase: phaseTotals(metric) }));
 
@@ -51,11 +52,11 @@ function tiles() {
   const timed = user !== null && system !== null;
   const costs = headlineMetrics
     .filter(({ name }) => !(timed && name === "cpu"))
-    .map(({ name, unit, estimated, byPhase }) =>
+    .map(({ name, unit, estimated, byPhase, profile }) =>
       tile(
-        HEAP_TITLES[name] ?? name,
+        (profile.kind === "heap" && HEAP_TITLES[name]) || name,
         brief(byPhase.get(state.phase) ?? 0, unit),
-        [name in HEAP_TITLES && name, estimated ? "estimated" : "exact"].filter(Boolean).join(", "),
+        estimated ? "estimated" : profile.kind === "other" ? "in total" : "exact",
       ),
     );
   return box(
@@ -122,6 +123,7 @@ function phasesCard() {
     "parallelism",
     "blocked",
     "allocator",
+    "instructions_per_call",
   ]);
   const hint = "Pick one to filter the whole report";
   return (
@@ -198,9 +200,6 @@ function memoryCard() {
 }
 
 export function summaryView() {
-  const notes = [
-    ...data.notes,
-    ...metrics.filter(({ preferred }) => preferred).flatMap(({ notes }) => notes),
-  ];
+  const notes = [...data.notes, ...headlineMetrics.flatMap(({ notes }) => notes)];
   return [tiles(), findingsCard(), phasesCard(), memoryCard(), noteList(notes)];
 }
