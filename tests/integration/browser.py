@@ -63,6 +63,8 @@ class Browser:
 
     def requests(self) -> list[str]:
         """The addresses that it asked for since the last call."""
-        events = [json.loads(line["message"])["message"] for line in self.driver.get_log("performance")]
+        events = [
+            json.loads(line["message"])["message"] for line in self.driver.get_log("performance")
+        ]
         sent = [event for event in events if event["method"] == "Network.requestWillBeSent"]
         return [event["params"]["request"]["url"] for event in sent]
