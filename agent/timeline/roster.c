@@ -172,6 +172,13 @@ static void read_thread(struct thread *thread, bool thoroughly)
 {
     pid_t tid = thread->tid;
     uint64_t running;
+    /* It gets listed if it is found before it has begun to run. */
+    if (tid == control_thread_id()) {
+        if (thread->row)
+            row_discard(thread->row);
+        forget(thread);
+        return;
+    }
     if (!kernel_running(tid, &running)) {
         hear_news(); /* it may have said goodbye a moment ago */
         if (thread->tid == tid)

@@ -57,10 +57,10 @@ static void move_series(const struct row *row, double *from, double *to)
     }
 }
 
-static struct row *share(uint64_t start, uint64_t end)
+static struct row *share(uint64_t threads, uint64_t start, uint64_t end)
 {
     struct row *shared = &rows[SHARED];
-    shared->threads++;
+    shared->threads += threads;
     if (start < shared->start)
         shared->start = start;
     if (end > shared->end)
@@ -70,7 +70,7 @@ static struct row *share(uint64_t start, uint64_t end)
 
 static void give_up(struct row *row)
 {
-    struct row *shared = share(row->start, row->end);
+    struct row *shared = share(row->threads, row->start, row->end);
     shared->alive += row->alive;
     shared->running += row->running;
     shared->waiting += row->waiting;
@@ -90,7 +90,7 @@ struct row *rows_add(pid_t tid, uint64_t start, bool started)
         start = grid->start;
     struct row *row = row_count <= ROWS_MAX ? &rows[row_count++] : shortest_ended();
     if (!row)
-        return share(start, start);
+        return share(1, start, start);
     if (row->ended)
         give_up(row);
     clear_row(row - rows);
@@ -147,6 +147,12 @@ void row_note_block(struct row *row, struct block block)
     for (; place > 0 && row->blocks[place - 1].duration < block.duration; place--)
         row->blocks[place] = row->blocks[place - 1];
     row->blocks[place] = block;
+}
+
+void row_discard(struct row *row)
+{
+    if (row->tid)
+        row->threads = 0;
 }
 
 void rows_coarsen(void)
@@ -213,6 +219,8 @@ void rows_describe_names(struct text *json)
 {
     json_open(json, "threads", '[');
     for (const struct row *row = rows + 1; row < rows + row_count; row++) {
+        if (!row->threads)
+            continue;
         json_open(json, NULL, '{');
         json_integer(json, "tid", row->tid);
         json_string(json, "name", row->name);

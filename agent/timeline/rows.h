@@ -42,6 +42,9 @@ void row_account(struct row *row, uint64_t from, uint64_t to, uint64_t running, 
 /* Keeps a block if it is among the longest. A later one with the same start replaces it. */
 void row_note_block(struct row *row, struct block block);
 
+/* Leaves out a row that should never have been added. */
+void row_discard(struct row *row);
+
 void rows_coarsen(void);
 
 /* These add "threads" to a JSON object: in full, or only each one's ID and name. */

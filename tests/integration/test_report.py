@@ -368,11 +368,11 @@ def test_the_svg_has_the_figures_of_top_and_zooms(page, shop):
 
 def test_the_differential_svg_shows_what_came_and_what_went():
     Path("old.folded").write_text("main;gone 10\nmain;same 5\n")
-    Path("new.folded").write_bytes(b"main;same 5\nmain;c\x01\xffme]]> 20\n")
-    profctl("flame", "new.folded", "--baseline", "old.folded", "-o", "diff.svg")
+    Path("new.folded").write_bytes(b"main;same 5\nmain;c\xffme]]> 20\n")
+    profctl("flame", "new.folded", "--baseline", "old.folded", "--title", "\x01", "-o", "diff.svg")
     boxes = {name: (figure, rect.get("fill")) for name, figure, rect in svg_boxes("diff.svg")}
     assert boxes["gone"] == ("10 → 0 (-10)", "#5aa9e8")
-    assert boxes["c??me]]>"] == ("0 → 20 (+20)", "#f08a3c")
+    assert boxes["c?me]]>"] == ("0 → 20 (+20)", "#f08a3c")
     assert boxes["same"][1] == "#ccd2db" and boxes["main"][0] == "15 → 25 (+10)"
 
 
