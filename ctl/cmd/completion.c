@@ -147,21 +147,24 @@ static void print_zsh_flag(const struct flag *flag)
 
 static void print_zsh_command(const struct command *command)
 {
-    printf("    %s)\n        _arguments -s -S '--help[show help]' \\\n", command->name);
-    for_each_flag(command, print_zsh_flag);
+    printf("    %s)\n", command->name);
     if (command->runs_program)
-        printf("            %s'(-)*:::command:_normal'\n",
-               command->max_operands ? "':label: ' " : "");
-    else if (command->max_operands)
-        printf("            '*:argument:%s'\n", actions[kind_of(command->operands)].zsh);
-    else
-        putchar('\n');
-    puts("        ;;");
+        puts("        if ((dashes < CURRENT)); then\n"
+             "            shift dashes words\n"
+             "            ((CURRENT -= dashes))\n"
+             "            _normal\n"
+             "            return\n"
+             "        fi");
+    puts("        _arguments -s -S '--help[show help]' \\");
+    for_each_flag(command, print_zsh_flag);
+    enum value_kind kind = kind_of(command->operands);
+    printf("            '*:argument:%s'\n        ;;\n",
+           kind == VALUE_OTHER ? "()" : actions[kind].zsh);
 }
 
 static void print_zsh(void)
 {
-    puts("_profctl_words() {\n    local -a commands=(");
+    puts("_profctl_words() {\n    local -a verbs=(");
     for (const struct command *const *entry = command_list(); *entry; entry++) {
         printf("        '%s:", (*entry)->name);
         print_zsh_text((*entry)->summary);
@@ -169,11 +172,12 @@ static void print_zsh(void)
     }
     puts("    )\n"
          "    if ((CURRENT == 2)); then\n"
-         "        _describe command commands\n"
+         "        _describe command verbs\n"
          "        return\n"
          "    fi\n"
          "    shift words\n"
          "    ((CURRENT--))\n"
+         "    local dashes=${words[(ie)--]}\n"
          "    case $words[1] in");
     for (const struct command *const *entry = command_list(); *entry; entry++)
         print_zsh_command(*entry);

@@ -5,6 +5,7 @@
 static int run(const struct call *call)
 {
     AUTO_FREE char *request = xstrdup("detach");
+    request_add_phase(&request);
     return call_order(call, request);
 }
 

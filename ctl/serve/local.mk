@@ -1,0 +1,13 @@
+profctl_SOURCES += ctl/cmd/serve.c ctl/serve/launch.c
+
+if CLIENT
+pkglibexec_PROGRAMS += profctl-serve
+endif
+profctl_serve_SOURCES = \
+	ctl/cmd/serve.c \
+	ctl/serve/main.c ctl/serve/serve.h \
+	ctl/serve/routes.c ctl/serve/routes.h \
+	ctl/serve/scrape.c ctl/serve/scrape.h \
+	ctl/serve/sum.c ctl/serve/sum.h
+profctl_serve_CPPFLAGS = $(CTL_CPPFLAGS) $(MICROHTTPD_CFLAGS)
+profctl_serve_LDADD = $(CTL_LIBS) $(MICROHTTPD_LIBS)
