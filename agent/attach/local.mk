@@ -7,7 +7,9 @@ libprofagent_so_SOURCES += \
 include_HEADERS += include/profctl.h
 
 include ctl/attach/local.mk
+include ctl/serve/local.mk
 include contrib/local.mk
+include debian/local.mk
 
 soak: all
 	PROFCTL_SOAK=1 PROFCTL_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -m soak $(PYTEST_FLAGS) \

@@ -1,7 +1,7 @@
 """Real servers on loopback, each with its own configuration and a round of load that must not fail.
 
 A server lives in a folder that any user can reach, since some refuse to run as root and others
-drop it. `launcher` is the words that go before its command, such as "profctl run ... --".
+drop it. `launcher` is the words that go before its command and return once it runs.
 """
 
 import contextlib
@@ -47,7 +47,7 @@ class Server:
 
     def __init__(self, folder, launcher=(), env=None):
         self.folder, self.port, self.pid = folder, free_port(), None
-        self.log = folder / "log"
+        self.log, self.launched = folder / "log", bool(launcher)
         command = [str(word) for word in (*launcher, *self.configure())]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
@@ -62,6 +62,7 @@ class Server:
 
     def __enter__(self):
         try:
+            assert not self.launched or self.process.wait(timeout=120) == 0
             self.pid = wait_until(self.read_pid, timeout=90)
             wait_until(self.answers, timeout=90)
         except BaseException:

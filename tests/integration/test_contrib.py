@@ -66,9 +66,9 @@ def test_zsh_completion(spawn, tmp_path):
         ("att", "attach"),
         ("start he", "start heap"),
         ("dump --onl", "dump --only"),
+        ("run --paused -- redis-benchm", "run --paused -- redis-benchmark"),
         ("top a-rec", "top a-recording"),
         ("top rec --sort=t", "top rec --sort=total"),
-        ("run --paused -- redis-benchm", "run --paused -- redis-benchmark"),
     ]:
         os.write(ours, f"profctl {typed}\t\x02".encode())
         assert await_output("<profctl (.*?)[ /]*>")[1] == completed
@@ -90,9 +90,9 @@ def test_systemd_accepts_the_drop_in(tmp_path):
 def test_the_drop_ins_settings_profile_a_service(public, monkeypatch):
     """No systemd runs here, so this does its part: the folder, and the specifiers."""
     text = (CONTRIB / "systemd" / "profctl.conf").read_text()
-    text = text.replace("%L", str(public)).replace("%N", "redis")
+    text = text.replace("%L", str(public / "log")).replace("%N", "redis")
     text = text.replace("/usr/$LIB/profctl", str(AGENT.parent))
-    (public / re.search("^LogsDirectory=(.*)", text, re.MULTILINE)[1]).mkdir(parents=True)
+    (public / "log" / re.search("^LogsDirectory=(.*)", text, re.MULTILINE)[1]).mkdir(parents=True)
     lines = re.findall("^#?Environment=(.*)", text, re.MULTILINE)
     settings = dict(word.split("=") for line in lines for word in shlex.split(line))
     monkeypatch.setenv("PROFCTL_RUNTIME_DIR", settings["PROFCTL_RUNTIME_DIR"])

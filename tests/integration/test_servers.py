@@ -1,6 +1,5 @@
 """Real servers under load, while random verbs arrive. `make soak` runs the long form."""
 
-import gzip
 import os
 import random
 import time
@@ -51,21 +50,14 @@ def profile_files(recording):
 
 def check_recording(recording, labels, metric):
     """Every dump is a phase, and every file opens; some are tried in their own format's tool."""
-    listing = profctl("phases", recording, "--json")
-    assert listing.stderr == ""
     phases = profctl_json("phases", recording)["phases"]
     assert [phase["label"] for phase in phases if phase["label"].startswith("verb")] == labels
-    top = profctl("top", recording, "--json", "--metric", metric)
-    assert "warning" not in top.stderr
     assert sum(phase["totals"].get(metric, 0) for phase in phases) > 0
+    # This reads every file, and fails at one that is damaged.
+    assert profctl("top", recording, timeout=600).stderr == ""
 
     files = profile_files(recording)
-    for file in files:
-        if file.suffix == ".gz":
-            assert gzip.decompress(file.read_bytes())
-    for file in files if LONG else files[:: 1 + len(files) // 20]:
-        profctl("top", file, "-n", 1)
-    for file in random.Random(SEED).sample(files, min(len(files), 20 if LONG else 2)):
+    for file in random.Random(SEED).sample(files, min(len(files), 40 if LONG else 2)):
         if file.suffix == ".callgrind":
             run(need("callgrind_annotate"), file)
         else:
