@@ -13,6 +13,12 @@ static inline uintptr_t arch_code_address(uintptr_t saved)
     return saved;
 }
 
+/* The return address, from what unw_backtrace() gives. */
+static inline uintptr_t arch_unwound_address(uintptr_t address)
+{
+    return address;
+}
+
 /* Where the function of a context fresh from makecontext() will return to. */
 static inline uintptr_t arch_context_return(const ucontext_t *context)
 {

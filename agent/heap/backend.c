@@ -198,7 +198,6 @@ static void heap_after_fork(bool in_child)
 {
     if (!in_child)
         return;
-    fallback_after_fork();
     tracker_after_fork();
     reading_free(&last_reading);
     at_span_start = tally_now();

@@ -2,39 +2,33 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <pthread.h>
 
-#include "base/library.h"
+#include "base/libunwind.h"
 #include "heap/arch.h"
 #include "heap/rules.h"
 
 static int (*unwind)(void **buffer, int capacity);
-static _Atomic unsigned threads_inside;
-static bool unusable;
 
 const char *fallback_load(void)
 {
     if (unwind)
         return NULL;
-    void *library = library_open("libunwind.so.8");
+    void *library = libunwind_open();
     *(void **)&unwind = library ? dlsym(library, "unw_backtrace") : NULL;
     return unwind ? NULL : dlerror();
 }
 
 static size_t call_libunwind(void **buffer, size_t capacity)
 {
-    if (!unwind || unusable)
+    if (!unwind || !libunwind_usable())
         return 0;
-    /* libunwind probes memory with read and write, and malloc must not be a cancellation point. */
-    int saved_errno = errno, cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int saved_errno = errno;
     self_enter();
-    threads_inside++;
     int count = unwind(buffer, (int)capacity);
-    threads_inside--;
     self_leave();
-    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
+    for (int i = 0; i < count; i++)
+        buffer[i] = (void *)arch_unwound_address((uintptr_t)buffer[i]);
     return count > 0 ? count : 0;
 }
 
@@ -55,10 +49,4 @@ struct backtrace fallback_unwind(struct caller caller, void **buffer, size_t cap
     bool truncated = end - first > DEPTH_MAX || end == capacity;
     return (struct backtrace){buffer + first, end - first > DEPTH_MAX ? DEPTH_MAX : end - first,
                               truncated};
-}
-
-/* A thread that was inside libunwind is gone now, and its locks stay held. */
-void fallback_after_fork(void)
-{
-    unusable |= threads_inside != 0;
 }

@@ -15,5 +15,3 @@ const char *fallback_load(void);
 /* The buffer needs room for the agent's own frames too. Without libunwind, the result is the
  * hook's caller alone. */
 struct backtrace fallback_unwind(struct caller caller, void **buffer, size_t capacity);
-
-void fallback_after_fork(void);

@@ -47,12 +47,12 @@ def test_other_allocators(allocator, way):
 @pytest.mark.parametrize("mode", ["exact", "64"])
 def test_an_allocator_that_calls_itself_counts_once(mode):
     library = target("heap_own_allocator.c", "-shared", "-fPIC", "-fno-builtin")
-    record(target("heap_known.c"), 1, 2000, after_agent=library, settings={"HEAP": mode})
+    record(target("heap_known.c"), 1, 20000, after_agent=library, settings={"HEAP": mode})
     error = 6 * heap_parts()[0]["error"].get("allocs", 0)
     found = costs("allocs", column="total")
-    assert error < 2000
-    assert abs(found["overlapping"] - 4000) <= error
-    assert abs(found["regrowing"] - 6000) <= error
+    assert error < 10000
+    assert abs(found["overlapping"] - 40000) <= error
+    assert abs(found["regrowing"] - 60000) <= error
 
 
 def test_the_agent_lends_a_program_no_other_allocator_names():

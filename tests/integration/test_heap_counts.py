@@ -1,11 +1,10 @@
 """The heap tracker's figures, against programs whose allocations are known."""
 
 import re
-import subprocess
 
 import pytest
 
-from harness import WORKLOADS, need, preloaded, profctl, run, target
+from harness import AGENT, WORKLOADS, need, preloaded, profctl, run, target
 from heap_support import METRICS, Driven, costs, heap_parts, record, total
 
 
@@ -138,10 +137,9 @@ def test_pprof_opens_a_dump_and_agrees(tmp_path):
 
 
 def test_a_tight_address_space_costs_figures_and_not_the_program():
-    program = target("heap_known.c")
-    limited = ["sh", "-c", 'ulimit -s 256 -v 40000; LD_PRELOAD=$AGENT exec "$0" 1 100', program]
-    environment = preloaded(DIR="rec", START="heap")
-    environment["AGENT"] = environment.pop("LD_PRELOAD")
-    subprocess.run(limited, env=environment, check=True, timeout=60)
+    limits = ["prlimit", f"--as={40 << 20}", f"--stack={256 << 10}"]
+    settings = [f"LD_PRELOAD={AGENT}", "PROFCTL_DIR=rec", "PROFCTL_START=heap"]
+    run(*limits, "env", *settings, target("heap_known.c"), 1, 100)
     assert costs("allocs")["temporaries"] == 100
-    assert "ran out of memory" in profctl("top", "rec", "--metric", "live", status=0).stdout
+    report = profctl("top", "rec", "--metric", "live")
+    assert "ran out of memory" in report.stdout + report.stderr
