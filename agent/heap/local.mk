@@ -51,8 +51,7 @@ tests_unit_test_heap_tables_SOURCES = tests/unit/test_heap_tables.c \
 tests_unit_test_heap_tables_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_test_heap_tables_LDADD = $(CMOCKA_LIBS) -lm
 tests_unit_test_heap_threads_SOURCES = tests/unit/test_heap_threads.c $(HEAP_CORE) \
-	agent/base/got.c agent/base/libunwind.c agent/base/modules.c agent/base/next.c \
-	agent/base/text.c
+	agent/base/modules.c agent/base/text.c
 tests_unit_test_heap_threads_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_test_heap_threads_LDADD = $(CMOCKA_LIBS)
 endif

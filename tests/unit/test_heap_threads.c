@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 
+#include "base/libunwind.h"
 #include "heap/hooks.h"
 #include "heap/reading.h"
 #include "heap/sampled.h"
@@ -23,6 +24,17 @@ struct allocator real;
 void hooks_route(const struct hot_calls *calls)
 {
     (void)calls;
+}
+
+/* The test's stacks have no unusual frames. */
+void *libunwind_open(void)
+{
+    return NULL;
+}
+
+bool libunwind_usable(void)
+{
+    return false;
 }
 
 static void *_Atomic slots[SLOTS];
