@@ -17,6 +17,7 @@ struct syscall_state {
 };
 
 extern const uint16_t arch_elf_machine;
+extern const unsigned arch_dwarf_sp; /* the stack pointer's number in unwind tables */
 
 /* The register sets, beside the general one, that a call may change. Ends in 0. A processor need
  * not have them all. */

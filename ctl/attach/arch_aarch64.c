@@ -8,6 +8,7 @@
 enum { INSTRUCTION_SIZE = 4, SYSCALL_NUMBER = 8, LINK_REGISTER = 30, BRANCH_TYPE = 3 << 10 };
 
 const uint16_t arch_elf_machine = EM_AARCH64;
+const unsigned arch_dwarf_sp = 31;
 const int arch_register_sets[] = {NT_PRFPREG, NT_ARM_SVE, 0};
 
 uint64_t arch_pc(const struct user_regs_struct *registers)

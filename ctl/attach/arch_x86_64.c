@@ -9,6 +9,7 @@ enum { RED_ZONE = 128, DIRECTION_FLAG = 1 << 10 };
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 
 const uint16_t arch_elf_machine = EM_X86_64;
+const unsigned arch_dwarf_sp = 7;
 const int arch_register_sets[] = {NT_PRFPREG, NT_X86_XSTATE, 0};
 
 uint64_t arch_pc(const struct user_regs_struct *registers)

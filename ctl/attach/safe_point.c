@@ -7,39 +7,45 @@
 enum { FRAMES_MAX = 512 };
 
 struct frame {
-    Dwarf_Addr pc;
+    Dwarf_Addr pc, sp;
     Dwfl_Module *module;
     bool interrupted; /* by us or by a signal, rather than making a call */
 };
 
 struct stack {
     Dwfl *session;
-    struct frame frames[FRAMES_MAX];
+    struct frame frames[FRAMES_MAX + 1]; /* an empty one follows the last */
     size_t count;
 };
 
 static int add_frame(Dwfl_Frame *state, void *context)
 {
     struct stack *stack = context;
-    struct frame frame;
+    struct frame frame = {0};
     if (!dwfl_frame_pc(state, &frame.pc, &frame.interrupted))
         return DWARF_CB_ABORT;
+    dwfl_frame_reg(state, arch_dwarf_sp, &frame.sp);
     frame.pc -= !frame.interrupted;
     frame.module = dwfl_addrmodule(stack->session, frame.pc);
     stack->frames[stack->count++] = frame;
     return stack->count < FRAMES_MAX ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
-/* Whether a frame is in one of the functions, under any of its aliases' leading underscores. */
-static bool is_one_of(const struct frame *frame, const char *const *names)
+/* The function's name without the prefixes of its internal aliases, or "". */
+static const char *name_of(const struct frame *frame)
 {
     GElf_Off offset;
     GElf_Sym symbol;
     const char *name =
         dwfl_module_addrinfo(frame->module, frame->pc, &offset, &symbol, NULL, NULL, NULL);
     if (!name || offset >= symbol.st_size)
-        return false;
-    name += strncmp(name, "__libc_", 7) == 0 ? 7 : strspn(name, "_");
+        return "";
+    return name + (strncmp(name, "__libc_", 7) == 0 ? 7 : strspn(name, "_"));
+}
+
+static bool is_one_of(const struct frame *frame, const char *const *names)
+{
+    const char *name = name_of(frame);
     for (; *names; names++)
         if (strncmp(name, *names, strlen(*names)) == 0 && strchr("@", name[strlen(*names)]))
             return true;
@@ -63,6 +69,13 @@ static bool is_input_or_output(long number)
            number == SYS_sched_yield;
 }
 
+/* The variants of memcpy and its kin, where some programs spend all their time, have no exported
+ * names. Unlike the allocator's inner functions, they have no stack frame either. */
+static bool is_string_function(const struct frame *frame, const struct frame *caller)
+{
+    return caller->sp && caller->sp - frame->sp <= sizeof(uint64_t) && !*name_of(frame);
+}
+
 /* The frames from `inner` to `outer` are libc's, and the thread stopped in the first. */
 static bool libc_is_at_rest(const struct frame *inner, const struct frame *outer,
                             const struct syscall_state *syscall)
@@ -72,7 +85,8 @@ static bool libc_is_at_rest(const struct frame *inner, const struct frame *outer
         return true;
     if (syscall->number == SYS_futex)
         return is_one_of(outer, program_locks);
-    return inner == outer && is_input_or_output(syscall->number);
+    return inner == outer &&
+           (is_input_or_output(syscall->number) || is_string_function(inner, inner + 1));
 }
 
 /* The same, where libc has called the program back, or a signal handler has cut in. */

@@ -5,12 +5,13 @@ import shutil
 import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import AGENT, WORKLOADS, need, preloaded, profctl, profctl_json, run, target
-from harness import unavailable, wait_until
+from harness import AGENT, PROFCTL, WORKLOADS, need, preloaded, profctl, profctl_json, run
+from harness import target, unavailable, wait_until
 from public import public_fixture  # noqa: F401
 from servers import UNPRIVILEGED, Nginx, Redis, descendants
 
@@ -168,7 +169,8 @@ def test_a_waiting_call_goes_on_waiting(state, launch):
 
 
 @pytest.mark.parametrize(
-    "state", ["sigwait", "sigsuspend", "arithmetic", "allocator", "loader", "fork", "tiny-stack"]
+    "state",
+    ["sigwait", "sigsuspend", "arithmetic", "allocator", "memset", "loader", "fork", "tiny-stack"],
 )
 @pytest.mark.soak
 def test_a_program_notices_nothing(state, launch):
@@ -177,6 +179,17 @@ def test_a_program_notices_nothing(state, launch):
         profctl("attach", program.pid)
         profctl("detach", "-p", program.pid)
     assert program.poll() is None
+    program.terminate()
+    assert program.wait(timeout=60) == 0
+
+
+def test_a_thread_that_holds_the_loaders_lock_is_not_used(launch, spawn):
+    program = launch(states(), "holding-loader")
+    attach = spawn([PROFCTL, "attach", program.pid])
+    time.sleep(0.5)
+    assert attach.poll() is None and os.listdir(f"/proc/{program.pid}/task") == [str(program.pid)]
+    program.stdin.close()
+    assert attach.wait(timeout=60) == 0
     program.terminate()
     assert program.wait(timeout=60) == 0
 

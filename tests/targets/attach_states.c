@@ -148,6 +148,16 @@ static bool in_allocator(void)
     return true;
 }
 
+static bool in_memset(void)
+{
+    enum { SIZE = 1 << 26 };
+    block = malloc(SIZE);
+    ready();
+    while (!ended)
+        memset(block, 1, SIZE);
+    return true;
+}
+
 static int count_object(struct dl_phdr_info *object, size_t size, void *count)
 {
     (void)object, (void)size;
@@ -168,6 +178,23 @@ static bool in_loader(void)
             continue;
     }
     return true;
+}
+
+static int wait_with_the_lock(struct dl_phdr_info *object, size_t size, void *calm)
+{
+    (void)object, (void)size;
+    *(bool *)calm = in_read();
+    return 1;
+}
+
+/* Holds the loader's lock until its input ends, and is then free until SIGTERM. */
+static bool holding_loader(void)
+{
+    bool calm = false;
+    dl_iterate_phdr(wait_with_the_lock, &calm);
+    while (!ended)
+        usleep(1000);
+    return calm;
 }
 
 static bool in_fork(void)
@@ -256,7 +283,9 @@ static const struct {
     {"fault-handler", with_fault_handler},
     {"arithmetic", in_arithmetic},
     {"allocator", in_allocator},
+    {"memset", in_memset},
     {"loader", in_loader},
+    {"holding-loader", holding_loader},
     {"fork", in_fork},
     {"signals", under_signals},
     {"tiny-stack", on_tiny_stack},
