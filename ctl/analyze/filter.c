@@ -8,10 +8,12 @@
 #include "model/rewrite.h"
 #include "model/stack.h"
 
-static void filter_stacks(struct profile *profile, const bool *under, bool keep)
+void filter_stacks(struct profile *profile, const bool *under, bool keep)
 {
     for (size_t k = 0; k < profile->metrics.count; k++) {
         struct metric *metric = &profile->metrics.items[k];
+        /* The stated error was the whole profile's. A bound still holds. */
+        metric->error = metric->kind == METRIC_PEAK ? metric->error : 0;
         for (size_t i = 0; i < profile->samples.count; i++) {
             if (under[profile->samples.items[i].node] == keep)
                 continue;
@@ -68,10 +70,13 @@ static void filter_graph_metric(struct profile *profile, struct metric *metric,
 static void filter(struct profile *profile, const struct word_list *patterns, bool keep)
 {
     AUTO_FREE bool *functions = xcalloc(profile->functions.count, sizeof(bool));
-    for (size_t i = 0; i < patterns->count; i++)
-        if (pattern_mark(profile, patterns->items[i], functions) == 0)
-            profile_note(profile, "--%s \"%s\" matches no function.", keep ? "focus" : "ignore",
-                         patterns->items[i]);
+    for (size_t i = 0; i < patterns->count; i++) {
+        if (pattern_mark(profile, patterns->items[i], functions) > 0)
+            continue;
+        profile_note(profile, "--%s \"%s\" matches no function.", keep ? "focus" : "ignore",
+                     patterns->items[i]);
+        profile->focus_missed |= keep;
+    }
     AUTO_FREE bool *under = tree_mark_under(profile, functions);
     if (!profile_is_graph(profile))
         filter_stacks(profile, under, keep);
@@ -80,10 +85,6 @@ static void filter(struct profile *profile, const struct word_list *patterns, bo
     for (size_t i = profile->metrics.count; i-- > 0 && profile_is_graph(profile);)
         filter_graph_metric(profile, &metrics[i], &metrics[metrics[i].kind == METRIC_CALLS ? 0 : i],
                             under, keep);
-    /* The stated errors were the whole profile's. A bound still holds. */
-    for (size_t i = 0; i < profile->metrics.count; i++)
-        if (metrics[i].kind != METRIC_PEAK)
-            metrics[i].error = 0;
 }
 
 void filter_focus(struct profile *profile, const struct word_list *patterns)

@@ -160,3 +160,39 @@ struct function_cost functions_joint_cost(struct measure measure, const bool *fu
     cost.total /= profile->per;
     return cost;
 }
+
+double *node_totals(struct measure measure)
+{
+    const struct profile *profile = measure.profile;
+    double *totals = tree_self_values(profile, measure.metric->values);
+    for (size_t i = 0; i < profile->edges.count && measure.metric->kind != METRIC_CALLS; i++) {
+        const struct edge *edge = &profile->edges.items[i];
+        if (edge->caller != edge->callee)
+            totals[edge->node] += measure.metric->edge_values[i];
+    }
+    tree_accumulate(profile, totals);
+    return totals;
+}
+
+bool functions_occur(const struct profile *profile, const bool *functions)
+{
+    AUTO_FREE bool *under = tree_mark_under(profile, functions);
+    for (size_t i = 0; i < profile->samples.count; i++)
+        if (under[profile->samples.items[i].node])
+            return true;
+    for (size_t i = 0; i < profile->edges.count; i++)
+        if (under[profile->edges.items[i].node])
+            return true;
+    return false;
+}
+
+struct function_cost *member_costs(struct measure measure, const bool *functions, size_t *count)
+{
+    struct function_cost *costs = function_costs(measure, EVERY_PHASE);
+    size_t members = 0;
+    for (size_t i = 0; i < measure.profile->functions.count; i++)
+        if (functions[i])
+            costs[members++] = costs[i];
+    *count = function_costs_sort(costs, members, ORDER_BY_TOTAL);
+    return costs;
+}

@@ -21,3 +21,14 @@ size_t function_costs_sort(struct function_cost *costs, size_t count, enum cost_
 
 /* The cost of the marked functions together, over every phase. Its `function` is NULL. */
 struct function_cost functions_joint_cost(struct measure measure, const bool *functions);
+
+/* By node: its cost with all below it, in a graph with the calls made there. Undivided; the caller
+ * frees the array. */
+double *node_totals(struct measure measure) NEVER_NULL;
+
+/* Whether any stack or call has one of the marked functions, whatever it costs in a metric. */
+bool functions_occur(const struct profile *profile, const bool *functions);
+
+/* The costs of those marked functions that have one, by total. The caller frees the array. */
+struct function_cost *member_costs(struct measure measure, const bool *functions,
+                                   size_t *count) NEVER_NULL;

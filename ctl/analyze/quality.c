@@ -18,13 +18,6 @@ void sentences_add(struct sentences *sentences, const char *format, ...)
     VECTOR_PUSH(*sentences, sentence);
 }
 
-static const struct metric *first_metric(const struct profile *profile, const char *ours,
-                                         const char *gos)
-{
-    const struct metric *metric = profile_find_metric(profile, ours);
-    return metric ? metric : profile_find_metric(profile, gos);
-}
-
 /* The mean size of a sample's blocks. */
 static double block_size(const struct metric *blocks, const struct metric *bytes,
                          const struct sample *sample, size_t i)
@@ -39,8 +32,8 @@ double *sampling_variances(struct measure measure)
 {
     const struct profile *profile = measure.profile;
     const struct metric *ticks = profile_find_metric(profile, "samples");
-    const struct metric *blocks = first_metric(profile, "allocs", "alloc_objects");
-    const struct metric *bytes = first_metric(profile, "bytes", "alloc_space");
+    const struct metric *blocks = profile_find_heap_metric(profile, "allocs");
+    const struct metric *bytes = profile_find_heap_metric(profile, "bytes");
     double *variances = xcalloc(profile->samples.count, sizeof(*variances));
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct sample *sample = &profile->samples.items[i];

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analyze/functions.h"
 #include "model/amount.h"
 
 enum { ROWS_FOR_PEOPLE = 20 };
@@ -171,4 +172,24 @@ const char *measure_title(struct measure measure)
                          amount(measure_total(measure, EVERY_PHASE), measure.metric->unit).text,
                          per == 1 ? "in total"
                                   : intern_format("for each of %s", amount(per, UNIT_COUNT).text));
+}
+
+int keep_measures_with(const struct input *input, const char *pattern,
+                       struct measure_list *measures)
+{
+    size_t kept = 0;
+    bool is_plumbing = false;
+    for (size_t i = 0; i < measures->count; i++) {
+        const struct profile *profile = measures->items[i].profile;
+        AUTO_FREE bool *marks = xcalloc(profile->functions.count, sizeof(bool));
+        is_plumbing |= pattern_mark(profile, pattern, marks) > 0 && profile->kind == PROFILE_HEAP;
+        if (functions_occur(profile, marks))
+            measures->items[kept++] = measures->items[i];
+    }
+    measures->count = kept;
+    if (kept > 0)
+        return 0;
+    return fail("%s: no function matches \"%s\"; %s", input->path, pattern,
+                is_plumbing ? "--raw-frames shows the allocator's wrappers"
+                            : "\"profctl top -n 0\" lists them");
 }

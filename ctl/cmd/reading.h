@@ -35,3 +35,8 @@ int call_choice(const struct call *call, const char *flag, const char *choices);
 
 /* "allocs: 1,200 in total" */
 const char *measure_title(struct measure measure) NEVER_NULL;
+
+/* Keeps the measures whose profile has a function that matches. If none has, returns -1 with a
+ * message. */
+int keep_measures_with(const struct input *input, const char *pattern,
+                       struct measure_list *measures);

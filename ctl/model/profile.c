@@ -50,6 +50,19 @@ struct metric *profile_find_metric(const struct profile *profile, const char *na
     return NULL;
 }
 
+struct metric *profile_find_heap_metric(const struct profile *profile, const char *name)
+{
+    static const char *const in_go[][2] = {{"allocs", "alloc_objects"},
+                                           {"bytes", "alloc_space"},
+                                           {"live", "inuse_space"},
+                                           {"live-blocks", "inuse_objects"}};
+    struct metric *metric = profile_find_metric(profile, name);
+    for (size_t i = 0; i < COUNT_OF(in_go) && !metric; i++)
+        if (strcmp(in_go[i][0], name) == 0)
+            metric = profile_find_metric(profile, in_go[i][1]);
+    return metric;
+}
+
 uint32_t profile_metric(struct profile *profile, const char *name, enum unit unit)
 {
     const struct metric *known = profile_find_metric(profile, name);

@@ -110,6 +110,7 @@ struct profile {
     enum profile_kind kind;
     double per;             /* the work done (--per): every figure shown is divided by it */
     bool grouped;           /* the functions are lines, files, classes or objects (--by) */
+    bool focus_missed;      /* a pattern of --focus matched no function */
     int64_t time, duration; /* in nanoseconds, for pprof files; 0 if unknown */
     double period;          /* likewise: nanoseconds or bytes between samples */
     VECTOR(struct metric) metrics;
@@ -165,6 +166,9 @@ void profile_count_dropped(struct profile *profile, const char *reason, double c
 
 /* NULL if there is no such metric. */
 struct metric *profile_find_metric(const struct profile *profile, const char *name);
+
+/* The same, but also by what Go's heap profiles call it: "allocs" finds "alloc_objects". */
+struct metric *profile_find_heap_metric(const struct profile *profile, const char *name);
 
 /* A metric's values by sample, for one phase or EVERY_PHASE, undivided. The caller frees them. */
 double *measure_values(struct measure measure, uint32_t phase) NEVER_NULL;

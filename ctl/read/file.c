@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 #include "base/memory.h"
+#include "base/progress.h"
 
 enum { FIRST_CHUNK = 32 << 10, LARGEST_CHUNK = 4 << 20 };
 
@@ -41,6 +42,7 @@ static int read_stream(gzFile file, const char *name, contents_limit *limit,
             capacity = 2 * capacity + chunk + 1;
             contents->data = xreallocarray(contents->data, capacity, 1);
         }
+        progress_update("reading", 0, 0);
         int count = gzread(file, contents->data + contents->size, chunk);
         if (count <= 0)
             return check_stream(file, name);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "analyze/filter.h"
+#include "analyze/leaks.h"
 #include "analyze/overhead.h"
 #include "analyze/plumbing.h"
 #include "base/progress.h"
@@ -135,6 +136,8 @@ static struct profile *loader_finish(struct loader *loader, bool from_agent)
             filter_inlines(profile);
         filter_focus(profile, &selection->focus);
         filter_ignore(profile, &selection->ignore);
+        if (profile->kind == PROFILE_HEAP)
+            leaks_suppress(profile, &selection->suppressions);
         if (profile->kind == PROFILE_HEAP && !selection->raw_frames)
             plumbing_skip(profile, &selection->alloc_fns);
         profile_group(profile, selection->by);
@@ -339,4 +342,5 @@ void selection_free(struct selection *selection)
     free(selection->focus.items);
     free(selection->ignore.items);
     free(selection->alloc_fns.items);
+    free(selection->suppressions.items);
 }

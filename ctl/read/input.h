@@ -20,6 +20,7 @@ struct selection {
     struct word_list threads;                  /* IDs or names */
     struct word_list metrics;                  /* profiles that have none of these are not loaded */
     struct word_list focus, ignore, alloc_fns; /* regular expressions */
+    struct word_list suppressions;             /* of leaks, in LeakSanitizer's manner */
     enum grouping by;
     double per; /* 0 means 1 */
     bool no_inlines, raw_frames;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/progress.h"
 #include "model/intern.h"
 
 struct lines lines_of(const char *name, char *data, size_t *size)
@@ -27,7 +28,8 @@ bool lines_next(struct lines *lines)
         lines->line_end = trim_blanks(start, end ? end : lines->end);
         lines->line = skip_blanks(start, lines->line_end);
         lines->indented = lines->line > start;
-        lines->number++;
+        if (++lines->number % 4096 == 0)
+            progress_update("parsing", 0, 0);
         if (lines->line < lines->line_end && lines->line[0] != '#')
             return true;
     }

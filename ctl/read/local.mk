@@ -7,10 +7,15 @@ libctl_a_SOURCES += \
 	ctl/analyze/graph.c ctl/analyze/graph.h \
 	ctl/analyze/grouping.c ctl/analyze/grouping.h \
 	ctl/analyze/inlining.c ctl/analyze/inlining.h \
+	ctl/analyze/leaks.c ctl/analyze/leaks.h \
+	ctl/analyze/limits.c ctl/analyze/limits.h \
+	ctl/analyze/neighbours.c ctl/analyze/neighbours.h \
 	ctl/analyze/noise.c ctl/analyze/noise.h \
 	ctl/analyze/overhead.c ctl/analyze/overhead.h \
 	ctl/analyze/plumbing.c ctl/analyze/plumbing.h \
+	ctl/analyze/positions.c ctl/analyze/positions.h \
 	ctl/analyze/quality.c ctl/analyze/quality.h \
+	ctl/analyze/sizes.c ctl/analyze/sizes.h \
 	ctl/analyze/unfold.c ctl/analyze/unfold.h \
 	ctl/cmd/reading.c ctl/cmd/reading.h \
 	ctl/model/amount.c ctl/model/amount.h \
@@ -41,6 +46,7 @@ libctl_a_SOURCES += \
 	ctl/read/wire.h \
 	ctl/symbol/binary.c ctl/symbol/binary.h \
 	ctl/symbol/debug_info.c ctl/symbol/debug_info.h \
+	ctl/symbol/disassemble.c ctl/symbol/disassemble.h \
 	ctl/symbol/dwarf_names.c ctl/symbol/dwarf_names.h \
 	ctl/symbol/places.c ctl/symbol/places.h \
 	ctl/symbol/save.c ctl/symbol/save.h \
@@ -48,6 +54,9 @@ libctl_a_SOURCES += \
 	ctl/symbol/symbolizer.c ctl/symbol/symbolizer.h \
 	ctl/write/callgrind.c \
 	ctl/write/export.h \
+	ctl/write/listing.h \
+	ctl/write/listing_instructions.c \
+	ctl/write/listing_source.c \
 	ctl/write/output.c \
 	ctl/write/pprof.c \
 	ctl/write/stacks.c \
@@ -56,6 +65,12 @@ libctl_a_SOURCES += \
 	ctl/write/whole.h
 
 profctl_SOURCES += \
+	ctl/cmd/annotate.c \
+	ctl/cmd/callers.c \
+	ctl/cmd/check.c \
 	ctl/cmd/diff.c \
+	ctl/cmd/export.c \
+	ctl/cmd/leaks.c \
 	ctl/cmd/phases.c \
+	ctl/cmd/sizes.c \
 	ctl/cmd/top.c

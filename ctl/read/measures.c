@@ -6,19 +6,10 @@
 
 static const struct {
     const char *name, *profiler;
-    const char *in_go; /* what Go's heap profiles call it */
 } known_metrics[] = {
-    {"cpu", "cpu", NULL},
-    {"samples", "cpu", NULL},
-    {"allocs", "heap", "alloc_objects"},
-    {"bytes", "heap", "alloc_space"},
-    {"temporary", "heap", NULL},
-    {"live", "heap", "inuse_space"},
-    {"live-blocks", "heap", "inuse_objects"},
-    {"peak", "heap", NULL},
-    {"regrown", "heap", NULL},
-    {"regrown-from", "heap", NULL},
-    {"regrown-to", "heap", NULL},
+    {"cpu", "cpu"},        {"samples", "cpu"},       {"allocs", "heap"},      {"bytes", "heap"},
+    {"temporary", "heap"}, {"live", "heap"},         {"live-blocks", "heap"}, {"peak", "heap"},
+    {"regrown", "heap"},   {"regrown-from", "heap"}, {"regrown-to", "heap"},
 };
 
 /* Callgrind's events are whatever its file says, so it gets every other name. */
@@ -42,10 +33,7 @@ struct measure input_find(const struct input *input, const char *name)
 {
     for (size_t i = 0; i < input->profiles.count; i++) {
         const struct profile *profile = input->profiles.items[i];
-        const struct metric *metric = profile_find_metric(profile, name);
-        for (size_t k = 0; k < COUNT_OF(known_metrics) && !metric; k++)
-            if (known_metrics[k].in_go && strcmp(known_metrics[k].name, name) == 0)
-                metric = profile_find_metric(profile, known_metrics[k].in_go);
+        const struct metric *metric = profile_find_heap_metric(profile, name);
         if (metric)
             return (struct measure){profile, metric};
     }

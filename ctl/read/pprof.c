@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/progress.h"
 #include "model/names.h"
 #include "model/stack.h"
 #include "read/reader.h"
@@ -260,6 +261,8 @@ static void read_sample(struct pprof *pprof, const struct field *field)
 {
     if (field->number != PPROF_SAMPLE)
         return;
+    progress_update("parsing", (const char *)pprof->message - pprof->reader->data,
+                    pprof->reader->size);
     struct sample sample = {.source = pprof->reader->source, .routine = NONE};
     int64_t values[METRICS_MAX];
     size_t count = 0;

@@ -57,6 +57,11 @@ void symbolizer_set_profile_time(struct symbolizer *symbolizer, time_t time)
     symbolizer->search.profile_time = time;
 }
 
+time_t symbolizer_profile_time(const struct symbolizer *symbolizer)
+{
+    return symbolizer->search.profile_time;
+}
+
 void symbolizer_stay_nearby(struct symbolizer *symbolizer)
 {
     symbolizer->search.nearby_only = true;

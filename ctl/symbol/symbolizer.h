@@ -16,6 +16,7 @@ void symbolizer_free(struct symbolizer *symbolizer);
 
 /* Sets the time after which a binary with no build ID counts as rebuilt. */
 void symbolizer_set_profile_time(struct symbolizer *symbolizer, time_t time);
+time_t symbolizer_profile_time(const struct symbolizer *symbolizer);
 
 /* From now on, leaves out the system's debug files and debuginfod. */
 void symbolizer_stay_nearby(struct symbolizer *symbolizer);

@@ -27,6 +27,13 @@ void output_set(struct output *output, const char *key, json_t *value)
         json_decref(value);
 }
 
+void output_set_in_row(struct output *output, const char *key, size_t row, const char *member,
+                       json_t *value)
+{
+    /* Where there is no such row, as in other formats, jansson only drops the value. */
+    json_object_set_new(json_array_get(json_object_get(output->section, key), row), member, value);
+}
+
 void output_section(struct output *output, struct measure measure)
 {
     if (output->format == FORMAT_JSON && output->metric) {

@@ -17,6 +17,7 @@ enum format { FORMAT_TEXT, FORMAT_MARKDOWN, FORMAT_JSON, FORMAT_CSV };
 enum column_kind {
     COLUMN_TEXT,
     COLUMN_NAME,    /* code: shortened to fit a terminal */
+    COLUMN_CODE,    /* code that is never shortened */
     COLUMN_AMOUNT,  /* a figure in the column's unit */
     COLUMN_CHANGE,  /* the same, with a sign */
     COLUMN_DECIMAL, /* a figure with three decimals */
@@ -91,6 +92,10 @@ void output_set(struct output *output, const char *key, json_t *value);
 
 /* Writes the table, and frees it. */
 void output_table(struct output *output, struct table *table);
+
+/* Sets a member of a row of the JSON table `key`, and takes the reference. */
+void output_set_in_row(struct output *output, const char *key, size_t row, const char *member,
+                       json_t *value);
 
 /* Writes sentences, and frees them. In JSON they join the section's array `key`; beside CSV they
  * go to standard error. */

@@ -49,7 +49,7 @@ static const char *shorten(const char *name, size_t width)
 static bool is_text(const struct column *column)
 {
     return column->kind == COLUMN_TEXT || column->kind == COLUMN_NAME ||
-           column->kind == COLUMN_FLAG;
+           column->kind == COLUMN_CODE || column->kind == COLUMN_FLAG;
 }
 
 static void measure_column(struct layout *layout, size_t c)
@@ -167,8 +167,9 @@ static void print_markdown_row(FILE *stream, const struct layout *layout, size_t
             continue;
         const char *text = layout->texts[r * layout->columns + c];
         fputs("| ", stream);
-        if (r > 0 && text[0] && layout->table->columns.items[c].kind == COLUMN_NAME)
-            print_code(stream, shorten(text, MARKDOWN_NAME_WIDTH));
+        enum column_kind kind = layout->table->columns.items[c].kind;
+        if (r > 0 && text[0] && (kind == COLUMN_NAME || kind == COLUMN_CODE))
+            print_code(stream, kind == COLUMN_NAME ? shorten(text, MARKDOWN_NAME_WIDTH) : text);
         else
             markdown_print(stream, text);
         fputc(' ', stream);

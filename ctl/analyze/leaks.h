@@ -1,0 +1,36 @@
+/* What stays allocated, stack by stack.
+ *
+ * A leak and a cache both hold memory at the end. What tells them apart is the way there: a leak
+ * reaches a new high in phase after phase, and a cache stops once it is full.
+ */
+#pragma once
+
+#include "model/patterns.h"
+
+enum trend {
+    TREND_STEADY,  /* rose in one phase at most */
+    TREND_GREW,    /* rose in several, but not in the last */
+    TREND_GROWING, /* rose in several, and in the last */
+};
+
+struct leak {
+    uint32_t node;
+    double live, blocks; /* at the end; divided */
+    double growth;       /* the mean rise in a phase since it first held anything; divided */
+    enum trend trend;
+    size_t rises;
+    double *levels; /* one for each of the phases; divided */
+};
+
+struct leaks {
+    VECTOR(struct leak) all; /* the likeliest leaks first */
+    uint32_t *phases;
+    size_t phase_count;
+};
+
+struct leaks leaks_find(struct measure live);
+void leaks_free(struct leaks *leaks);
+
+/* Takes out the stacks in which a function, a source file or a module matches a pattern of
+ * LeakSanitizer's kind, and notes what each pattern took. */
+void leaks_suppress(struct profile *profile, const struct word_list *patterns);

@@ -1,0 +1,124 @@
+#include <stdlib.h>
+
+#include "analyze/functions.h"
+#include "cmd/reading.h"
+#include "model/amount.h"
+#include "model/stack.h"
+#include "write/listing.h"
+
+static const struct flag annotate_flags[] = {
+    {.name = "asm", .help = "show instructions; needs the binary, and objdump"},
+    {.name = "source-dir", .value = "DIR", .help = "look for source files under DIR first"},
+    {0},
+};
+
+struct annotation {
+    const struct call *call;
+    struct output *output;
+    struct listing listing;
+    double *node_self, *node_total;
+};
+
+/* People get a table for each function, and scripts one for them all. */
+static int add_function(struct annotation *annotation, const struct function_cost *cost)
+{
+    struct listing *listing = &annotation->listing;
+    const struct profile *profile = listing->measure.profile;
+    const struct metric *metric = listing->measure.metric;
+    bool by_address = call_has(annotation->call, "asm");
+    struct position_costs costs = (by_address ? costs_by_address : costs_by_line)(
+        profile, cost->function - profile->functions.items, annotation->node_self,
+        annotation->node_total);
+    /* A graph's recursive calls can overlap. */
+    for (size_t i = 0; i < costs.count; i++)
+        costs.items[i].total =
+            costs.items[i].total < cost->total ? costs.items[i].total : cost->total;
+    listing->function = cost->function;
+    listing->costs = &costs;
+    int result = by_address ? listing_add_instructions(listing) : listing_add_source(listing);
+    listing->costs = NULL;
+    free(costs.items);
+    if (result == 0 && listing->with_context) {
+        listing->table->title = intern_format("%s: %s self, %s total (%s)", cost->function->name,
+                                              amount(cost->self, metric->unit).text,
+                                              amount(cost->total, metric->unit).text, metric->name);
+        output_table(annotation->output, listing->table);
+    }
+    return result;
+}
+
+static int annotate(const struct call *call, struct output *output, const struct input *input,
+                    struct measure measure)
+{
+    const struct profile *profile = measure.profile;
+    AUTO_FREE bool *members = xcalloc(profile->functions.count, sizeof(bool));
+    pattern_mark(profile, call->operands.items[1], members);
+    size_t count;
+    AUTO_FREE struct function_cost *costs = member_costs(measure, members, &count);
+
+    CLEANUP(table_free) struct table table = {.key = "rows"};
+    struct sentences notes = {0};
+    struct annotation annotation = {
+        call,
+        output,
+        .listing = {measure, .symbolizer = input->symbolizer,
+                    .source_folder = call_value(call, "source-dir"),
+                    .with_context =
+                        output->format == FORMAT_TEXT || output->format == FORMAT_MARKDOWN,
+                    .table = &table, .notes = &notes},
+        .node_self = tree_self_values(profile, measure.metric->values),
+        .node_total = node_totals(measure),
+    };
+    int result = 0;
+    for (size_t i = 0; i < count && i < output->rows && result == 0; i++)
+        result = add_function(&annotation, &costs[i]);
+    free(annotation.node_self);
+    free(annotation.node_total);
+    if (result < 0) {
+        free(notes.items);
+        return -1;
+    }
+    if (count > output->rows)
+        sentences_add(&notes, "%zu more functions match; -n 0 shows all.", count - output->rows);
+    if (count == 0)
+        sentences_add(&notes, "The functions that match have no %s.", measure.metric->name);
+    output_section(output, measure);
+    output_table(output, &table);
+    output_sentences(output, "notes", &notes);
+    output_quality(output, measure);
+    return 0;
+}
+
+static int run_annotate(const struct call *call)
+{
+    const char *pattern = call->operands.items[1];
+    CLEANUP(reading_finish) struct reading reading;
+    if (reading_parse(call, &reading) != STATUS_OK || !pattern_is_valid(pattern))
+        return STATUS_USAGE;
+    reading.selection.positions = true;
+    CLEANUP(input_cleanup)
+    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    CLEANUP(measure_list_free) struct measure_list measures = {0};
+    if (!input || input_measures(input, &reading.selection.metrics, &measures) < 0 ||
+        keep_measures_with(input, pattern, &measures) < 0)
+        return STATUS_FAILED;
+    for (size_t i = 0; i < measures.count; i++)
+        if (annotate(call, &reading.output, input, measures.items[i]) < 0)
+            return STATUS_FAILED;
+    return STATUS_OK;
+}
+
+COMMAND(annotate) = {
+    .name = "annotate",
+    .group = GROUP_READ,
+    .operands = "INPUT REGEX",
+    .min_operands = 2,
+    .max_operands = 2,
+    .summary = "Show the cost of each source line, or instruction, of a function",
+    .details =
+        "A line's total includes what is called or inlined there. -n limits the functions shown.",
+    .examples = "profctl annotate rec parse_header --metric allocs\n"
+                "profctl annotate rec 'Mixer::run' --asm",
+    .flags = {annotate_flags, scope_flags, reading_flags, table_flags},
+    .run = run_annotate,
+};

@@ -1,0 +1,273 @@
+#include <math.h>
+#include <stdlib.h>
+
+#include "analyze/diff.h"
+#include "analyze/filter.h"
+#include "analyze/limits.h"
+#include "cmd/reading.h"
+#include "model/amount.h"
+
+enum { CULPRITS = 5 };
+
+static const struct flag check_flags[] = {
+    {.name = "max", .value = "METRIC[:REGEX]=LIMIT", .help = "a limit; may be repeated"},
+    {.name = "baseline", .value = "BASE", .help = "the profile that a change is measured from"},
+    {0},
+};
+
+struct verdict {
+    struct limit limit;
+    enum unit unit;
+    double figure, baseline, allowed;
+    bool exceeded;
+};
+
+struct check {
+    struct reading reading;
+    const char *path, *base_path; /* the second may be NULL */
+    struct input *input, *base;
+    VECTOR(struct verdict) verdicts;
+    struct sentences notes;
+    struct table culprits;
+};
+
+static void check_free(struct check *check)
+{
+    reading_finish(&check->reading);
+    input_free(check->input);
+    input_free(check->base);
+    free(check->verdicts.items);
+    free(check->notes.items);
+    table_free(&check->culprits);
+}
+
+static int parse_limits(const struct call *call, struct check *check)
+{
+    size_t position = 0;
+    for (const char *text; (text = call_next(call, "max", &position));) {
+        struct verdict verdict = {.baseline = NAN};
+        if (limit_parse(text, &verdict.limit) < 0)
+            return STATUS_USAGE;
+        if (verdict.limit.kind != LIMIT_ABSOLUTE && !check->base_path)
+            return call_error(call, "the limit %s is a change, and needs --baseline", text);
+        VECTOR_PUSH(check->verdicts, verdict);
+        VECTOR_PUSH(check->reading.selection.metrics, verdict.limit.metric);
+        VECTOR_PUSH(check->reading.baseline.metrics, verdict.limit.metric);
+    }
+    return check->verdicts.count > 0 ? STATUS_OK : call_error(call, "expected at least one --max");
+}
+
+/* What matches nothing must not pass: neither the limit's own pattern nor a --focus. */
+static int require_matches(const struct check *check, const struct limit *limit,
+                           struct measure measure)
+{
+    if (measure.profile->focus_missed)
+        return fail("%s: --focus matches no function", check->path);
+    struct measure_list one = {&measure, 1, 1};
+    return limit->pattern ? keep_measures_with(check->input, limit->pattern, &one) : 0;
+}
+
+static int judge(struct check *check, struct verdict *verdict)
+{
+    const struct limit *limit = &verdict->limit;
+    struct measure measure = input_find(check->input, limit->metric), base = {0};
+    if (!measure.metric) {
+        input_lacks(check->input, limit->metric);
+        return STATUS_FAILED;
+    }
+    if (require_matches(check, limit, measure) < 0)
+        return STATUS_FAILED;
+    if (limit->kind == LIMIT_ABSOLUTE) {
+        quality_describe(measure, &check->notes);
+    } else {
+        base = input_find(check->base, limit->metric);
+        if (base.metric ? diff_check_comparable(base, measure)
+                        : input_lacks(check->base, limit->metric))
+            return STATUS_FAILED;
+        verdict->baseline = limit_figure(limit, base);
+        quality_describe_both(base, measure, &check->notes);
+    }
+    verdict->unit = measure.metric->unit;
+    verdict->figure = limit_figure(limit, measure);
+    if (limit_allowed(limit, verdict->unit, verdict->baseline, &verdict->allowed) < 0)
+        return STATUS_USAGE;
+    verdict->exceeded = limit_is_exceeded(verdict->figure, verdict->allowed);
+    return STATUS_OK;
+}
+
+static void add_culprit(struct check *check, const struct verdict *verdict, const char *name,
+                        double cost, const char *cause)
+{
+    struct amount shown =
+        (verdict->limit.kind == LIMIT_ABSOLUTE ? amount : amount_signed)(cost, verdict->unit);
+    table_text(&check->culprits, verdict->limit.text);
+    table_number(&check->culprits, cost);
+    table_text(&check->culprits, shown.text);
+    table_text(&check->culprits, name);
+    table_text(&check->culprits, cause);
+}
+
+static void blame_dearest(struct check *check, const struct verdict *verdict,
+                          struct measure measure)
+{
+    AUTO_FREE struct function_cost *costs = function_costs(measure, EVERY_PHASE);
+    size_t count = function_costs_sort(costs, measure.profile->functions.count, ORDER_BY_SELF);
+    for (size_t i = 0; i < count && i < CULPRITS && costs[i].self > 0; i++)
+        add_culprit(check, verdict, costs[i].function->name, costs[i].self, "");
+}
+
+static void blame_grown(struct check *check, const struct verdict *verdict, struct measure base,
+                        struct measure measure)
+{
+    CLEANUP(diff_free) struct diff diff;
+    if (diff_compute(base, measure, ORDER_BY_SELF, &diff) < 0)
+        return;
+    for (size_t i = 0, named = 0; i < diff.rows.count && named < CULPRITS; i++) {
+        const struct diff_row *row = &diff.rows.items[i];
+        double growth = row->self.after - row->self.before;
+        if (growth > 0 && growth >= (verdict->figure - verdict->baseline) / 1000) {
+            add_culprit(check, verdict, row->function->name, growth, row->cause);
+            named++;
+        }
+    }
+    if (change_is_noise(diff.total))
+        sentences_add(&check->notes, "The change that exceeds %s is within the noise of sampling.",
+                      verdict->limit.text);
+    for (size_t i = 0; i < diff.warnings.count; i++)
+        sentences_add(&check->notes, "%s", diff.warnings.items[i]);
+}
+
+/* Filtering changes a profile, so for a pattern the input is read once more. */
+static struct measure narrow(struct input **input, const struct selection *selection,
+                             const struct limit *limit)
+{
+    if (!limit->pattern)
+        return input_find(*input, limit->metric);
+    *input = input_load((*input)->path, selection);
+    const char *pattern = limit->pattern;
+    for (size_t i = 0; *input && i < (*input)->profiles.count; i++)
+        filter_focus((*input)->profiles.items[i], &(struct word_list){&pattern, 1, 1});
+    return *input ? input_find(*input, limit->metric) : (struct measure){0};
+}
+
+static void blame(struct check *check, const struct verdict *verdict)
+{
+    struct input *input = check->input, *base = check->base;
+    struct measure measure = narrow(&input, &check->reading.selection, &verdict->limit);
+    if (verdict->limit.kind != LIMIT_ABSOLUTE) {
+        struct measure before = narrow(&base, &check->reading.baseline, &verdict->limit);
+        if (before.metric && measure.metric)
+            blame_grown(check, verdict, before, measure);
+    } else if (measure.metric) {
+        blame_dearest(check, verdict, measure);
+    }
+    if (input != check->input)
+        input_free(input);
+    if (base != check->base)
+        input_free(base);
+}
+
+/* Limits differ in their units, so people get each figure as text, and scripts as a number. */
+static void add_figure(struct table *table, double figure, enum unit unit)
+{
+    table_number(table, figure);
+    table_text(table, isnan(figure) ? "" : amount(figure, unit).text);
+}
+
+static void add_figure_columns(struct table *table, const char *key, const char *title)
+{
+    table_column(table, key, NULL, COLUMN_AMOUNT, UNIT_COUNT);
+    table_column(table, NULL, title, COLUMN_AMOUNT, UNIT_COUNT);
+}
+
+static void show_verdicts(struct check *check)
+{
+    struct table table = {.key = "rows"};
+    table_column(&table, NULL, "result", COLUMN_TEXT, UNIT_COUNT);
+    table_column(&table, "limit", "limit", COLUMN_CODE, UNIT_COUNT);
+    table_column(&table, "ok", NULL, COLUMN_FLAG, UNIT_COUNT);
+    add_figure_columns(&table, "base", "baseline");
+    add_figure_columns(&table, "allowed", "allowed");
+    add_figure_columns(&table, "value", "found");
+    table_column(&table, NULL, "change", COLUMN_AMOUNT, UNIT_COUNT);
+    for (size_t i = 0; i < check->verdicts.count; i++) {
+        const struct verdict *verdict = &check->verdicts.items[i];
+        table_text(&table, verdict->exceeded ? "FAILED" : "ok");
+        table_text(&table, verdict->limit.text);
+        table_number(&table, !verdict->exceeded);
+        add_figure(&table, verdict->baseline, verdict->unit);
+        add_figure(&table, verdict->allowed, verdict->unit);
+        add_figure(&table, verdict->figure, verdict->unit);
+        table_text(&table,
+                   verdict->baseline > 0
+                       ? intern_format("%+.1f%%", 100 * (verdict->figure / verdict->baseline - 1))
+                       : "");
+    }
+    output_table(&check->reading.output, &table);
+}
+
+static int report(struct check *check)
+{
+    struct table *culprits = &check->culprits;
+    culprits->key = "functions";
+    table_column(culprits, "limit", "limit", COLUMN_CODE, UNIT_COUNT);
+    add_figure_columns(culprits, "value", "self");
+    table_column(culprits, "name", "function", COLUMN_NAME, UNIT_COUNT);
+    table_column(culprits, "note", "cause", COLUMN_TEXT, UNIT_COUNT);
+    size_t failures = 0;
+    for (size_t i = 0; i < check->verdicts.count; i++) {
+        if (check->verdicts.items[i].exceeded) {
+            blame(check, &check->verdicts.items[i]);
+            failures++;
+        }
+    }
+    output_set(&check->reading.output, "ok", json_boolean(failures == 0));
+    show_verdicts(check);
+    culprits->title = table_rows(culprits) > 0 ? "Functions behind the failure" : NULL;
+    output_table(&check->reading.output, culprits);
+    output_sentences(&check->reading.output, "notes", &check->notes);
+    for (size_t i = 0; i < check->verdicts.count; i++)
+        if (check->verdicts.items[i].exceeded)
+            fail("%s exceeds the limit %s", check->path, check->verdicts.items[i].limit.text);
+    return failures == 0 ? STATUS_OK : STATUS_FAILED;
+}
+
+static int run_check(const struct call *call)
+{
+    CLEANUP(check_free)
+    struct check check = {.path = call->operands.items[0],
+                          .base_path = call_value(call, "baseline")};
+    if (!check.base_path && (call_has(call, "base-phase") || call_has(call, "base-pid")))
+        check.base_path = check.path;
+    if (reading_parse(call, &check.reading) != STATUS_OK || parse_limits(call, &check) != STATUS_OK)
+        return STATUS_USAGE;
+    check.reading.selection.positions = check.reading.baseline.positions = check.base_path != NULL;
+    check.input = input_load(check.path, &check.reading.selection);
+    check.base = check.input && check.base_path
+                     ? input_load(check.base_path, &check.reading.baseline)
+                     : NULL;
+    if (!check.input || (check.base_path && !check.base))
+        return STATUS_FAILED;
+    int status = STATUS_OK;
+    for (size_t i = 0; i < check.verdicts.count && status == STATUS_OK; i++)
+        status = judge(&check, &check.verdicts.items[i]);
+    return status == STATUS_OK ? report(&check) : status;
+}
+
+COMMAND(check) = {
+    .name = "check",
+    .group = GROUP_READ,
+    .operands = "INPUT",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Fail if a profile exceeds a limit, and name the functions behind it",
+    .details =
+        "LIMIT is an amount (1000, 64M, 200ms), or a change from the baseline (+5%, +1000, -10%).\n"
+        "K, M and G are powers of 1,024 for bytes and of 1,000 otherwise. With a REGEX, the limit "
+        "is\n"
+        "on all that runs under the matching functions. One that matches nothing is an error.",
+    .examples = "profctl check rec --max peak=64M --max 'allocs:^parse=1000'\n"
+                "profctl check rec --baseline last-week --max allocs=+5% --format markdown",
+    .flags = {check_flags, scope_flags, baseline_flags, reading_flags, table_flags},
+    .run = run_check,
+};

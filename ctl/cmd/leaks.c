@@ -1,0 +1,127 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyze/leaks.h"
+#include "cmd/reading.h"
+#include "model/names.h"
+#include "read/rule_files.h"
+
+enum { FRAMES_IN_A_CELL = 4 };
+
+static const struct flag leaks_flags[] = {
+    {.name = "suppressions",
+     .value = "FILE",
+     .help = "leave out what a LeakSanitizer file names; may be repeated"},
+    {0},
+};
+
+static const char *const trend_names[] = {
+    [TREND_STEADY] = "steady", [TREND_GREW] = "grew", [TREND_GROWING] = "growing"};
+
+static const char *describe_stack(const struct profile *profile, uint32_t node)
+{
+    const struct frame *frame = node_frame(profile, node);
+    const char *text = name_stem(node_function(profile, node)->name);
+    if (frame->line && !profile->grouped)
+        text = intern_format("%s %s:%u", text, basename(frame->file), frame->line);
+    for (int i = 1; i < FRAMES_IN_A_CELL && (node = profile->nodes.items[node].parent) != NONE; i++)
+        text = intern_format("%s <- %s", text,
+                             name_collapse(name_stem(node_function(profile, node)->name), "<>", 0));
+    return text;
+}
+
+static void add_details(struct output *output, const struct profile *profile,
+                        const struct leaks *leaks, size_t row)
+{
+    const struct leak *leak = &leaks->all.items[row];
+    json_t *stack = json_array(), *levels = json_array();
+    for (uint32_t node = leak->node; node != NONE; node = profile->nodes.items[node].parent)
+        json_array_append_new(stack, json_string(node_function(profile, node)->name));
+    for (size_t i = 0; i < leaks->phase_count; i++)
+        json_array_append_new(levels, json_figure(leak->levels[i]));
+    output_set_in_row(output, "rows", row, "stack", stack);
+    output_set_in_row(output, "rows", row, "by_phase", levels);
+}
+
+static void show(struct output *output, struct measure live, const struct leaks *leaks)
+{
+    const struct profile *profile = live.profile;
+    struct table table = {.key = "rows", .title = measure_title(live)};
+    table_column(&table, "name", NULL, COLUMN_NAME, UNIT_COUNT);
+    table_column(&table, "live", live.metric->name, COLUMN_AMOUNT, live.metric->unit);
+    table_column(&table, "blocks", "blocks", COLUMN_AMOUNT, UNIT_COUNT);
+    table_column(&table, "trend", leaks->phase_count > 1 ? "trend" : NULL, COLUMN_TEXT, UNIT_COUNT);
+    table_column(&table, "growth", leaks->phase_count > 1 ? "each phase" : NULL, COLUMN_CHANGE,
+                 live.metric->unit);
+    table_column(&table, "file", NULL, COLUMN_TEXT, UNIT_COUNT);
+    table_column(&table, "line", NULL, COLUMN_ID, UNIT_COUNT);
+    table_column(&table, "stack", "allocated by", COLUMN_NAME, UNIT_COUNT);
+    size_t shown = output_limit(output, &table, leaks->all.count);
+    for (size_t i = 0; i < shown; i++) {
+        const struct leak *leak = &leaks->all.items[i];
+        const struct frame *frame = node_frame(profile, leak->node);
+        table_text(&table, node_function(profile, leak->node)->name);
+        table_number(&table, leak->live);
+        table_number(&table, leak->blocks);
+        table_text(&table, trend_names[leak->trend]);
+        table_number(&table, leak->growth);
+        table_text(&table, frame->file);
+        table_number(&table, frame->line ? (double)frame->line : NAN);
+        table_text(&table, describe_stack(profile, leak->node));
+    }
+    output_section(output, live);
+    output_table(output, &table);
+    for (size_t i = 0; i < shown && output->format == FORMAT_JSON; i++)
+        add_details(output, profile, leaks, i);
+
+    struct sentences notes = {0};
+    if (leaks->phase_count < 3)
+        sentences_add(&notes,
+                      "To tell a leak from a cache, repeat the same work in three phases or more.");
+    output_sentences(output, "notes", &notes);
+    output_quality(output, live);
+}
+
+static int run_leaks(const struct call *call)
+{
+    CLEANUP(reading_finish) struct reading reading;
+    if (reading_parse(call, &reading) != STATUS_OK)
+        return STATUS_USAGE;
+    struct word_list *metrics = &reading.selection.metrics;
+    if (metrics->count == 0)
+        VECTOR_PUSH(*metrics, "live");
+    if (metrics->count > 1 ||
+        (strcmp(metrics->items[0], "live") != 0 && strcmp(metrics->items[0], "live-blocks") != 0))
+        return call_error(call, "--metric takes live or live-blocks here");
+    size_t position = 0;
+    for (const char *path; (path = call_next(call, "suppressions", &position));)
+        if (read_suppression_file(path, &reading.selection.suppressions) < 0)
+            return STATUS_FAILED;
+
+    CLEANUP(input_cleanup)
+    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    CLEANUP(measure_list_free) struct measure_list measures = {0};
+    if (!input || input_measures(input, metrics, &measures) < 0)
+        return STATUS_FAILED;
+    CLEANUP(leaks_free) struct leaks leaks = leaks_find(measures.items[0]);
+    show(&reading.output, measures.items[0], &leaks);
+    return STATUS_OK;
+}
+
+COMMAND(leaks) = {
+    .name = "leaks",
+    .group = GROUP_READ,
+    .operands = "INPUT",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Show what stays allocated, and what grows phase after phase",
+    .details =
+        "Stacks that are still growing in the last phase come first, then those that grew for a\n"
+        "while, then those that filled once. A line \"leak:PATTERN\" in a suppression file leaves\n"
+        "out each stack with a function, source file or library that matches.",
+    .examples = "profctl leaks rec\n"
+                "profctl leaks rec --phase load --suppressions lsan.supp",
+    .flags = {leaks_flags, scope_flags, reading_flags, table_flags},
+    .run = run_leaks,
+};
