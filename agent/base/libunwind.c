@@ -47,6 +47,11 @@ static long probe_memory(long address)
     return errno == EFAULT ? -1 : 1;
 }
 
+static ssize_t write_unless_pipe(int fd, const void *bytes, size_t count)
+{
+    return fd == PIPE_WRITE ? probe_memory((long)bytes) : write(fd, bytes, count);
+}
+
 static long call_unless_pipe(long number, long a, long b, long c, long d, long e, long f)
 {
     if (number == SYS_write && (int)a == PIPE_WRITE)
@@ -103,6 +108,7 @@ static void *choose_import(const char *symbol, void *current, void *context)
     } imports[] = {
         {"pipe2", make_no_pipe},
         {"read", read_unless_pipe},
+        {"write", write_unless_pipe},
         {"syscall", call_unless_pipe},
         {"sigprocmask", change_mask},
         {"pthread_mutex_lock", lock_counted},

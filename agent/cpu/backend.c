@@ -13,6 +13,7 @@
 #include "callgrind/callgrind.h"
 #include "cpu/file.h"
 #include "cpu/mask.h"
+#include "cpu/strays.h"
 #include "cpu/timer.h"
 #include "cpu/walker.h"
 #include "layout.h"
@@ -97,7 +98,7 @@ static struct tally since_span_start(const struct tally *now)
 
 static bool write_part(struct span *span, struct cpu_file *file, struct failure *failure)
 {
-    cpu_file_add_modules(file);
+    cpu_file_finish(file);
     if (file->content.failed)
         return fail_with(failure, "there is no memory for the CPU profile");
     struct part part;
@@ -173,6 +174,7 @@ static void after_fork(bool in_child)
     span_start = last_save = (struct tally){0};
     file_name[0] = '\0';
     mask_after_fork();
+    strays_after_fork();
     usage_after_fork();
     sampler_after_fork();
     timer_after_fork();

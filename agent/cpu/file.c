@@ -1,6 +1,7 @@
 #include "cpu/file.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -127,24 +128,18 @@ static void describe_losses(struct text *json, const struct tally *spent)
     json_close(json, '}');
 }
 
-static void describe_notes(struct text *json, const struct budget *budget, const char *recalled)
+static void add_notes(struct text *notes, const struct budget *budget, const char *recalled)
 {
-    bool much_unsampled = budget->unsampled >= NOTE_PERIODS;
-    if (!recalled && !much_unsampled)
-        return;
-    json_open(json, "notes", '[');
-    struct text sentence = {0};
     if (recalled) {
-        text_format(&sentence, "The CPU profile is incomplete: sampling stopped because %s.",
-                    recalled);
-        json_string(json, NULL, sentence.failed ? recalled : sentence.data);
+        char sentence[256];
+        snprintf(sentence, sizeof(sentence),
+                 "The CPU profile is incomplete: sampling stopped because %s.", recalled);
+        json_string(notes, NULL, sentence);
     }
-    if (much_unsampled)
-        json_string(json, NULL,
+    if (budget->unsampled >= NOTE_PERIODS)
+        json_string(notes, NULL,
                     "The row profctl_unsampled_time is CPU time in which no sample could be "
                     "taken, as in a thread that blocks SIGPROF.");
-    json_close(json, ']');
-    text_free(&sentence);
 }
 
 void cpu_file_make(struct cpu_file *file, const struct samples *samples, const struct tally *spent,
@@ -164,7 +159,7 @@ void cpu_file_make(struct cpu_file *file, const struct samples *samples, const s
     json_close(&file->details, '}');
     json_integer(&file->details, "overhead", (int64_t)budget.overhead);
     describe_losses(&file->details, spent);
-    describe_notes(&file->details, &budget, recalled);
+    add_notes(&file->notes, &budget, recalled);
 }
 
 static bool was_overlaid(const struct module *module)
@@ -178,16 +173,38 @@ static bool was_overlaid(const struct module *module)
     return false;
 }
 
-/* In the form of /proc/PID/maps, but with the libraries that are no longer loaded. */
-void cpu_file_add_modules(struct cpu_file *file)
+static bool has_address_in(const struct text *records, size_t length, const struct module *module)
 {
+    const uintptr_t *words = (const uintptr_t *)records->data;
+    for (size_t i = 0; i < length / sizeof(*words); i++)
+        if (words[i] >= module->start && words[i] < module->end)
+            return true;
+    return false;
+}
+
+/* The list has the form of /proc/PID/maps, but keeps the libraries that are no longer loaded. */
+void cpu_file_finish(struct cpu_file *file)
+{
+    size_t records_length = file->content.length;
+    bool ambiguous = false;
     modules_describe(&file->details);
     for (size_t i = 0; i < modules_count(); i++) {
         const struct module *module = modules_at(i);
-        if (!was_overlaid(module) && !strchr(module->path, '\n'))
+        if (was_overlaid(module))
+            ambiguous = ambiguous || has_address_in(&file->content, records_length, module);
+        else if (!strchr(module->path, '\n'))
             text_format(&file->content,
                         "%08" PRIxPTR "-%08" PRIxPTR " r-xp %08" PRIx64 " 00:00 0           %s\n",
                         module->start, module->end, module->offset, module->path);
+    }
+    if (ambiguous)
+        json_string(&file->notes, NULL,
+                    "A library was loaded where another had been, so some CPU samples may be "
+                    "charged to the wrong one of the two.");
+    if (file->notes.length) {
+        json_open(&file->details, "notes", '[');
+        json_splice(&file->details, &file->notes);
+        json_close(&file->details, ']');
     }
 }
 
@@ -195,4 +212,5 @@ void cpu_file_free(struct cpu_file *file)
 {
     text_free(&file->content);
     text_free(&file->details);
+    text_free(&file->notes);
 }

@@ -9,8 +9,9 @@
 #include "cpu/sampler.h"
 
 struct cpu_file {
-    struct text content; /* without the list of modules */
+    struct text content; /* the list of modules comes last */
     struct text details;
+    struct text notes; /* elements of a JSON array */
     uint64_t count;
 };
 
@@ -19,6 +20,7 @@ struct cpu_file {
 void cpu_file_make(struct cpu_file *file, const struct samples *samples, const struct tally *spent,
                    uint64_t period, const char *recalled);
 
-/* Takes the loader's lock, so call it while the sampler isn't paused. */
-void cpu_file_add_modules(struct cpu_file *file);
+/* Adds the modules and the notes. Takes the loader's lock, so call it while the sampler isn't
+ * paused. */
+void cpu_file_finish(struct cpu_file *file);
 void cpu_file_free(struct cpu_file *file);

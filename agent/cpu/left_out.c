@@ -20,6 +20,10 @@ void cpu_spare_signal(sigset_t *set)
     (void)set;
 }
 
+void cpu_before_new_thread(void)
+{
+}
+
 void cpu_tend_control_thread(void)
 {
 }

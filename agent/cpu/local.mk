@@ -6,10 +6,12 @@ libprofagent_so_SOURCES += \
 if WITH_GPERFTOOLS
 libprofagent_so_SOURCES += \
 	agent/cpu/backend.c \
+	agent/cpu/context.h \
 	agent/cpu/file.c agent/cpu/file.h \
 	agent/cpu/mask.c agent/cpu/mask.h \
 	agent/cpu/sampler.c agent/cpu/sampler.h \
 	agent/cpu/samples.c agent/cpu/samples.h \
+	agent/cpu/strays.c agent/cpu/strays.h \
 	agent/cpu/timer.c agent/cpu/timer.h \
 	agent/cpu/usage.c agent/cpu/usage.h \
 	agent/cpu/walker.c agent/cpu/walker.h

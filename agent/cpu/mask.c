@@ -8,6 +8,8 @@
 #include "cpu/timer.h"
 #include "cpu/usage.h"
 
+enum { PATIENCE_MILLISECONDS = 1000 };
+
 typedef int mask_function(int how, const sigset_t *set, sigset_t *old);
 
 static _Thread_local bool seems_blocked, on_control_thread;
@@ -77,13 +79,35 @@ EXPORT int pthread_sigmask(int how, const sigset_t *restrict set, sigset_t *rest
     return change_mask(NEXT(pthread_sigmask), how, set, old);
 }
 
-/* A descriptor for all signals would now and then read a tick before its thread took it. */
+/* A thread that waits for any signal at all must not be handed a tick. */
+static const sigset_t *without_ticks(const sigset_t *set, sigset_t *copy)
+{
+    if (self_busy() || !should_stay_open(set))
+        return set;
+    *copy = *set;
+    sigdelset(copy, SIGPROF);
+    return copy;
+}
+
 EXPORT int signalfd(int fd, const sigset_t *set, int flags)
 {
-    sigset_t wanted = *set;
-    if (should_stay_open(set))
-        sigdelset(&wanted, SIGPROF);
-    return NEXT(signalfd)(fd, &wanted, flags);
+    return NEXT(signalfd)(fd, without_ticks(set, &(sigset_t){0}), flags);
+}
+
+EXPORT int sigwait(const sigset_t *restrict set, int *restrict number)
+{
+    return NEXT(sigwait)(without_ticks(set, &(sigset_t){0}), number);
+}
+
+EXPORT int sigwaitinfo(const sigset_t *restrict set, siginfo_t *restrict info)
+{
+    return NEXT(sigwaitinfo)(without_ticks(set, &(sigset_t){0}), info);
+}
+
+EXPORT int sigtimedwait(const sigset_t *restrict set, siginfo_t *restrict info,
+                        const struct timespec *restrict timeout)
+{
+    return NEXT(sigtimedwait)(without_ticks(set, &(sigset_t){0}), info, timeout);
 }
 
 void cpu_spare_signal(sigset_t *set)
@@ -107,9 +131,20 @@ void cpu_tend_control_thread(void)
         usage_adopt_control_thread();
     }
     for (bool open; (open = timer_running()) != (open_control_thread != 0);) {
-        open_control_thread = open ? gettid() : 0;
         change_sigprof(open ? SIG_UNBLOCK : SIG_BLOCK);
+        open_control_thread = open ? gettid() : 0;
     }
+}
+
+bool mask_await_control_thread(bool open)
+{
+    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + PATIENCE_MILLISECONDS * MILLISECOND;
+    while ((open_control_thread != 0) != open) {
+        if (clock_read(CLOCK_MONOTONIC) > deadline)
+            return false;
+        NEXT(syscall)(SYS_nanosleep, &(struct timespec){.tv_nsec = 20000}, NULL);
+    }
+    return true;
 }
 
 void mask_close_control_thread(void)
@@ -117,12 +152,9 @@ void mask_close_control_thread(void)
     pid_t thread = open_control_thread;
     siginfo_t request = {.si_signo = SIGPROF, .si_code = SI_QUEUE};
     request.si_value.sival_ptr = (void *)&open_control_thread;
-    if (!thread || on_control_thread ||
-        NEXT(syscall)(SYS_rt_tgsigqueueinfo, getpid(), thread, SIGPROF, &request) != 0)
-        return;
-    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + SECOND;
-    while (open_control_thread && clock_read(CLOCK_MONOTONIC) < deadline)
-        NEXT(syscall)(SYS_nanosleep, &(struct timespec){.tv_nsec = 20000}, NULL);
+    if (thread && !on_control_thread &&
+        NEXT(syscall)(SYS_rt_tgsigqueueinfo, getpid(), thread, SIGPROF, &request) == 0)
+        mask_await_control_thread(false);
 }
 
 bool mask_handle_request(const siginfo_t *info, void *context)

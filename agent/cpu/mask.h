@@ -32,5 +32,8 @@ void mask_make_real(void);
 void mask_close_control_thread(void);
 bool mask_handle_request(const siginfo_t *info, void *context);
 
+/* Waits a little for the control thread to have the signal open, or blocked. False if it hasn't. */
+bool mask_await_control_thread(bool open);
+
 bool mask_on_control_thread(void);
 void mask_after_fork(void);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/modules.h"
 #include "base/next.h"
+#include "cpu/context.h"
 #include "cpu/mask.h"
 #include "cpu/walker.h"
 
@@ -92,7 +93,8 @@ void sampler_tick(void *context)
 
 struct samples *sampler_pause(void)
 {
-    is_pauser = paused = true;
+    is_pauser = true;
+    paused = true;
     while (ticks_inside > 0)
         NEXT(syscall)(SYS_nanosleep, &(struct timespec){.tv_nsec = 10000}, NULL);
     return &samples;
@@ -100,7 +102,8 @@ struct samples *sampler_pause(void)
 
 void sampler_resume(void)
 {
-    is_pauser = paused = false;
+    paused = false;
+    is_pauser = false;
 }
 
 struct tally sampler_tally(void)

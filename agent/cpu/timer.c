@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "cpu/cpu.h"
 #include "cpu/mask.h"
+#include "cpu/strays.h"
 #include "cpu/usage.h"
 #include "cpu/walker.h"
 
@@ -26,8 +27,10 @@ static void on_signal(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
     if (info->si_code == SI_KERNEL) {
+        strays_notice(context);
         on_tick(context);
-    } else if (!mask_handle_request(info, context) && program_action.sa_handler == SIG_DFL) {
+    } else if (!strays_is_decoy(info) && !mask_handle_request(info, context) &&
+               program_action.sa_handler == SIG_DFL) {
         /* Some process sent it, and it meets the disposition that the program believes it has. */
         NEXT(sigaction)(number, &program_action, NULL);
         raise(number);
@@ -138,6 +141,14 @@ bool timer_running(void)
     return running;
 }
 
+void timer_while_running(void (*action)(void))
+{
+    MASKED_LOCK(&lock);
+    notice_loss();
+    if (running)
+        action();
+}
+
 bool timer_program_has_signal(void)
 {
     return program_has_signal;
@@ -190,7 +201,12 @@ static bool hides_timer(int which, const struct itimerval *wanted)
 EXPORT int setitimer(__itimer_which_t which, const struct itimerval *restrict wanted,
                      struct itimerval *restrict old)
 {
-    if (!hides_timer(which, wanted))
+    bool hidden = hides_timer(which, wanted);
+    if (which == ITIMER_PROF && is_armed(wanted) && process_is_current()) {
+        program_has_signal = true;
+        mask_make_real();
+    }
+    if (!hidden)
         return NEXT(setitimer)(which, wanted, old);
     if (old)
         *old = (struct itimerval){0};

@@ -31,5 +31,8 @@ void timer_after_fork(void);
 
 bool timer_running(void);
 
-/* Whether the program's last word on SIGPROF was a handler. */
+/* Calls it with every signal blocked, if the timer runs, and keeps the loan until it returns. */
+void timer_while_running(void (*action)(void));
+
+/* Whether the program's last word on SIGPROF was to set a handler or the timer. */
 bool timer_program_has_signal(void);

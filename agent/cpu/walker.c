@@ -8,6 +8,7 @@
 #include "base/library.h"
 #include "base/libunwind.h"
 #include "base/self.h"
+#include "cpu/context.h"
 
 static __typeof__(&ProfilerGetStackTrace) get_stack_trace;
 static _Thread_local bool loading;

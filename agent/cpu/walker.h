@@ -7,7 +7,6 @@
 #pragma once
 
 #include <stddef.h>
-#include <stdint.h>
 
 #include "base/backend.h"
 
@@ -29,6 +28,3 @@ bool walker_is_loading(void);
 
 /* Call it in a signal handler, inside self_enter(), with every signal blocked. */
 void walker_walk(struct walk *walk, void *context);
-
-/* The interrupted instruction. Each architecture has a file for this. */
-uintptr_t context_pc(const void *context);

@@ -69,6 +69,8 @@ static int run(const struct call *call)
     };
     if (!launch.heap && !launch.cpu && !launch.callgrind)
         launch.heap = launch.cpu = true;
+    /* Instrumentation would make a server's start-up and warm-up many times slower. */
+    launch.paused |= launch.callgrind && launch.background;
     size_t position = 0;
     for (const char *option; (option = call_next(call, "callgrind-opt", &position));)
         VECTOR_PUSH(launch.valgrind_options, option);
@@ -92,7 +94,7 @@ COMMAND(run) = {
                "and ends with a summary on standard error.\n"
                "\n"
                "In the background the program's output goes to profctl-output.log in the\n"
-               "recording, and callgrind waits for \"profctl start\" or \"profctl phase\".",
+               "recording, and --callgrind implies --paused.",
     .examples = "profctl run -o rec -- ./parser input.json\n"
                 "profctl run --background -o rec -- redis-server --port 7777\n"
                 "profctl run --heap=sampled --dump-every 10s -- ./server\n"

@@ -72,9 +72,19 @@ static void show_status(const struct agent *agent, const struct reply *reply)
     size_t index;
     json_t *value;
     json_object_foreach(json_object_get(reply->json, "profilers"), name, value)
+    {
         show_profiler(name, value);
+    }
+    json_object_foreach(json_object_get(reply->json, "signals"), name, value)
+    {
+        AUTO_FREE char *signal = xformat("SIG%s", name);
+        print_text("  %-10s ", signal);
+        print_text("%s\n", json_string_value(value));
+    }
     json_array_foreach(json_object_get(reply->json, "notes"), index, value)
+    {
         print_text("  note       %s\n", json_string_value(value));
+    }
 }
 
 static json_t *describe(const struct agent *agent, const struct reply *reply)
@@ -100,7 +110,7 @@ static size_t survey(const struct call *call, const agent_list *agents, double t
     size_t failures = 0;
     for (size_t i = 0; i < agents->count; i++) {
         const struct agent *agent = &agents->items[i];
-        if (replies[i].error && complain && (!replies[i].gone || agent->depth == 0))
+        if (replies[i].error && complain && (!replies[i].gone || i == 0))
             failures += link_report(agent, &replies[i]) != 0;
         if (!replies[i].gone && call_has(call, "json"))
             json_array_append_new(json_object_get(document, "processes"),

@@ -98,7 +98,10 @@ int target_order(struct target *target, const char *request)
         }
     }
     const char *folder;
-    json_object_foreach(recordings, folder, value) folder_save_symbols(folder);
+    json_object_foreach(recordings, folder, value)
+    {
+        folder_save_symbols(folder);
+    }
     return result == 0 ? STATUS_OK : STATUS_FAILED;
 }
 

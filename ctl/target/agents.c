@@ -15,34 +15,30 @@
 /* Bounds a walk up the process tree, which may change under it. */
 enum { ANCESTORS_MAX = 4096 };
 
-static void clear_away(const char *folder, pid_t pid)
+/* A stopped process's queue of connections may be full. */
+static bool listens(const struct agent *agent)
 {
-    static const char *const suffixes[] = {RUNTIME_SOCKET_SUFFIX, RUNTIME_STATE_SUFFIX};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        AUTO_FREE char *path = xformat("%s/%d%s", folder, pid, suffixes[i]);
-        unlink(path);
-    }
+    int fd = link_open(agent);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0 || errno == EAGAIN;
 }
 
-static void consider_socket(agent_list *agents, const char *folder, const char *file, bool foreign)
+static void consider_file(agent_list *agents, const char *folder, const char *file, bool foreign)
 {
     char *suffix;
     pid_t pid = (pid_t)strtol(file, &suffix, 10);
-    if (pid <= 0 || strcmp(suffix, RUNTIME_SOCKET_SUFFIX) != 0 || agents_get(agents, pid))
+    bool is_socket = strcmp(suffix, RUNTIME_SOCKET_SUFFIX) == 0;
+    if (pid <= 0 || (!is_socket && strcmp(suffix, RUNTIME_STATE_SUFFIX) != 0) ||
+        agents_get(agents, pid))
         return;
     AUTO_FREE char *path = xformat("%s/%s", folder, file);
-    struct agent agent = {.pid = pid, .socket = path, .foreign = foreign};
-    int fd = link_open(&agent);
-    /* A stopped process's queue of connections may be full. One that lives and refuses is in the
-     * middle of an exec, and about to bind that name again. */
-    if (fd >= 0 || errno == EAGAIN) {
-        AUTO_FREE char *name = agent.name = process_name(pid);
+    AUTO_FREE char *name = process_name(pid);
+    struct agent agent = {.pid = pid, .name = name, .socket = path, .foreign = foreign};
+    if (is_socket && listens(&agent))
         agents_add(agents, &agent);
-    } else if (errno == ECONNREFUSED && process_gone(pid)) {
-        clear_away(folder, pid);
-    }
-    if (fd >= 0)
-        close(fd);
+    else if (process_gone(pid)) /* one that lives may be in an exec, and about to bind again */
+        unlink(path);
 }
 
 static void search_folder(agent_list *agents, const char *folder)
@@ -60,7 +56,7 @@ static void search_folder(agent_list *agents, const char *folder)
     }
     DIR *listing = opendir(folder);
     for (struct dirent *entry; listing && (entry = readdir(listing));)
-        consider_socket(agents, folder, entry->d_name, foreign);
+        consider_file(agents, folder, entry->d_name, foreign);
     if (listing)
         closedir(listing);
 }
@@ -112,12 +108,29 @@ static void add_children(agent_list *trees, const agent_list *flat, pid_t parent
     }
 }
 
+/* A process that has just ended has no ancestors, and would pass for the root of a tree. Returns
+ * false after dropping one. */
+static bool find_parents(agent_list *flat)
+{
+    for (size_t i = 0; i < flat->count; i++) {
+        struct agent *agent = &flat->items[i];
+        agent->parent = nearest_ancestor(flat, agent->pid);
+        if (agent->parent == 0 && process_gone(agent->pid)) {
+            free(agent->name);
+            free(agent->socket);
+            *agent = flat->items[--flat->count];
+            return false;
+        }
+    }
+    return true;
+}
+
 static agent_list arrange_as_trees(agent_list *flat)
 {
+    while (!find_parents(flat))
+        continue;
     if (flat->count)
         qsort(flat->items, flat->count, sizeof(*flat->items), compare_pids);
-    for (size_t i = 0; i < flat->count; i++)
-        flat->items[i].parent = nearest_ancestor(flat, flat->items[i].pid);
     agent_list trees = {0};
     add_children(&trees, flat, 0, 0);
     return trees;

@@ -137,18 +137,16 @@ static bool check_profilers(const struct launch *launch, const struct reply *sta
 {
     const struct {
         const char *name;
-        bool wanted, started;
-    } profilers[] = {{"heap", launch->heap, !launch->paused},
-                     {"cpu", launch->cpu, !launch->paused},
-                     {"callgrind", launch->callgrind, false}};
+        bool wanted;
+    } profilers[] = {
+        {"heap", launch->heap}, {"cpu", launch->cpu}, {"callgrind", launch->callgrind}};
     bool any = false;
     for (size_t i = 0; i < COUNT_OF(profilers); i++) {
         json_t *state =
             json_object_get(json_object_get(status->json, "profilers"), profilers[i].name);
         AUTO_FREE char *why = printable(json_string_value(json_object_get(state, "why")));
-        bool fine =
-            !why[0] ||
-            json_is_true(json_object_get(state, profilers[i].started ? "running" : "available"));
+        bool fine = !why[0] ||
+                    json_is_true(json_object_get(state, launch->paused ? "available" : "running"));
         if (profilers[i].wanted && !fine)
             warning("%s: %s", profilers[i].name, why);
         any = any || (profilers[i].wanted && fine);

@@ -35,21 +35,12 @@ static char *folder_name(const struct launch *launch, pid_t pid)
                           : xformat("profctl.%s.%d", basename(launch->program[0]), pid);
 }
 
-/* Instrumentation makes a server's start-up and warm-up many times slower, so in the background
- * callgrind waits for "start". */
-static bool starts_callgrind(const struct launch *launch)
+static void set_profilers(const struct launch *launch)
 {
-    return launch->callgrind && !launch->paused && !launch->background;
-}
-
-static void set_profilers(const char *variable, bool heap, bool cpu, bool callgrind)
-{
-    AUTO_FREE char *list =
-        xformat("%s%s%s", heap ? ",heap" : "", cpu ? ",cpu" : "", callgrind ? ",callgrind" : "");
-    if (list[0])
-        setenv(variable, list + 1, true);
-    else
-        unsetenv(variable);
+    AUTO_FREE char *list = xformat("%s%s%s", launch->heap ? ",heap" : "", launch->cpu ? ",cpu" : "",
+                                   launch->callgrind ? ",callgrind" : "");
+    setenv(launch->paused ? ENV_SELECT : ENV_START, list + 1, true);
+    unsetenv(launch->paused ? ENV_START : ENV_SELECT);
 }
 
 static void set_if_given(const char *variable, const char *value)
@@ -68,9 +59,7 @@ static void set_environment(const struct plan *plan, const char *folder)
     setenv("LD_PRELOAD", preload, true);
     setenv(ENV_DIR, folder, true);
     setenv(ENV_EXIT_SIGNALS, "TERM,INT,HUP", false);
-    set_profilers(ENV_SELECT, launch->heap, launch->cpu, launch->callgrind);
-    set_profilers(ENV_START, launch->heap && !launch->paused, launch->cpu && !launch->paused,
-                  starts_callgrind(launch));
+    set_profilers(launch);
     set_if_given(ENV_HEAP, launch->heap_mode);
     set_if_given(ENV_CPU_HZ, launch->cpu_hz);
     set_if_given(ENV_DUMP_EVERY, launch->dump_every);

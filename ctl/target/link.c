@@ -1,12 +1,12 @@
 #include "target/link.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
@@ -53,12 +53,19 @@ void request_add(char **request, const char *key, const char *value)
     *request = xformat("%s %s=%s", before, key, encoded);
 }
 
-/* Another user's folder could hold a link to any socket at all. */
-static bool is_socket(const char *path)
+/* By descriptor, for two reasons: the path may be too long for a socket's address, and another
+ * user's folder could hold a link to any socket at all. */
+static bool connect_to(int fd, const char *path)
 {
-    struct stat status;
-    errno = ENOTSOCK;
-    return lstat(path, &status) == 0 && S_ISSOCK(status.st_mode);
+    int file = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", file);
+    int error = connect(fd, &address, sizeof(address)) == 0 ? 0 : errno;
+    close(file);
+    errno = error;
+    return error == 0;
 }
 
 static bool is_served_by(int fd, pid_t pid)
@@ -71,17 +78,8 @@ static bool is_served_by(int fd, pid_t pid)
 
 int link_open(const struct agent *agent)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (strlen(agent->socket) >= sizeof(address.sun_path)) {
-        errno = ENAMETOOLONG;
-        return -1;
-    }
-    memcpy(address.sun_path, agent->socket, strlen(agent->socket));
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return -1;
-    if (is_socket(agent->socket) && connect(fd, &address, sizeof(address)) == 0 &&
-        is_served_by(fd, agent->pid))
+    if (fd < 0 || (connect_to(fd, agent->socket) && is_served_by(fd, agent->pid)))
         return fd;
     int error = errno;
     close(fd);

@@ -20,10 +20,15 @@ static struct reply *ask_status(const agent_list *agents, double timeout)
 static bool share_a_recording(const agent_list *roots)
 {
     AUTO_FREE struct reply *replies = ask_status(roots, STATUS_SECONDS);
-    const char *folder = reply_text(&replies[0], "dir");
-    bool shared = folder[0];
-    for (size_t i = 1; i < roots->count; i++)
-        shared = shared && strcmp(folder, reply_text(&replies[i], "dir")) == 0;
+    const char *folder = NULL;
+    bool shared = true;
+    for (size_t i = 0; i < roots->count; i++) {
+        if (replies[i].gone)
+            continue;
+        const char *theirs = reply_text(&replies[i], "dir");
+        shared = shared && theirs[0] && (!folder || strcmp(folder, theirs) == 0);
+        folder = theirs;
+    }
     for (size_t i = 0; i < roots->count; i++)
         reply_free(&replies[i]);
     return shared;
@@ -145,7 +150,7 @@ void target_refresh(struct target *target)
     CLEANUP(agents_free) agent_list before = target->agents;
     target->agents = (agent_list){0};
     for (size_t i = 0; i < before.count; i++)
-        if (before.items[i].depth == 0 || agents_get(&all, before.items[i].pid))
+        if (i == 0 || agents_get(&all, before.items[i].pid))
             agents_add(&target->agents, &before.items[i]);
     if (!target->selector.only)
         add_descendants(target, &all);
@@ -172,8 +177,8 @@ static int send_from(struct target *target, size_t first, const char *request, r
             VECTOR_PUSH(*served, replies[i]);
             continue;
         }
-        bool excused = replies[i].gone ? agents[i].depth > 0 || first > 0
-                                       : first > 0 && inherited_the_result(&replies[i]);
+        bool excused =
+            replies[i].gone ? first + i > 0 : first > 0 && inherited_the_result(&replies[i]);
         if (!excused)
             result = link_report(&agents[i], &replies[i]);
         reply_free(&replies[i]);

@@ -128,7 +128,12 @@ def test_a_sent_sigprof_meets_the_programs_disposition():
 
 
 @pytest.mark.parametrize(
-    "steps, why", [("handler second=100 own-signal", "handler"), ("own-timer second=100", "timer")]
+    "steps, why",
+    [
+        ("handler second=100 own-signal", "handler"),
+        ("own-timer second=100", "timer"),
+        ("await-timer second=100", "timer"),
+    ],
 )
 def test_sampling_gives_way_to_the_program_and_says_so(begin, steps, why):
     running = begin(f"first=100 {steps} pause", "--cpu=250")
@@ -160,6 +165,13 @@ def test_a_thread_that_blocked_every_signal_is_sampled_and_wakes_nobody(begin):
     profctl("start")
     running.end()
     assert costs("cpu", column="total")["second"] == near(250)
+
+
+def test_after_a_late_start_stray_ticks_wake_the_main_thread_once_at_most(begin):
+    running = begin("threads=1 pause short-threads=3000", "--cpu=250", "--paused")
+    profctl("start")
+    running.resume()
+    assert running.line() in ("0", "1")
 
 
 def test_time_that_cannot_be_sampled_is_shown_as_such():

@@ -148,7 +148,19 @@ def test_dead_sockets_are_cleared_away(begin):
     running.process.wait()
     assert not is_alive(running.pid)
     assert profctl_json("list") == {"processes": []}
-    assert not socket_path(running.pid).exists()
+    assert not list(socket_path(running.pid).parent.iterdir())
+
+
+def test_a_socket_folder_may_have_a_long_path(begin, monkeypatch):
+    monkeypatch.setenv("PROFCTL_RUNTIME_DIR", str(Path("long " * 40).resolve()))
+    assert begin("pause").pid in running_in()
+
+
+def test_a_link_to_a_socket_is_not_followed(begin):
+    pid = begin("pause").pid
+    moved = socket_path(pid).rename(socket_path(pid).with_name("moved"))
+    socket_path(pid).symlink_to(moved)
+    assert profctl_json("list") == {"processes": []}
 
 
 def test_a_socket_folder_that_others_can_write_to_is_ignored(begin):

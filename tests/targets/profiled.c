@@ -1,248 +1,18 @@
 /* A program for the control, CPU and callgrind tests. Each argument is a step, NAME or NAME=NUMBER.
  * "pause" prints the pid, and waits for a line on standard input. */
 #include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <link.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/time.h>
 #include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
 
-#define NAMED __attribute__((noipa))
-#define CHECK(condition) ((condition) ? (void)0 : failed(#condition))
+#include "profiled_signals.h"
 
 static char **next_step;
-static volatile long sink;
-static atomic_int handled, finished;
 static atomic_bool ending;
-
-__attribute__((noreturn)) static void failed(const char *what)
-{
-    fprintf(stderr, "failed: %s\n", what);
-    _exit(1);
-}
-
-static long cpu_milliseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-static inline __attribute__((always_inline)) void spin(long milliseconds)
-{
-    for (long end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;)
-        for (volatile int i = 0; i < 200000; i++)
-            continue;
-}
-
-NAMED static void first(long milliseconds)
-{
-    spin(milliseconds);
-}
-
-NAMED static void second(long milliseconds)
-{
-    spin(milliseconds);
-}
-
-NAMED static void warm_item(void)
-{
-    sink += 1;
-}
-
-NAMED static void load_item(void)
-{
-    sink += 2;
-}
-
-NAMED static void warm(long count)
-{
-    for (long i = 0; i < count; i++)
-        warm_item();
-}
-
-NAMED static void load(long count)
-{
-    for (long i = 0; i < count; i++)
-        load_item();
-}
-
-static void run_thread(void *(*body)(void *), long argument, size_t stack, pthread_t *thread)
-{
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    if (stack)
-        pthread_attr_setstacksize(&attributes, stack);
-    CHECK(pthread_create(thread, &attributes, body, (void *)argument) == 0);
-}
-
-static void *run_first(void *milliseconds)
-{
-    prctl(PR_SET_NAME, "one");
-    first((long)milliseconds);
-    return NULL;
-}
-
-static void *run_second(void *milliseconds)
-{
-    prctl(PR_SET_NAME, "two");
-    second((long)milliseconds);
-    return NULL;
-}
-
-/* Two threads in first(), and one for twice as long in second(). */
-static void threads(long milliseconds)
-{
-    pthread_t all[3];
-    run_thread(run_first, milliseconds, 0, &all[0]);
-    run_thread(run_first, milliseconds, 0, &all[1]);
-    run_thread(run_second, 2 * milliseconds, 0, &all[2]);
-    for (int i = 0; i < 3; i++)
-        pthread_join(all[i], NULL);
-}
-
-static void small_stack(long milliseconds)
-{
-    pthread_t thread;
-    run_thread(run_first, milliseconds, PTHREAD_STACK_MIN, &thread);
-    pthread_join(thread, NULL);
-}
-
-NAMED static void descend(long depth)
-{
-    if (depth > 0)
-        descend(depth - 1);
-    else
-        first(200);
-    sink++;
-}
-
-static void *run_blocked(void *milliseconds)
-{
-    sigset_t all, seen;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
-    pthread_sigmask(SIG_BLOCK, NULL, &seen);
-    CHECK(sigismember(&seen, SIGPROF));
-    while (!handled)
-        usleep(1000);
-    second((long)milliseconds);
-    finished = 1;
-    return NULL;
-}
-
-/* Starts a thread that blocks every signal, and waits for "sleep". */
-static void blocker(long milliseconds)
-{
-    pthread_t thread;
-    run_thread(run_blocked, milliseconds, 0, &thread);
-}
-
-static void sleep_beside_blocker(long unused)
-{
-    (void)unused;
-    for (handled = 1; !finished;)
-        CHECK(usleep(20000) == 0);
-}
-
-static void raw_block(long unused)
-{
-    (void)unused;
-    unsigned long all = ~0UL;
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof(all));
-}
-
-/* A thread whose frame stays open while it does "warm" and "load" work on request. */
-static int orders[2], receipts[2];
-
-NAMED static void *serve(void *unused)
-{
-    for (long count; read(orders[0], &count, sizeof(count)) > 0;) {
-        count < 0 ? warm(-count) : load(count);
-        CHECK(write(receipts[1], "", 1) == 1);
-    }
-    return unused;
-}
-
-static void thread_load(long count)
-{
-    pthread_t thread;
-    char receipt;
-    if (!orders[1]) {
-        CHECK(pipe(orders) == 0 && pipe(receipts) == 0);
-        run_thread(serve, 0, 0, &thread);
-    }
-    CHECK(write(orders[1], &count, sizeof(count)) > 0 && read(receipts[0], &receipt, 1) == 1);
-}
-
-static void thread_warm(long count)
-{
-    thread_load(-count);
-}
-
-static void on_sigprof(int number)
-{
-    (void)number;
-    handled++;
-}
-
-static void set_handler(long unused)
-{
-    (void)unused;
-    CHECK(signal(SIGPROF, on_sigprof) == SIG_DFL);
-}
-
-/* The program's SIGPROF stays pending while it is blocked, and none of the profiler's arrives. */
-static void own_signal(long unused)
-{
-    (void)unused;
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGPROF);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    kill(getpid(), SIGPROF);
-    usleep(50000);
-    CHECK(handled == 0);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    CHECK(handled == 1);
-}
-
-static void own_timer(long unused)
-{
-    (void)unused;
-    struct itimerval old, timer = {.it_value = {.tv_sec = 1000}};
-    CHECK(getitimer(ITIMER_PROF, &old) == 0 && !timerisset(&old.it_value));
-    CHECK(setitimer(ITIMER_PROF, &timer, &old) == 0 && !timerisset(&old.it_value));
-    CHECK(getitimer(ITIMER_PROF, &old) == 0 && old.it_value.tv_sec > 900);
-}
-
-static void reset_signal(long ignore)
-{
-    CHECK(signal(SIGPROF, ignore ? SIG_IGN : SIG_DFL) == SIG_DFL);
-    CHECK(setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL) == 0);
-}
-
-static void keep_errno(long milliseconds)
-{
-    for (long end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;) {
-        errno = EINTR;
-        for (int i = 0; i < 200000; i++)
-            CHECK(*(volatile int *)&errno == EINTR);
-    }
-}
 
 static int allocate_under_lock(struct dl_phdr_info *info, size_t size, void *unused)
 {
@@ -438,12 +208,14 @@ static const struct {
     {"descend", descend},
     {"blocker", blocker},
     {"sleep", sleep_beside_blocker},
+    {"short-threads", short_threads},
     {"raw-block", raw_block},
     {"thread-warm", thread_warm},
     {"thread-load", thread_load},
     {"handler", set_handler},
     {"own-signal", own_signal},
     {"own-timer", own_timer},
+    {"await-timer", await_timer},
     {"reset", reset_signal},
     {"errno", keep_errno},
     {"loader", loader},

@@ -1,7 +1,7 @@
 /* A program with an allocator compiled in under a name of its own, as Rust's mimalloc crate is. */
 #include <stddef.h>
 
-__attribute__((noipa)) void *mi_malloc(size_t size)
+__attribute__((noinline)) void *mi_malloc(size_t size)
 {
     static char pool[64];
     return size <= sizeof(pool) ? pool : NULL;
