@@ -2,16 +2,17 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "base/memory.h"
 #include "target/printable.h"
 
-enum { COMM_LENGTH = 15, STAT_UTIME = 14, STAT_STIME = 15, STAT_THREADS = 20 };
+enum { COMM_LENGTH = 15, STAT_UTIME = 14, STAT_STIME = 15, STAT_THREADS = 20, STAT_START = 22 };
 
 /* Reads the beginning of a file, and ends it with a NUL. Returns its length. */
 static size_t read_proc(pid_t pid, const char *file, char *buffer, size_t size)
@@ -36,12 +37,16 @@ static bool read_stat(pid_t pid, const char *file, struct process *process, long
         return false;
     process->state = rest[2];
     rest += 3;
-    long fields[STAT_THREADS + 1];
-    for (int field = 4; field <= STAT_THREADS; field++)
+    long fields[STAT_START + 1];
+    for (int field = 4; field <= STAT_START; field++)
         fields[field] = strtol(rest, &rest, 10);
     process->parent = (pid_t)fields[4];
-    process->cpu_seconds =
-        (double)(fields[STAT_UTIME] + fields[STAT_STIME]) / (double)sysconf(_SC_CLK_TCK);
+    struct timespec uptime;
+    clock_gettime(CLOCK_BOOTTIME, &uptime);
+    double tick = 1.0 / (double)sysconf(_SC_CLK_TCK);
+    process->cpu_seconds = (double)(fields[STAT_UTIME] + fields[STAT_STIME]) * tick;
+    process->age_seconds =
+        (double)uptime.tv_sec + (double)uptime.tv_nsec / 1e9 - (double)fields[STAT_START] * tick;
     *threads = fields[STAT_THREADS];
     return true;
 }
@@ -88,6 +93,21 @@ bool process_stopped(pid_t pid)
 bool process_busy(pid_t pid)
 {
     return any_thread_in(pid, "RD");
+}
+
+void process_children(pid_t pid, pid_list *children)
+{
+    AUTO_FREE char *pattern = xformat("/proc/%d/task/*/children", pid);
+    glob_t files = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &files);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        FILE *file = fopen(files.gl_pathv[i], "re");
+        for (pid_t child; file && fscanf(file, "%d", &child) == 1;)
+            VECTOR_PUSH(*children, child);
+        if (file)
+            fclose(file);
+    }
+    globfree(&files);
 }
 
 /* The first word of the command line, or with `skip` the first later one that is no option. */

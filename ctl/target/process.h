@@ -4,10 +4,13 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "base/memory.h"
+
 struct process {
     pid_t parent;
     char state;         /* as in ps: R, S, D, T, t or Z */
     double cpu_seconds; /* of all its threads */
+    double age_seconds;
 };
 
 /* False if there is no such process. */
@@ -21,6 +24,11 @@ bool process_stopped(pid_t pid);
 
 /* Whether any of its threads is running, or waits for the disk. */
 bool process_busy(pid_t pid);
+
+typedef VECTOR(pid_t) pid_list;
+
+/* Appends the children of all its threads. */
+void process_children(pid_t pid, pid_list *children);
 
 /* The name that ps shows; under valgrind, that of the program. It is safe to print. Free it. */
 char *process_name(pid_t pid);

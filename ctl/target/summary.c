@@ -106,6 +106,20 @@ static bool saved_at_exit(const struct recording *recording, pid_t pid)
     return false;
 }
 
+static void check_last_phase(const struct recording *recording, const struct launch *launch,
+                             pid_t pid, int wait_status)
+{
+    if (saved_at_exit(recording, pid))
+        return;
+    if (WIFSIGNALED(wait_status))
+        warning("the program's last phase is lost, since it ended by a signal (%s); --dump-every "
+                "saves what leads up to that",
+                strsignal(WTERMSIG(wait_status)));
+    else if (!recording->parts.count && !launch->callgrind)
+        warning("a program that leaves by a raw system call, as Go's do, gets no last phase; use "
+                "--dump-every, or \"profctl dump\"");
+}
+
 /* A word that a shell takes as it is. */
 static char *quoted(const char *text)
 {
@@ -151,11 +165,8 @@ void summary_conclude(const struct launch *launch, pid_t pid, const char *folder
     else
         fprintf(stderr, "profctl: nothing was recorded in %s%s\n", shown,
                 launch->paused ? "; with --paused, profiling waits for \"profctl start\"" : "");
-    if (WIFSIGNALED(wait_status) && !saved_at_exit(recording, pid) &&
-        (!launch->paused || recording->parts.count))
-        warning("the program's last phase is lost, since it ended by a signal (%s); --dump-every "
-                "saves what leads up to that",
-                strsignal(WTERMSIG(wait_status)));
+    if (!launch->paused || recording->parts.count)
+        check_last_phase(recording, launch, pid, wait_status);
     CLEANUP(agents_free) agent_list left = left_behind(folder);
     if (left.count)
         fprintf(stderr, "profctl: %s (%d) goes on running, and recording there\n",

@@ -3,11 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "target/process.h"
 
 /* A tree that forks all the time would never be caught up with. */
 enum { CATCH_UP_ROUNDS = 2 };
+enum { NEWBORN_SECONDS = 2, NEWBORN_POLL_MICROSECONDS = 2000 };
 
 static struct reply *ask_status(const agent_list *agents, double timeout)
 {
@@ -136,11 +138,37 @@ void target_free(struct target *target)
     agents_free(&target->agents);
 }
 
+static bool may_get_an_agent(pid_t pid)
+{
+    struct process process;
+    return process_read(pid, &process) && process.age_seconds < NEWBORN_SECONDS &&
+           process_busy(pid);
+}
+
+/* A child that was forked just before a verb has its parent's old state, and may not have run far
+ * enough to listen. So this waits for those, and then finds every agent. */
+static agent_list find_with_newborn(const agent_list *parents)
+{
+    pid_list children = {0};
+    for (size_t i = 0; i < parents->count; i++)
+        process_children(parents->items[i].pid, &children);
+    CLEANUP(agents_free) agent_list known = agents_find();
+    for (size_t i = 0; i < children.count; i++) {
+        while (!agents_get(&known, children.items[i]) && may_get_an_agent(children.items[i])) {
+            usleep(NEWBORN_POLL_MICROSECONDS);
+            agents_free(&known);
+            known = agents_find();
+        }
+    }
+    free(children.items);
+    return agents_find();
+}
+
 size_t target_grow(struct target *target)
 {
     if (target->selector.only)
         return 0;
-    CLEANUP(agents_free) agent_list all = agents_find();
+    CLEANUP(agents_free) agent_list all = find_with_newborn(&target->agents);
     return add_descendants(target, &all);
 }
 

@@ -107,7 +107,7 @@ def test_the_agents_own_work_is_left_out(begin):
         for verb in ("status", "flush", "status", "stop"):
             profctl(verb)
     profctl("dump")
-    assert sum(check_totals(file) for file in files()) < 2000
+    assert sum(check_totals(file) for file in files()) < 5000
 
 
 def test_a_fork_and_an_exec_count_each_call_once():

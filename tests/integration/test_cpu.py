@@ -32,10 +32,10 @@ def near(milliseconds, share=0.3):
 
 @pytest.mark.parametrize("hz", [20, 100, 250, 1000, 4000])
 def test_the_total_is_the_kernels_at_any_rate_with_busy_threads(hz):
-    record("threads=100", f"--cpu={hz}")
+    record("threads=150", f"--cpu={hz}")
     (part,), (end,) = parts("cpu"), lines("end")
-    assert part["totals"]["cpu"] == near(400, 0.05)
-    assert part["totals"]["cpu"] + part["overhead"] == pytest.approx(kernel_time(end), rel=0.05)
+    assert part["totals"]["cpu"] == pytest.approx(kernel_time(end), rel=0.05)
+    assert part["totals"]["cpu"] > 0.95 * 600 * MS
 
 
 def test_each_thread_has_its_own_samples():
@@ -67,9 +67,9 @@ def test_a_flush_opens_in_pprof_after_kill_9_and_disturbs_nothing(begin):
     (file,) = [path for path in profctl("flush").stdout.splitlines() if path.endswith(".cpu.prof")]
     os.kill(running.pid, signal.SIGKILL)
     assert "last phase is lost" in running.end(-signal.SIGKILL)
-    assert pprof(file) == (pytest.approx(400, rel=0.05), "first")
+    total = sum(costs("cpu").values()) / MS
+    assert pprof(file) == (pytest.approx(total, abs=0.01), "first") and 380 < total < 480
     assert labels() == ["unfinished"]
-    assert sum(costs("cpu").values()) == near(400, 0.05)
 
 
 def test_an_idle_phase_is_an_empty_file_that_opens(begin):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AGENT, BUILD, PROFCTL, profctl, profctl_json, run, target, wait_until
+from harness import AGENT, BUILD, PROFCTL, need, profctl, profctl_json, run, target, wait_until
 from profiled import begin_fixture, costs, labels, parts, program, record, state  # noqa: F401
 from servers import is_alive
 from stepper import NOBODY, need_root
@@ -51,6 +51,10 @@ def test_the_options_choose_the_profilers(begin, options, heap, cpu, paused):
 
 def test_a_paused_run_that_never_started_says_so():
     assert "nothing was recorded" in record("churn=1", "--paused").stderr
+
+
+def test_a_program_that_leaves_past_libc_is_explained():
+    assert "raw system call" in profctl("run", need("go"), "version").stderr
 
 
 def test_periodic_dumps_and_a_dump_at_a_size(begin):
