@@ -141,8 +141,8 @@ void target_free(struct target *target)
 static bool may_get_an_agent(pid_t pid)
 {
     struct process process;
-    return process_read(pid, &process) && process.age_seconds < NEWBORN_SECONDS &&
-           process_busy(pid);
+    return pid != getpid() && process_read(pid, &process) &&
+           process.age_seconds < NEWBORN_SECONDS && process_busy(pid);
 }
 
 /* A child that was forked just before a verb has its parent's old state, and may not have run far

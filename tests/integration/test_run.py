@@ -219,8 +219,9 @@ def test_a_preloaded_library_stays_behind_the_agent():
     environment = {**os.environ, "LD_PRELOAD": "libm.so.6"}
     # ASan's runtime, in a sanitized client, would insist on coming first.
     environment["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+    agent = profctl("agent-path").stdout.strip()
     assert (
-        profctl("run", "printenv", "LD_PRELOAD", env=environment).stdout == f"{AGENT}:libm.so.6\n"
+        profctl("run", "printenv", "LD_PRELOAD", env=environment).stdout == f"{agent}:libm.so.6\n"
     )
 
 
@@ -236,7 +237,7 @@ def test_the_agent_is_found_once_installed_under_a_path_with_spaces(tmp_path):
         assert costs("allocs", folder="new/my rec")["churn"] == 5
     finally:
         shutil.rmtree(link.parent)
-    assert profctl("agent-path").stdout == f"{AGENT}\n"
+    assert run(BUILD / "profctl", "agent-path").stdout == f"{AGENT}\n"
 
 
 @pytest.fixture
