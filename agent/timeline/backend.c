@@ -23,8 +23,8 @@
 #include "timeline/roster.h"
 
 #define FIRST_WIDTH (20 * MILLISECOND)
-#define LONGEST_INTERVAL (160 * MILLISECOND)
-#define INTERVAL_PER_THREAD (FIRST_WIDTH / 20)
+#define USUAL_LONGEST_INTERVAL (160 * MILLISECOND)
+#define INTERVAL_PER_THREAD (2 * MILLISECOND)
 
 enum { FORMAT_VERSION = 1, MARKS_MAX = 1000 };
 enum { BUCKETS_DEFAULT = 200, BUCKETS_MIN = 10, BUCKETS_MAX = 10000 };
@@ -73,13 +73,17 @@ static bool begin_span(uint64_t start)
     return has_span;
 }
 
+static void coarsen(void)
+{
+    rows_coarsen();
+    levels_coarsen();
+    grid.width *= 2;
+}
+
 static void make_room(uint64_t now)
 {
-    while (now - grid.start >= grid.width * grid.capacity) {
-        rows_coarsen();
-        levels_coarsen();
-        grid.width *= 2;
-    }
+    while (now - grid.start >= grid.width * grid.capacity)
+        coarsen();
 }
 
 static void take_reading(void (*read_threads)(void))
@@ -237,9 +241,12 @@ uint64_t timeline_tick(void)
     if (!running)
         return 0;
     take_reading(roster_read);
-    uint64_t interval = grid.width < LONGEST_INTERVAL ? grid.width : LONGEST_INTERVAL;
-    while (interval < roster_count() * INTERVAL_PER_THREAD)
-        interval *= 2;
+    uint64_t affordable = roster_count() * INTERVAL_PER_THREAD;
+    while (grid.width < affordable)
+        coarsen();
+    uint64_t interval = grid.width;
+    while (interval > USUAL_LONGEST_INTERVAL && interval / 2 >= affordable)
+        interval /= 2;
     /* A reading on a bucket's edge keeps a burst from spreading into its neighbour. */
     return interval - (read_until - grid.start) % interval;
 }

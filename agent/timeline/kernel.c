@@ -79,6 +79,8 @@ static bool read_line(const char *path, int *slot, char line[LINE_MAX_BYTES])
 
 static bool read_thread_line(pid_t tid, const char *file, int *slot, char line[LINE_MAX_BYTES])
 {
+    if (slot && descriptor_check(slot))
+        return read_start(*slot, line);
     char path[64];
     snprintf(path, sizeof(path), TASKS "/%d/%s", tid, file);
     return read_line(path, slot, line);

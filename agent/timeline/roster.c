@@ -13,6 +13,7 @@
 enum { BUSY_MARGIN = 100, FILES_HELD_MAX = 32 };
 
 #define SHORTEST_BLOCK (20 * MILLISECOND)
+#define SEARCH_INTERVAL (50 * MILLISECOND)
 
 struct thread {
     pid_t tid;       /* 0 in a free entry */
@@ -30,7 +31,7 @@ static struct thread *threads; /* never moves, since descriptors' slots are in i
 static size_t used, listed;
 static size_t unfollowed;
 static bool waits_unknown;
-static uint64_t last_reading;
+static uint64_t last_search;
 
 static uint64_t excess(uint64_t a, uint64_t b)
 {
@@ -224,21 +225,23 @@ static void follow_unannounced(pid_t tid, void *unused)
     if (!is_new(tid, &running))
         return;
     hear_news();
-    struct thread *thread = find(tid) ? NULL : follow(tid, last_reading, true);
+    struct thread *thread = find(tid) ? NULL : follow(tid, last_search, true);
     if (thread)
         read_name(thread);
 }
 
 static void read_all(bool thoroughly)
 {
-    uint64_t began = clock_read(CLOCK_MONOTONIC);
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
     hear_news();
-    if (kernel_thread_count() > listed + (control_thread_id() != 0) && listed < ROSTER_MAX)
-        kernel_each_thread(follow_unannounced, NULL);
+    if (thoroughly || now - last_search >= SEARCH_INTERVAL) {
+        if (kernel_thread_count() > listed + (control_thread_id() != 0) && listed < ROSTER_MAX)
+            kernel_each_thread(follow_unannounced, NULL);
+        last_search = now;
+    }
     for (size_t i = 0; i < used; i++)
         if (threads[i].tid)
             read_thread(&threads[i], thoroughly);
-    last_reading = began;
 }
 
 bool roster_start(bool forked)
@@ -250,9 +253,9 @@ bool roster_start(bool forked)
     }
     for (struct news stale; news_take(&stale);)
         continue;
-    last_reading = clock_read(CLOCK_MONOTONIC);
+    last_search = clock_read(CLOCK_MONOTONIC);
     if (forked) {
-        follow(getpid(), last_reading, false);
+        follow(getpid(), last_search, false);
     } else {
         follow_existing(getpid(), NULL);
         kernel_each_thread(follow_existing, NULL);

@@ -3,7 +3,15 @@
 import { functionLink } from "page/controls.js";
 import { ALL_PHASES, data, findMetric, findPhase, metrics, phaseTitle } from "page/data.js";
 import { button } from "page/dom.js";
-import { amount, bytes, count, duration, percent, percentChange } from "page/format.js";
+import {
+  amount,
+  bytes,
+  count,
+  duration,
+  percent,
+  percentChange,
+  withoutTemplateArguments,
+} from "page/format.js";
 import {
   baselineCosts,
   hasBaseline,
@@ -44,15 +52,18 @@ function usage() {
 /** @returns {Finding[]} */
 function changes() {
   const compared = metrics.filter((metric) => metric.preferred && hasBaseline(metric, state.phase));
+  /** @type {Set<string | undefined>} */
+  const told = new Set();
   return compared.flatMap((metric) => {
     const before = sum(baselineCosts(metric, state.phase));
     const after = sum(selfCosts(metric, state.phase));
     const noise = state.phase === ALL_PHASES ? metric.diff?.noise : metric.estimated;
     if (noise || Math.abs(after - before) <= 0.02 * before) return [];
-    const cause = state.phase === ALL_PHASES && metric.diff?.findings[0];
+    const cause = metric.diff?.findings.find((finding) => !told.has(finding));
+    told.add(cause);
     const text = [
       `From ${amount(before, metric.unit)} to ${amount(after, metric.unit)}. `,
-      cause && `${cause}. `,
+      cause && state.phase === ALL_PHASES && `${withoutTemplateArguments(cause)}. `,
       button("Compare", () => pick({ view: "compare", metric: metric.name }), { class: "link" }),
     ];
     return [

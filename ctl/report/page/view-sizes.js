@@ -22,7 +22,7 @@ import { Table } from "page/table.js";
 /** @typedef {{size: number, total: number, parts: [name: number, cost: number][]}} SizeClass */
 
 const COLOURS = 7;
-const PARTS_IN_A_BAR = 30;
+const THINNEST = 0.005; // of the longest bar
 
 export const sizedMetrics = metrics.filter(({ profile }) => profile.samples.size.some(Boolean));
 
@@ -70,13 +70,20 @@ function bar(metric, { size, total, parts }, longest, coloured) {
     ]);
   };
   const segments = parts
-    .slice(0, PARTS_IN_A_BAR)
+    .filter(([, cost]) => cost >= THINNEST * longest)
     .map(([name, cost]) =>
       segment(nameText(name), cost, coloured.indexOf(name), () => openFunction(name, metric.name)),
     );
-  const rest = parts.slice(PARTS_IN_A_BAR);
+  const rest = parts.slice(segments.length);
   if (rest.length)
-    segments.push(segment(`${rest.length} more`, sum(rest.map(([, cost]) => cost)), -1, () => {}));
+    segments.push(
+      segment(
+        rest.length > 1 ? `${rest.length} others` : nameText(rest[0][0]),
+        sum(rest.map(([, cost]) => cost)),
+        -1,
+        () => {},
+      ),
+    );
   return element(
     "span",
     { class: "stack", style: `width: ${(100 * total) / longest}%` },
