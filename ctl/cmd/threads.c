@@ -1,3 +1,4 @@
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,6 +52,19 @@ static size_t choose_rows(struct usages *usages, const struct word_list *words, 
     return count;
 }
 
+/* NAN where no thread has a figure. */
+static struct usage highest_figures(const struct thread_usage *threads, size_t count)
+{
+    struct usage highest;
+    for (size_t figure = 0; figure < USAGE_FIGURE_COUNT; figure++) {
+        highest.figures[figure] = NAN;
+        for (size_t i = 0; i < count; i++)
+            highest.figures[figure] =
+                fmax(highest.figures[figure], threads[i].usage.figures[figure]);
+    }
+    return highest;
+}
+
 static void show(struct reading *reading, const struct recording *recording, struct usages *usages,
                  bool each_phase)
 {
@@ -63,7 +77,8 @@ static void show(struct reading *reading, const struct recording *recording, str
     table_column(&table, "pid", "pid", COLUMN_ID, UNIT_COUNT);
     table_column(&table, "tid", "tid", COLUMN_ID, UNIT_COUNT);
     table_column(&table, "name", "thread", COLUMN_TEXT, UNIT_COUNT);
-    usage_columns(&table, count ? &usages->threads.items[0].usage : NULL);
+    struct usage known = highest_figures(usages->threads.items, count);
+    usage_columns(&table, &known);
     for (size_t i = 0, shown = output_limit(&reading->output, &table, count); i < shown; i++) {
         const struct thread_usage *thread = &usages->threads.items[i];
         if (each_phase) {

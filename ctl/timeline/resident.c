@@ -67,8 +67,12 @@ void resident_columns(struct table *table, bool for_people)
 
 void resident_cells(struct table *table, const json_t *split)
 {
-    for (size_t i = 0; i < COUNT_OF(shares); i++)
-        table_number(table, split ? json_number_value(json_object_get(split, shares[i].key)) : NAN);
+    bool anonymous_known = !json_is_true(json_object_get(split, "slack_has_anonymous"));
+    for (size_t i = 0; i < COUNT_OF(shares); i++) {
+        double bytes = json_number_value(json_object_get(split, shares[i].key));
+        bool known = anonymous_known || bytes > 0 || strcmp(shares[i].key, "anonymous") != 0;
+        table_number(table, split && known ? bytes : NAN);
+    }
 }
 
 void resident_describe(const json_t *split, struct sentences *sentences)

@@ -224,6 +224,9 @@ void usages_compute(const struct input *input, const struct selection *selection
     struct tally tally = {.recording = input->recording, .usages = usages};
     count_everything(&tally, input, selection, timelines);
     timelines_describe_losses(timelines, &usages->notes);
+    if (input_find(input, "Ir").metric)
+        sentences_add(&usages->notes, "Times are valgrind's, under which threads take turns, and "
+                                      "one that awaits its turn counts as blocked.");
     if (selection->focus.count || selection->ignore.count)
         sentences_add(&usages->notes, "--focus and --ignore filter the profilers' costs, but not "
                                       "wall, user, system, waiting or blocked time.");

@@ -1,7 +1,7 @@
 // The rows of the timeline. Each paints a range of time, and gives the figures for a part of it.
 
 import { ALL_PHASES, data, phaseTitle } from "page/data.js";
-import { brief, bytes, duration, percent } from "page/format.js";
+import { brief, bytes, duration, percent, shorten } from "page/format.js";
 import { pick, state } from "page/state.js";
 import { colour } from "page/surface.js";
 import { amounts, curves, levels, threads } from "page/tracks.js";
@@ -20,6 +20,9 @@ import { usageFigure } from "page/usage.js";
  * @property {(range: Range) => {title?: string, range?: Range, figures: [string, string][]} | null} describe
  * @property {(time: number) => void} [click]
  */
+
+// Processes add up only where they are alive at the same time.
+const PEAK_COLUMNS = 1000;
 
 /** @param {Plot} plot @param {number} time */
 export function position({ range, width }, time) {
@@ -63,14 +66,14 @@ export function processFigures(range) {
   const heap = [
     ["allocations", brief(Math.round(allocs), "count")],
     ["allocated", bytes(Math.round(amounts(curves.bytes, range)[0]))],
-    ["peak live", bytes(levels(curves.live, range)[0])],
+    ["peak live", bytes(highest(levels(curves.live, range, PEAK_COLUMNS)))],
   ];
   return [
     ["CPU time", duration(running)],
     ["parallelism", (running / length(range)).toFixed(2)],
     ["waiting", duration(amounts(curves.waiting, range)[0])],
     ...(curves.live.length ? heap : []),
-    ["peak resident", bytes(levels(curves.resident, range)[0])],
+    ["peak resident", bytes(highest(levels(curves.resident, range, PEAK_COLUMNS)))],
   ];
 }
 
@@ -100,7 +103,13 @@ const phaseLane = {
       context.fill();
       context.clip();
       context.fillStyle = colour(picked ? "on-accent" : "text");
-      if (room > 28) context.fillText(phaseTitle(phase), left + 7, height / 2 + 0.5);
+      const titles = [
+        phaseTitle(phase),
+        room > 70 ? shorten(phaseTitle(phase), Math.floor(room / 8)) : "",
+        `#${phase.number}`,
+      ];
+      const title = titles.find((text) => text && context.measureText(text).width < room - 12);
+      context.fillText(title ?? "", left + 6, height / 2 + 0.5);
       context.restore();
     }
   },

@@ -138,8 +138,8 @@ export function amounts(track, range, count = 1) {
   return columns;
 }
 
-/** Each process's highest level in each column, added up. @param {Track[]} tracks @param {Range} range */
-export function levels(tracks, range, count = 1) {
+/** Each process's highest level in each column, added up. @param {Track[]} tracks @param {Range} range @param {number} count */
+export function levels(tracks, range, count) {
   const columns = new Float64Array(count);
   const own = new Float64Array(count);
   for (const track of tracks) {

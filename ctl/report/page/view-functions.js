@@ -25,7 +25,7 @@ import {
   totalByName,
   treeOf,
 } from "page/stacks.js";
-import { pick, pickedMetric, remember, state } from "page/state.js";
+import { openFunction, pick, pickedMetric, remember, state } from "page/state.js";
 import { Table } from "page/table.js";
 
 /** @typedef {import("page/data.js").Metric} Metric */
@@ -116,6 +116,17 @@ function details({ metric, tree, whole, totalByNode, self, total }, name, select
     list("callers", callers),
     list("callees", callees),
   );
+}
+
+/** A short table, for the summary. @param {Metric} metric */
+export function dearestFunctions(metric) {
+  const { whole, self, total } = measure(metric);
+  const columns = [
+    nameColumn((name) => openFunction(name, metric.name)),
+    costColumn("self", self, whole, metric.unit),
+    costColumn("total", total, whole, metric.unit),
+  ];
+  return new Table(columns, ranked(self).slice(0, 12), { sort: "self" }).element;
 }
 
 export function functionsView() {

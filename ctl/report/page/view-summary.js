@@ -20,6 +20,7 @@ import { phaseTotals } from "page/stacks.js";
 import { pick, state } from "page/state.js";
 import { Table } from "page/table.js";
 import { usageColumns } from "page/usage.js";
+import { dearestFunctions } from "page/view-functions.js";
 
 /** @typedef {import("page/table.js").Column<Phase>} Column */
 
@@ -34,7 +35,7 @@ const HEAP_TITLES = {
 const headlineMetrics = metrics
   .filter(
     ({ name, preferred, profile }) =>
-      preferred || (profile.kind === "heap" && Object.hasOwn(HEAP_TITLES, name)),
+      preferred || name === "CEst" || (profile.kind === "heap" && Object.hasOwn(HEAP_TITLES, name)),
   )
   .map((metric) => ({ ...metric, byPhase: phaseTotals(metric) }));
 
@@ -199,7 +200,15 @@ function memoryCard() {
   );
 }
 
+/** Fills the summary of a lone file, which has no phases. */
+function functionsCard() {
+  const metric = metrics.find(({ preferred }) => preferred);
+  if (!metric || data.phases.length > 0) return null;
+  const all = button("All of them", () => pick({ view: "functions", metric: metric.name }));
+  return card("dearest", `Most ${metric.name}`, all, dearestFunctions(metric));
+}
+
 export function summaryView() {
   const notes = [...data.notes, ...headlineMetrics.flatMap(({ notes }) => notes)];
-  return [tiles(), findingsCard(), phasesCard(), memoryCard(), noteList(notes)];
+  return [tiles(), findingsCard(), functionsCard(), phasesCard(), memoryCard(), noteList(notes)];
 }

@@ -1,4 +1,4 @@
-import { data, findPhase } from "page/data.js";
+import { data, findMetric, findPhase } from "page/data.js";
 import {
   box,
   button,
@@ -28,8 +28,9 @@ const HINT = "Drag to pan. Ctrl+wheel, Shift+drag or double-click to zoom.";
 
 /** @param {Range} range */
 function resolution(range) {
-  const widest = timelinesIn(range).reduce((most, { bucket }) => Math.max(most, bucket), 0);
-  return widest ? `Resolution ${duration(widest)}; figures from it are rounded. ` : "";
+  const widths = [...new Set(timelinesIn(range).map(({ bucket }) => bucket))];
+  const ends = new Set([Math.min(...widths), Math.max(...widths)].map(duration));
+  return widths.length ? `Resolution ${[...ends].join(" to ")}; its figures are rounded. ` : "";
 }
 
 /** @param {string} id @param {string} title @param {Occurrence[]} all @param {TimelineCanvas} canvas */
@@ -98,6 +99,7 @@ function key() {
 export function timelineView() {
   const phase = findPhase(state.phase);
   const home = phase ? { from: phase.start, to: Math.max(phase.end, phase.start + 1) } : extent;
+  const allocs = findMetric("allocs");
   const inView = element("div", { id: "in-view", "aria-live": "polite" });
   const footnote = box("muted footnote");
   const canvas = new TimelineCanvas(home, (range, lane) => {
@@ -129,6 +131,6 @@ export function timelineView() {
       occurrenceCard("marks", "Marks", markList(), canvas),
     ),
     threadsCard(),
-    noteList(data.notes),
+    noteList([...data.notes, ...(allocs?.estimated ? allocs.notes : [])]),
   ];
 }
