@@ -173,7 +173,7 @@ static void read_thread(struct thread *thread, bool thoroughly)
 {
     pid_t tid = thread->tid;
     uint64_t running;
-    /* It gets listed if it is found before it has begun to run. */
+    /* It gets listed if it is found in its first microseconds. */
     if (tid == control_thread_id()) {
         if (thread->row)
             row_discard(thread->row);
@@ -195,9 +195,10 @@ static void read_thread(struct thread *thread, bool thoroughly)
     account(thread, now, running, may_have_waited ? read_waiting(thread) : thread->waiting);
 }
 
+/* A thread that has yet to run may be the control thread, whose ID isn't known until it does. */
 static bool is_new(pid_t tid, uint64_t *running)
 {
-    return tid != control_thread_id() && !find(tid) && kernel_running(tid, running);
+    return tid != control_thread_id() && !find(tid) && kernel_running(tid, running) && *running > 0;
 }
 
 static void follow_existing(pid_t tid, void *unused)
@@ -222,10 +223,8 @@ static void follow_unannounced(pid_t tid, void *unused)
 {
     (void)unused;
     uint64_t running;
-    if (!is_new(tid, &running))
-        return;
     hear_news();
-    struct thread *thread = find(tid) ? NULL : follow(tid, last_search, true);
+    struct thread *thread = is_new(tid, &running) ? follow(tid, last_search, true) : NULL;
     if (thread)
         read_name(thread);
 }
@@ -234,8 +233,9 @@ static void read_all(bool thoroughly)
 {
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     hear_news();
-    if (thoroughly || now - last_search >= SEARCH_INTERVAL) {
-        if (kernel_thread_count() > listed + (control_thread_id() != 0) && listed < ROSTER_MAX)
+    /* Without an ID, the control thread may be on its way out, and would seem the program's. */
+    if (control_thread_id() && (thoroughly || now - last_search >= SEARCH_INTERVAL)) {
+        if (kernel_thread_count() > listed + 1 && listed < ROSTER_MAX)
             kernel_each_thread(follow_unannounced, NULL);
         last_search = now;
     }

@@ -93,7 +93,8 @@ def figures(page, selector):
 
 
 def number(text):
-    return float(re.match(r"[+\d,.]+", text)[0].replace(",", ""))
+    digits, scale = re.match(r"([+\d,.]+)( [kM]$)?", text).groups()
+    return float(digits.replace(",", "")) * {None: 1, " k": 1e3, " M": 1e6}[scale]
 
 
 def table(page, selector):
@@ -217,9 +218,7 @@ def test_the_timeline_zooms_pans_and_goes_to_occurrences(page, shop):
     page.open(shop / "report.html", "view=timeline")
     start, end = range_in_view(page)
     allocated = sum(phase["totals"]["allocs"] for phase in phases)
-    assert number(figures(page, "#in-view")["allocations"]) == pytest.approx(
-        allocated / 1e6, rel=0.05
-    )
+    assert number(figures(page, "#in-view")["allocations"]) == pytest.approx(allocated, rel=0.05)
 
     click(page, "#zoom-in")
     zoomed = range_in_view(page)
@@ -264,6 +263,16 @@ def test_hovering_the_timeline_gives_figures_and_a_click_picks_the_phase(page, s
     page.driver.execute_script("scrollTo(0, 0)")
     point_at(page, "canvas", middle, 60).click().perform()
     assert Select(page.one("#phase")).first_selected_option.text == "All phases"
+
+
+def test_processes_add_up_only_where_they_overlap(page):
+    profctl(
+        "run", "-o", "rec", "--heap", "--", "sh", "-c", "for i in $(seq 20); do sleep 0.03; done"
+    )
+    profctl("report", "rec", "-o", "report.html")
+    page.open(Path("report.html"), "view=timeline")
+    one = profctl_json("phases", "rec")["phases"][0]["memory"]["resident"] / 2**20
+    assert one < number(figures(page, "#in-view")["peak resident"]) < 6 * one
 
 
 def test_the_size_histogram_adds_up_and_is_split_by_function(page, shop):

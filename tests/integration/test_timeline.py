@@ -182,6 +182,12 @@ def test_a_forked_child_has_only_its_own_thread():
     assert child["tid"] == child["pid"] and child["blocked"] > 0.05e9
 
 
+def test_the_agents_own_thread_is_in_no_short_process():
+    record("sh", "-c", "for i in $(seq 40); do (:); /bin/true; done")
+    assert len(timelines()) > 80
+    assert {len(timeline["threads"]) for timeline in timelines()} == {1}
+
+
 def test_phases_and_threads_agree_on_time_and_allocations():
     record(harness.target("shop.cc"), 2, profilers=["--heap", "--cpu=250"])
     (phase,) = profctl_json("phases", "rec", "--phase", "load")["phases"]
