@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -223,10 +225,8 @@ static enum stop_result inject_into_image(struct injection *injection, const cha
     return result == STOP_DONE && await_stub(injection) != 0 ? STOP_FAILED : result;
 }
 
-int inject_agent(pid_t pid, const char *agent, const struct late_request *request, bool force)
+static int inject(pid_t pid, const char *agent, const struct late_request *request, bool force)
 {
-    /* Our parent may have left it ignored, and then no stop would be announced. */
-    signal(SIGCHLD, SIG_DFL);
     for (int tries = 0; tries < START_UP_TRIES; tries++) {
         struct injection injection = {.parcel = {.request = *request, .entry = LATE_ENTRY}};
         pid_t tid = obstacle_check(pid, agent, force);
@@ -239,4 +239,26 @@ int inject_agent(pid_t pid, const char *agent, const struct late_request *reques
         usleep(10 * POLL_MICROSECONDS);
     }
     return fail("process %d has not finished starting; try again", pid);
+}
+
+/* A borrowed thread would crash if its tracer were killed. So the tracer is a child in a session of
+ * its own, which learns of our death by a signal that it blocks for that moment. */
+int inject_agent(pid_t pid, const char *agent, const struct late_request *request, bool force)
+{
+    if (pid == getpid())
+        return fail("process %d is profctl itself", pid);
+    /* Our parent may have left it ignored, and then no stop or exit would be announced. */
+    signal(SIGCHLD, SIG_DFL);
+    pid_t tracer = fork();
+    if (tracer == 0) {
+        setsid();
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        _exit(inject(pid, agent, request, force) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status;
+    if (tracer < 0 || waitpid(tracer, &status, 0) < 0)
+        return fail("cannot start the tracer: %s", strerror(errno));
+    if (WIFSIGNALED(status))
+        return fail("the tracer ended: %s", strsignal(WTERMSIG(status)));
+    return WEXITSTATUS(status) == EXIT_SUCCESS ? 0 : -1;
 }

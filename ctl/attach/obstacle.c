@@ -177,8 +177,6 @@ pid_t obstacle_check(pid_t pid, const char *agent, bool force)
         return fail("there is no process %d", pid);
     if (leader != pid)
         return fail("%d is a thread; attach to its process, %ld", pid, leader);
-    if (pid == getpid())
-        return fail("process %d is profctl itself", pid);
 
     /* The main thread may have ended before the others. */
     struct thread_list living = threads_in_state(pid, "RSDTtI");

@@ -128,7 +128,6 @@ class Nginx(Server):
 
     end_signal = signal.SIGQUIT
     trouble = r".*(?:\[alert\]|\[emerg\]|exited on signal).*"
-    reloads = True
 
     def configure(self):
         (self.folder / "index.html").write_text("hello\n" * 200)
@@ -146,7 +145,8 @@ class Nginx(Server):
 
     def load(self):
         reload = threading.Timer(0.4, os.kill, (self.pid, signal.SIGHUP))
-        if self.reloads:
+        # Under valgrind, reloads could otherwise outrun the old workers' exits.
+        if len(descendants(self.pid)) <= 2:
             reload.start()
         report = run(need("wrk"), "-t1", "-c4", "-d1", "--timeout", "60", self.url).stdout
         reload.cancel()

@@ -194,6 +194,20 @@ def test_a_thread_that_holds_the_loaders_lock_is_not_used(launch, spawn):
     assert program.wait(timeout=60) == 0
 
 
+@pytest.mark.soak
+def test_killing_profctl_in_the_act_does_no_harm(launch, spawn):
+    for _ in range(100 if LONG else 5):
+        program = launch(states(), "arithmetic")
+        attach = spawn([PROFCTL, "attach", program.pid])
+        status = Path(f"/proc/{program.pid}/status")
+        while attach.poll() is None and "TracerPid:\t0" in status.read_text():
+            pass
+        attach.kill()
+        wait_until(lambda: "TracerPid:\t0" in status.read_text())
+        program.terminate()
+        assert program.wait(timeout=60) == 0
+
+
 def test_no_signal_is_lost(launch):
     program = launch(states(), "signals")
     done, sent = threading.Event(), []

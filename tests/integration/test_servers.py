@@ -80,7 +80,6 @@ def test_server_keeps_serving_under_random_verbs(kind, public):
 def test_nginx_workers_under_callgrind(public):
     need("valgrind")
     with Nginx(public / "server", launcher(public, "--callgrind", "--paused")) as server:
-        server.reloads = LONG
         profctl("start", "-p", server.pid)
         with server.under_load():
             labels = send_random_verbs(server.pid, ["callgrind"], 200 if LONG else 8)

@@ -16,7 +16,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/select.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -199,14 +199,15 @@ static bool holding_loader(void)
 
 static bool in_fork(void)
 {
-    signal(SIGCHLD, SIG_IGN);
     ready();
     while (!ended) {
         if (fork() == 0) {
             block = malloc(5000);
             exit(0);
         }
-        usleep(1000);
+        int status;
+        if (wait(&status) < 0 || status != 0)
+            return false;
     }
     return true;
 }
