@@ -21,8 +21,9 @@ static inline void *next_function(struct next_entry *entry)
     return LIKELY(function) ? function : next_find(entry);
 }
 
-#define NEXT(symbol)                                                                            \
-    (__extension__({                                                                            \
-        static struct next_entry entry __attribute__((section("next_entries"))) = {#symbol, 0}; \
-        (__typeof__(&(symbol)))next_function(&entry);                                           \
+#define NEXT(symbol)                                                      \
+    (__extension__({                                                      \
+        static struct next_entry entry                                    \
+            __attribute__((section("next_entries"))) = {.name = #symbol}; \
+        (__typeof__(&(symbol)))next_function(&entry);                     \
     }))

@@ -33,7 +33,7 @@ static bool grow(struct text *text, size_t size)
 {
     if (!text->data && size <= SCRAP_BYTES && take_scrap(text))
         return true;
-    if (!holds_scrap(text))
+    if (!text->data || !holds_scrap(text))
         return pages_reserve(&text->data, &text->capacity, size, 1);
     struct text larger = {.length = text->length};
     if (!pages_reserve(&larger.data, &larger.capacity, size, 1))

@@ -33,6 +33,7 @@ libprofagent_so_SOURCES += \
 	agent/host/confinement.c agent/host/confinement.h \
 	agent/host/descriptors.c agent/host/descriptors.h \
 	agent/host/exits.c agent/host/exits.h \
+	agent/host/sanitizer.c \
 	agent/host/signals.c \
 	agent/host/syscall.c \
 	agent/host/threads.c

@@ -250,12 +250,13 @@ void span_begin_next(bool saved)
 
 bool span_finish(const struct span_end *end, struct failure *failure)
 {
-    static const char *const reasons[] = {
-        [SAVE_DUMP] = "dump", [SAVE_EXIT] = "exit", [SAVE_EXEC] = "exec"};
+    const char *reason = end->reason == SAVE_DUMP   ? "dump"
+                         : end->reason == SAVE_EXIT ? "exit"
+                                                    : "exec";
     struct span span = current_span(end->reason, end->label, end->output);
     struct text line = {0};
     struct failure later;
-    describe_end(&line, reasons[end->reason], end->label, end->phase);
+    describe_end(&line, reason, end->label, end->phase);
     bool saved = save(profiler_sets.collected, &span, failure);
     if (!saved && end->reason == SAVE_DUMP) {
         text_free(&line);

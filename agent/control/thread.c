@@ -86,6 +86,11 @@ static bool is_last_thread(void)
     return thread_count ? *thread_count <= 1 : main_has_ended;
 }
 
+static bool should_leave(void)
+{
+    return !wanted || parkers > 0 || is_last_thread();
+}
+
 /* Returns how long the thread may sleep. */
 static uint64_t work(void)
 {
@@ -111,8 +116,12 @@ static void *run(void *unused)
     prctl(PR_SET_NAME, "profctl");
     thread_id = gettid();
     gate_lock();
-    for (uint64_t wait; wait = work(), wanted && !parkers && !is_last_thread();)
-        server_wait(wake_fd, wait);
+    for (bool leaving = false; !leaving || !should_leave();) {
+        uint64_t wait = work();
+        leaving = should_leave();
+        /* One round even so, or a program that parks it all the time would starve its clients. */
+        server_wait(wake_fd, leaving ? 0 : wait);
+    }
     bool runs_exit = is_last_thread() && thread_count;
     if (!wanted) {
         server_hang_up();

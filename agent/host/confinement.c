@@ -71,6 +71,7 @@ long after_change(const struct change *change, long result)
     return result;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own
 #define DEFINE_HOOK(name, parameters, arguments, new_user, hides)            \
     EXPORT int name parameters                                               \
     {                                                                        \
@@ -78,6 +79,7 @@ long after_change(const struct change *change, long result)
         before_change(&change);                                              \
         return (int)after_change(&change, NEXT(name) arguments);             \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 DEFINE_HOOK(setuid, (uid_t user), (user), user, false)
 DEFINE_HOOK(seteuid, (uid_t user), (user), user, false)

@@ -2,9 +2,11 @@
  * program they look like numbers that aren't open. */
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -14,15 +16,6 @@
 #include "control/lifecycle.h"
 #include "control/thread.h"
 #include "host/descriptors.h"
-
-/* close is a cancellation point, so the bracket has to end on unwinding too. */
-static void end_change(const int *unused)
-{
-    (void)unused;
-    descriptor_change_end();
-}
-#define CHANGING_DESCRIPTORS \
-    __attribute__((cleanup(end_change), unused)) const int changing = (descriptor_change_begin(), 0)
 
 bool refuse_as_closed(int fd)
 {
@@ -34,13 +27,19 @@ bool refuse_as_closed(int fd)
 
 EXPORT int close(int fd)
 {
-    CHANGING_DESCRIPTORS;
-    return refuse_as_closed(fd) ? -1 : NEXT(close)(fd);
+    /* A cancellation point, but a thread must not end in mid-change. */
+    int cancel_state;
+    pthread_testcancel();
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    descriptor_change_begin();
+    int result = refuse_as_closed(fd) ? -1 : NEXT(close)(fd);
+    descriptor_change_end();
+    pthread_setcancelstate(cancel_state, NULL);
+    return result;
 }
 
 static int close_between_guarded(unsigned first, unsigned last, int flags)
 {
-    CHANGING_DESCRIPTORS;
     if (first > last)
         return NEXT(close_range)(first, last, flags);
     for (int kept; (kept = descriptor_next_guarded(first)) >= 0 && (unsigned)kept <= last;) {
@@ -55,7 +54,9 @@ int close_around_guarded(unsigned first, unsigned last, int flags)
 {
     /* Left behind with the old table, the control thread would keep the program's files open. */
     bool parked = (flags & CLOSE_RANGE_UNSHARE) && agent_is_active() && thread_park();
+    descriptor_change_begin();
     int result = close_between_guarded(first, last, flags);
+    descriptor_change_end();
     if (parked)
         thread_unpark();
     return result;
@@ -69,42 +70,57 @@ EXPORT int close_range(unsigned first, unsigned last, int flags)
 /* Not by close_range alone: where the kernel lacks that, the real closefrom has another way. */
 EXPORT void closefrom(int first)
 {
-    CHANGING_DESCRIPTORS;
+    descriptor_change_begin();
     int saved_errno = errno;
     first = first < 0 ? 0 : first;
     for (int kept; (kept = descriptor_next_guarded(first)) >= 0; first = kept + 1)
         if (kept > first && NEXT(close_range)(first, kept - 1, 0) != 0)
             while (first < kept)
-                NEXT(close)(first++);
+                syscall(SYS_close, first++);
     errno = saved_errno;
     NEXT(closefrom)(first);
+    descriptor_change_end();
 }
 
-void make_way_for(int fd)
+static bool make_way_for(int fd)
 {
     struct visit visit;
     /* A child of vfork has a table of its own, and shares the slots with its parent. */
-    if (LIKELY(!descriptor_is_guarded(fd)) || !agent_is_active() || !thread_park())
-        return;
-    if (gate_enter(&visit)) {
+    if (!agent_is_active() || !thread_park())
+        return false;
+    bool entered = gate_enter(&visit);
+    if (entered) {
         descriptor_vacate(fd);
         gate_leave(&visit);
     }
     thread_unpark();
+    return entered;
+}
+
+/* Begins a change at a moment when the number is not the agent's, which may take it again. */
+static void begin_replacing(int fd)
+{
+    descriptor_change_begin();
+    for (bool movable = true; movable && descriptor_is_guarded(fd); descriptor_change_begin()) {
+        descriptor_change_end();
+        movable = make_way_for(fd);
+    }
 }
 
 EXPORT int dup2(int from, int to)
 {
-    make_way_for(to);
-    CHANGING_DESCRIPTORS;
-    return NEXT(dup2)(from, to);
+    begin_replacing(to);
+    int result = NEXT(dup2)(from, to);
+    descriptor_change_end();
+    return result;
 }
 
 EXPORT int dup3(int from, int to, int flags)
 {
-    make_way_for(to);
-    CHANGING_DESCRIPTORS;
-    return NEXT(dup3)(from, to, flags);
+    begin_replacing(to);
+    int result = NEXT(dup3)(from, to, flags);
+    descriptor_change_end();
+    return result;
 }
 
 /* The two calls by which programs find out which numbers are open. */

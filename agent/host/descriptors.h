@@ -7,6 +7,3 @@
 bool refuse_as_closed(int fd);
 
 int close_around_guarded(unsigned first, unsigned last, int flags);
-
-/* Moves the agent's descriptor, if it has one at this number. */
-void make_way_for(int fd);

@@ -48,8 +48,7 @@ EXPORT long syscall(long number, ...)
     case SYS_close_range:
         return close_around_guarded(words[0], words[1], (int)words[2]);
     case SYS_dup3:
-        make_way_for((int)words[1]);
-        break;
+        return dup3((int)words[0], (int)words[1], (int)words[2]);
     case SYS_unshare:
         return confine(number, words, words[0] & CLONE_NEWNS);
     case SYS_setns:

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/next.h"
+#include "cpu/cpu.h"
 #include "timeline/timeline.h"
 
 enum { STARTING_MAX = 256 };
@@ -56,6 +57,7 @@ static struct launch *claim_launch(thread_routine *routine)
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           thread_routine *routine, void *argument)
 {
+    cpu_before_new_thread();
     struct launch *launch = has_end_key ? claim_launch(routine) : NULL;
     if (!launch)
         return NEXT(pthread_create)(thread, attributes, routine, argument);

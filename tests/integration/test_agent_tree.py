@@ -1,6 +1,8 @@
 """The agent follows a program through fork, exec, exit, daemonizing and confinement."""
 
+import json
 import os
+import random
 import shutil
 import stat
 import subprocess
@@ -142,6 +144,21 @@ def test_forks_beside_busy_threads_and_dumps(launch, allocator):
         ask(target.pid, verb)
     target.finish()
     assert allocs().count(1000) >= 25
+
+
+@pytest.mark.soak
+def test_random_verbs_while_threads_fork_exec_and_change_ids(launch):
+    chance = random.Random(5)
+    target = launch("tree", "everything")
+    target.paused()
+    verbs = ["status", "dump", "flush", "zero", "toggle", "toggle", "start profilers=heap heap=4K"]
+    for _ in range(500 if os.environ.get("PROFCTL_SOAK") else 60):
+        with stepper.connect(target.pid) as connection:
+            connection.sendall(chance.choice(verbs).encode() + b"\n")
+            reply = json.loads(connection.makefile().readline() or target.finish())
+        assert reply.get("code") in (None, "running", "not-running", "nothing"), reply
+    target.finish()
+    assert harness.profctl_json("phases", "rec")["phases"]
 
 
 def test_a_child_is_not_stuck_on_the_lock_of_a_thread_that_it_left_behind(launch):

@@ -104,6 +104,27 @@ def test_no_library_of_the_agents_enters_the_programs_scope(launch):
     target.finish()
 
 
+def dynamic_names(library):
+    table = harness.run("readelf", "--wide", "--dyn-syms", library).stdout
+    return set(re.findall(r"(?:GLOBAL|WEAK) +DEFAULT +\d+ +(\w+)", table))
+
+
+def test_the_agent_exports_only_hooks_and_needs_only_libc():
+    libc = re.search(r"libc\.so\.6 => (\S+)", harness.run("ldd", harness.AGENT).stdout)[1]
+    exported = dynamic_names(harness.AGENT)
+    own = {name for name in exported if name.startswith(("profagent_", "profctl_"))}
+    assert {"malloc", "close", "sigaction"} <= exported
+    assert exported - own - dynamic_names(libc) == {"__asan_default_options"}
+    dynamic = harness.run("readelf", "--dynamic", harness.AGENT).stdout
+    assert set(re.findall(r"NEEDED.*\[lib(\w+)", dynamic)) <= {"c", "gcc_s"}
+
+
+def test_a_program_built_with_address_sanitizer_runs(launch):
+    sanitized = harness.target("host_world.c", "-fsanitize=address")
+    launch("world", "alloc=5000 threads=2", sanitized).finish()
+    assert allocs() == [5000]
+
+
 def test_the_environment_is_left_as_it_was():
     command = ["env", stepper.program("world"), "environment"]
     printed = harness.run(*command, env=stepper.environment()).stdout

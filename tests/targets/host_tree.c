@@ -148,6 +148,45 @@ static void fork_beside_threads(const char *count)
     }
 }
 
+static _Atomic int calm;
+
+static void *fork_until_calm(void *unused)
+{
+    for (int round = 0, status; !calm; round++) {
+        pid_t child = fork();
+        if (child == 0 && round % 2)
+            execl(program, program, "alloc=10", NULL);
+        if (child == 0)
+            _exit(round % 2);
+        CHECK(waitpid(child, &status, 0) == child && status == 0);
+    }
+    return unused;
+}
+
+static void *confine_until_calm(void *unused)
+{
+    for (int round = 0; !calm; round++) {
+        int high = 928 + round % 16;
+        CHECK(setegid(getegid()) == 0);
+        CHECK(dup2(STDIN_FILENO, high) == high && close(high) == 0);
+        allocate("1000");
+    }
+    return unused;
+}
+
+/* Forks, execs, changes ids and takes the agent's numbers, all at once, until there is input. */
+static void do_everything(const char *unused)
+{
+    void *(*const routines[])(void *) = {fork_until_calm, fork_until_calm, confine_until_calm};
+    pthread_t threads[3];
+    for (int i = 0; i < 3; i++)
+        CHECK(pthread_create(&threads[i], NULL, routines[i], NULL) == 0);
+    await_input(unused);
+    calm = 1;
+    for (int i = 0; i < 3; i++)
+        pthread_join(threads[i], NULL);
+}
+
 static void become_daemon(const char *unused)
 {
     (void)unused;
@@ -238,6 +277,7 @@ int main(int count, char **arguments)
         {"run", run_child},
         {"busy-forks", fork_beside_threads},
         {"occupy-loader", occupy_loader},
+        {"everything", do_everything},
         {"daemon", become_daemon},
         {"clearenv", forget_environment},
         {"chdir", change_folder},
