@@ -31,6 +31,7 @@ struct side {
     struct id_map class_ids;      /* by function and size class */
     VECTOR(double) class_allocs;
     struct inlining_change *only_called; /* here, and inlined on the other side */
+    uint32_t *callee_only_called;        /* the dearest such function that it calls, or NONE */
 };
 
 struct causes {
@@ -89,6 +90,22 @@ static void study(struct side *side, struct measure measure)
     find_dearest_nodes(side);
 }
 
+static void find_inlining_changes(struct side *side, const struct links *own,
+                                  const struct links *other)
+{
+    size_t count = side->measure.profile->functions.count;
+    side->only_called = inlining_changes(other, own);
+    side->callee_only_called = id_array(count);
+    for (size_t i = 0; i < count; i++) {
+        const struct inlining_change *change = &side->only_called[i];
+        if (!change->certain)
+            continue;
+        uint32_t *dearest = &side->callee_only_called[change->caller];
+        if (*dearest == NONE || change->cost > side->only_called[*dearest].cost)
+            *dearest = i;
+    }
+}
+
 struct causes *causes_new(struct measure before, struct measure after)
 {
     struct causes *causes = xcalloc(1, sizeof(*causes));
@@ -96,8 +113,8 @@ struct causes *causes_new(struct measure before, struct measure after)
     study(&causes->after, after);
     CLEANUP(links_free) struct links links_before = links_gather(before);
     CLEANUP(links_free) struct links links_after = links_gather(after);
-    causes->before.only_called = inlining_changes(&links_after, &links_before);
-    causes->after.only_called = inlining_changes(&links_before, &links_after);
+    find_inlining_changes(&causes->before, &links_before, &links_after);
+    find_inlining_changes(&causes->after, &links_after, &links_before);
     return causes;
 }
 
@@ -108,6 +125,7 @@ static void side_free(struct side *side)
     free(side->dearest_node);
     free(side->class_allocs.items);
     free(side->only_called);
+    free(side->callee_only_called);
     id_map_free(&side->class_ids);
 }
 
@@ -166,6 +184,14 @@ static bool explain_inlining(struct inquiry *inquiry, const struct side *side, u
     return true;
 }
 
+static void explain_callee(struct inquiry *inquiry, const struct side *side, uint32_t function,
+                           const char *what)
+{
+    if (function != NONE && side->callee_only_called[function] != NONE)
+        say(inquiry, "%s %s into it",
+            side->measure.profile->functions.items[side->callee_only_called[function]].name, what);
+}
+
 static void explain_calls(struct inquiry *inquiry, bool inlining_changed)
 {
     const struct metric *metric = inquiry->causes->after.measure.metric;
@@ -182,7 +208,8 @@ static void explain_calls(struct inquiry *inquiry, bool inlining_changed)
             amount(calls.before, UNIT_COUNT).text, amount(calls.after, UNIT_COUNT).text);
     double each_before = inquiry->change.before / calls.before;
     double each_after = inquiry->change.after / calls.after;
-    if (differs(each_before, each_after))
+    /* The cost of inlined copies comes with no calls to divide it by. */
+    if (!inlining_changed && differs(each_before, each_after))
         say(inquiry, "%s calls (%s to %s %s each)", each_after > each_before ? "dearer" : "cheaper",
             amount(each_before, metric->unit).text, amount(each_after, metric->unit).text,
             metric->name);
@@ -258,6 +285,10 @@ struct cause causes_explain(const struct causes *causes, uint32_t before, uint32
             explain_calls(&inquiry, is_inlining);
         if (causes->before.self[ALLOCS] && causes->after.self[ALLOCS])
             explain_allocations(&inquiry);
+    }
+    if (inquiry.text[0] || (!change_is_noise(change) && change.before != change.after)) {
+        explain_callee(&inquiry, &causes->after, after, "is no longer inlined");
+        explain_callee(&inquiry, &causes->before, before, "is newly inlined");
     }
     bool is_there_now = after != NONE && causes->after.dearest_node[after] != NONE;
     const char *place = is_there_now     ? place_of(&causes->after, after)

@@ -18,6 +18,7 @@ void graph_init(struct graph *graph, const struct profile *profile, const double
         .inclusive = xcalloc(count, sizeof(double)),
         .waiting = xcalloc(count, sizeof(double)),
         .matched = xcalloc(count, sizeof(double)),
+        .guessed = xcalloc(count, sizeof(bool)),
         .edge_matched = xcalloc(profile->edges.count, sizeof(bool)),
     };
     for (size_t i = 0; i < profile->samples.count; i++)
@@ -43,6 +44,7 @@ void graph_free(struct graph *graph)
     free(graph->inclusive);
     free(graph->waiting);
     free(graph->matched);
+    free(graph->guessed);
     free(graph->edge_matched);
 }
 
@@ -129,19 +131,22 @@ static void unmark_all(struct graph *graph, const struct piece_list *part)
  */
 struct flow {
     VECTOR(uint32_t) queue;
+    uint32_t origin; /* a routine that it cannot reach, or NONE */
     double negligible;
     double returned;
-    double *arrived; /* by routine, or NULL */
+    double returned_by_guess; /* through routines that others call too */
+    double *arrived;          /* by routine, or NULL */
 };
 
-static void send(struct graph *graph, struct flow *flow, uint32_t edge, double amount)
+static void send(struct graph *graph, struct flow *flow, uint32_t edge, double amount, bool guessed)
 {
     uint32_t callee = graph->profile->edges.items[edge].callee;
-    if (amount <= flow->negligible)
+    if (amount <= flow->negligible || callee == flow->origin)
         return;
     if (graph->waiting[callee] == 0)
         VECTOR_PUSH(flow->queue, callee);
     graph->waiting[callee] += amount;
+    graph->guessed[callee] |= guessed;
 }
 
 static void follow(struct graph *graph, struct flow *flow, size_t effort)
@@ -150,7 +155,9 @@ static void follow(struct graph *graph, struct flow *flow, size_t effort)
     for (size_t next = 0; next < flow->queue.count; next++) {
         uint32_t at = flow->queue.items[next];
         double amount = graph->waiting[at];
+        bool guessed = graph->guessed[at];
         graph->waiting[at] = 0;
+        graph->guessed[at] = false;
         if (graph->inclusive[at] <= 0)
             continue;
         double share = amount / graph->inclusive[at];
@@ -158,60 +165,86 @@ static void follow(struct graph *graph, struct flow *flow, size_t effort)
         if (flow->arrived)
             flow->arrived[at] += share;
         bool all_returns = graph->matched[at] >= graph->inclusive[at];
+        guessed |= !all_returns && fabs(share - 1) > 1e-9;
+        flow->returned_by_guess += guessed ? share * graph->matched[at] : 0;
         for (uint32_t i = graph->first_edge[at];
              i < graph->first_edge[at + 1] && !all_returns && visited < effort; i++, visited++)
             if (!graph->edge_matched[graph->edge_ids[i]])
-                send(graph, flow, graph->edge_ids[i], share * graph->edges[graph->edge_ids[i]]);
+                send(graph, flow, graph->edge_ids[i], share * graph->edges[graph->edge_ids[i]],
+                     guessed);
     }
-    free(flow->queue.items);
+    flow->queue.count = 0;
+}
+
+/* The outer call of a nested routine is in the part too, and covers it. */
+static bool is_covered(const struct graph *graph, const struct piece *piece)
+{
+    return piece->whole_routine && graph->profile->routines.items[piece->routine].nested;
+}
+
+/* A whole routine's calls cannot lead back to that routine itself, but only to its nested twin. */
+static uint32_t origin_of(const struct graph *graph, const struct piece *piece)
+{
+    return piece->whole_routine && !graph->profile->hides_recursion ? piece->routine : NONE;
+}
+
+/* Follows the calls of each origin in turn. A part's calls are listed routine by routine. */
+static void follow_calls(struct graph *graph, const struct piece_list *part, struct flow *flow,
+                         size_t effort)
+{
+    for (size_t i = 0; i < part->count; i++) {
+        const struct piece *piece = &part->items[i];
+        if (piece->edge == NONE || is_covered(graph, piece))
+            continue;
+        if (origin_of(graph, piece) != flow->origin)
+            follow(graph, flow, effort);
+        flow->origin = origin_of(graph, piece);
+        uint32_t callee = graph->profile->edges.items[piece->edge].callee;
+        if (graph->matched[callee] > 0 && graph->matched[callee] >= graph->inclusive[callee])
+            flow->returned += piece->value;
+        else
+            send(graph, flow, piece->edge, piece->value, false);
+    }
+    follow(graph, flow, effort);
 }
 
 double graph_inclusive(struct graph *graph, const struct piece_list *part, size_t effort,
                        bool *estimated)
 {
-    const struct profile *profile = graph->profile;
     double sum = 0;
-    uint32_t first = NONE;
-    bool is_one_routine = !profile->hides_recursion;
-    for (size_t i = 0; i < part->count; i++) {
+    size_t origins = 1;
+    uint32_t only_origin = NONE;
+    for (size_t i = 0, marked = 0; i < part->count; i++) {
         const struct piece *piece = &part->items[i];
-        /* The outer call of a nested routine is in the part too, and covers it. */
-        if (piece->whole_routine && profile->routines.items[piece->routine].nested)
+        if (is_covered(graph, piece))
             continue;
+        uint32_t origin = origin_of(graph, piece);
+        origins += origin != NONE && graph->matched[origin] == 0;
+        only_origin = marked++ == 0 || origin == only_origin ? origin : NONE;
         mark(graph, piece);
         sum += piece->value;
-        first = first == NONE ? piece->routine : first;
-        is_one_routine &= piece->whole_routine && piece->routine == first;
     }
-    /* Calls straight back into the part are certain, unlike those by way of other routines. */
-    struct flow flow = {.negligible = sum / (double)effort / 10};
-    double certain = 0;
-    for (size_t i = 0; i < part->count && !is_one_routine; i++) {
-        const struct piece *piece = &part->items[i];
-        if (piece->edge == NONE || !graph->edge_matched[piece->edge])
-            continue;
-        uint32_t callee = profile->edges.items[piece->edge].callee;
-        if (graph->matched[callee] > 0 && graph->matched[callee] >= graph->inclusive[callee])
-            certain += piece->value;
-        else
-            send(graph, &flow, piece->edge, piece->value);
-    }
-    follow(graph, &flow, effort);
+    struct flow flow = {.origin = NONE, .negligible = fabs(sum) / (double)effort / 10};
+    if (only_origin == NONE)
+        follow_calls(graph, part, &flow, effort / origins + 1);
+    free(flow.queue.items);
     unmark_all(graph, part);
-    *estimated = flow.returned >= 0.5;
-    return round(sum - certain - flow.returned);
+    *estimated = flow.returned_by_guess >= 0.5;
+    return round(sum - flow.returned);
 }
 
 double *graph_share_under(struct graph *graph, const struct piece_list *part)
 {
     size_t count = graph->profile->routines.count;
-    struct flow flow = {.negligible = 1e-3, .arrived = xcalloc(count, sizeof(double))};
+    struct flow flow = {
+        .origin = NONE, .negligible = 1e-3, .arrived = xcalloc(count, sizeof(double))};
     for (size_t i = 0; i < part->count; i++) {
         mark(graph, &part->items[i]);
         if (part->items[i].edge != NONE)
-            send(graph, &flow, part->items[i].edge, part->items[i].value);
+            send(graph, &flow, part->items[i].edge, part->items[i].value, false);
     }
     follow(graph, &flow, FULL_EFFORT);
+    free(flow.queue.items);
     unmark_all(graph, part);
     for (size_t i = 0; i < count; i++)
         flow.arrived[i] = fmin(flow.arrived[i], 1);

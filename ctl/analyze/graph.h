@@ -17,7 +17,7 @@ struct graph {
 
     /* Scratch, all zero between calls. */
     double *waiting, *matched;
-    bool *edge_matched;
+    bool *guessed, *edge_matched;
 };
 
 /* The values must outlive it. */

@@ -151,9 +151,11 @@ static struct inlining_change judge(const struct comparison *comparison, const s
     uint32_t caller = counterpart(comparison, call->caller);
     bool would_show =
         caller != NONE && !is_sampled && comparison->inlining_lines.is_resolved[caller];
-    if (caller == NONE || would_show || counterpart(comparison, call->function) != NONE ||
-        profile->functions.items[call->function].object !=
-            profile->functions.items[call->caller].object)
+    const char *object = profile->functions.items[call->function].object;
+    bool is_one_binary = object == profile->functions.items[call->caller].object &&
+                         (object[0] || profile_is_graph(profile));
+    if (caller == NONE || would_show || !is_one_binary ||
+        counterpart(comparison, call->function) != NONE)
         return unchanged;
     return (struct inlining_change){call->caller, false, call->called};
 }

@@ -63,9 +63,7 @@ static int annotate(const struct call *call, struct output *output, const struct
         output,
         .listing = {measure, .symbolizer = input->symbolizer,
                     .source_folder = call_value(call, "source-dir"),
-                    .with_context =
-                        output->format == FORMAT_TEXT || output->format == FORMAT_MARKDOWN,
-                    .table = &table, .notes = &notes},
+                    .with_context = output_is_for_people(output), .table = &table, .notes = &notes},
         .node_self = tree_self_values(profile, measure.metric->values),
         .node_total = node_totals(measure),
     };

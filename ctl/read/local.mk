@@ -74,3 +74,29 @@ profctl_SOURCES += \
 	ctl/cmd/phases.c \
 	ctl/cmd/sizes.c \
 	ctl/cmd/top.c
+
+if CLIENT
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/test_names tests/unit/test_readers
+tests_unit_test_names_SOURCES = tests/unit/test_names.c
+tests_unit_test_names_CPPFLAGS = $(CTL_CPPFLAGS)
+tests_unit_test_names_LDADD = $(CTL_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_readers_SOURCES = tests/unit/test_readers.c tests/fuzz/readers.c tests/fuzz/readers.h
+tests_unit_test_readers_CPPFLAGS = $(CTL_CPPFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'
+tests_unit_test_readers_LDADD = $(CTL_LIBS) $(CMOCKA_LIBS)
+endif
+endif
+
+# Needs clang and its runtime libraries. What it finds is kept in readers-corpus for the next run.
+.PHONY: fuzz-readers
+CLEANFILES += readers-fuzzer
+fuzz-readers:
+	clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I. $(CTL_CPPFLAGS) \
+		$(srcdir)/tests/fuzz/readers.c $(srcdir)/ctl/base/*.c $(srcdir)/ctl/model/*.c \
+		$(srcdir)/ctl/read/*.c $(srcdir)/ctl/symbol/*.c $(srcdir)/ctl/analyze/*.c \
+		$(srcdir)/ctl/write/*.c $(CLIENT_LIBS) -liberty -lm -o readers-fuzzer
+	$(MKDIR_P) readers-corpus
+	gzip -dc $(srcdir)/tests/data/format-1/*.2.heap.pb.gz > readers-corpus/heap
+	cp $(srcdir)/tests/data/format-1/*.prof $(srcdir)/tests/data/profiles/* readers-corpus
+	./readers-fuzzer -close_fd_mask=2 -timeout=10 -max_len=8000 \
+		-max_total_time=$${FUZZ_SECONDS:-60} readers-corpus

@@ -76,14 +76,15 @@ int read_profile(struct reader *reader)
     const char *data = reader->data;
     if (looks_like_gperftools(data, reader->size))
         return read_gperftools(reader);
-    if (looks_like_pprof(data, reader->size))
-        return read_pprof(reader);
+
     if (strncmp(data, "PERFILE2", 8) == 0)
         return fail("%s: this is perf's own format; give profctl the output of \"perf script\"",
                     reader->name);
     if (strncmp(data, "\xff\xfe", 2) == 0 || strncmp(data, "\xfe\xff", 2) == 0)
         return fail("%s: this is UTF-16 text; convert it with \"iconv -f UTF-16 -t UTF-8\"",
                     reader->name);
+    if (looks_like_pprof(data, reader->size))
+        return read_pprof(reader);
     const char *zero = memchr(data, '\0', reader->size);
     if (zero)
         return reader_fail_at(reader, zero - data,

@@ -95,7 +95,7 @@ static int find_nearby_debug_file(Dwfl_Module *module, void **user_data, const c
     const char *slash = file ? strrchr(file, '/') : NULL;
     const unsigned char *bits;
     GElf_Addr address;
-    if (!slash || !link || dwfl_module_build_id(module, &bits, &address) <= 0)
+    if (!slash || dwfl_module_build_id(module, &bits, &address) <= 0)
         return -1;
     struct stat status;
     int own = open_regular(file, &status);
@@ -103,6 +103,7 @@ static int find_nearby_debug_file(Dwfl_Module *module, void **user_data, const c
         return -1;
     struct module wanted = {.build_id = build_id_of(own)};
     close(own);
+    link = link ? link : intern_format("%s.debug", slash + 1);
     static const char *const folders[] = {"", ".debug/"};
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         const char *path = intern_format("%.*s/%s%s", (int)(slash - file), file, folders[i], link);

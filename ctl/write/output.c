@@ -1,5 +1,6 @@
 /* A command's whole answer: sections, tables and sentences, in the format that was asked for. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/progress.h"
 #include "model/amount.h"
@@ -58,6 +59,7 @@ static void begin_paragraph(struct output *output)
     if (output->started)
         fputc('\n', output->stream);
     output->started = true;
+    output->last_key = NULL;
 }
 
 static void print_text_table(FILE *stream, const struct table *table)
@@ -98,9 +100,11 @@ void output_sentences(struct output *output, const char *key, struct sentences *
 {
     json_t *array =
         output->format == FORMAT_JSON ? array_member(current_section(output), key) : NULL;
-    if (sentences->count > 0 &&
-        (output->format == FORMAT_TEXT || output->format == FORMAT_MARKDOWN))
+    bool continues = output->last_key && strcmp(output->last_key, key) == 0;
+    if (sentences->count > 0 && !continues && output_is_for_people(output)) {
         begin_paragraph(output);
+        output->last_key = key;
+    }
     for (size_t i = 0; i < sentences->count; i++) {
         const char *sentence = sentences->items[i];
         if (output->format == FORMAT_JSON) {

@@ -80,6 +80,7 @@ struct output {
     size_t rows; /* how many a table should have at most */
     json_t *document, *section;
     const char *metric, *csv_header;
+    const char *last_key; /* of the last sentences, if nothing has followed them */
     bool started;
 };
 
@@ -109,3 +110,8 @@ size_t output_limit(const struct output *output, struct table *table, size_t cou
 
 /* Prints the JSON document, if there is one, and frees it. */
 void output_finish(struct output *output);
+
+static inline bool output_is_for_people(const struct output *output)
+{
+    return output->format == FORMAT_TEXT || output->format == FORMAT_MARKDOWN;
+}

@@ -1,0 +1,131 @@
+"""diff and check on profiles that are small enough to work out by hand."""
+
+import pytest
+
+from harness import profctl, profctl_json
+from reading import PROFILES, refusal, rows, write, write_recording
+
+
+def graph(name, calls, each, other=500):
+    lines = f"fn=main\n1 {other}\ncfn=work\ncalls={calls} 1\n2 {calls * each}\nfn=work\n1 {calls * each}\n"
+    return write(name, f"events: Ir\n{lines}")
+
+
+def repeats(folder, *stacks):
+    spans = [
+        {
+            "process": "p",
+            "span": i,
+            "time": i,
+            "stacks": text,
+            "reason": "dump",
+            "label": f"run {i}",
+        }
+        for i, text in enumerate(stacks, 1)
+    ]
+    return write_recording(folder, {"process": "p", "pid": 1}, *spans)
+
+
+def test_functions_are_matched_across_builds_and_sorted_by_change():
+    write(
+        "old",
+        "main;app::score::h0123456789abcdef 1000\nmain;parse.isra.0 5000\nmain;gone 700\nmain 9\n",
+    )
+    write("new", "main;app::score::hfedcba9876543210 3000\nmain;parse.part.1 4990\nmain 9\n")
+    found = [
+        (r["name"], r["base"], r["new"], r["delta"], r["note"])
+        for r in rows("diff", "old", "new").values()
+    ]
+    assert found == [
+        ("app::score", 1000, 3000, 2000, ""),
+        ("gone", 700, 0, -700, ""),
+        ("parse", 5000, 4990, -10, "within noise"),
+    ]
+    assert rows("diff", "old", "new", "--sort", "total")["main"]["delta"] == 1290
+
+
+def test_more_calls_or_dearer_calls():
+    base = graph("base", 100, 10)
+    assert rows("diff", base, graph("new", 200, 10))["work"]["note"] == "more calls (100 to 200)"
+    assert (
+        rows("diff", base, graph("new", 100, 30))["work"]["note"]
+        == "dearer calls (10 to 30 Ir each)"
+    )
+    assert rows("diff", base, graph("new", 300, 10, 1500), "--base-per", "7", "--per", "21") == {}
+
+
+def test_few_samples_get_a_warning():
+    answer = profctl_json("diff", write("old", "a 3\n"), write("new", "a 7\n"))
+    assert answer["within_noise"] and "the baseline has 3" in answer["notes"][0]
+
+
+def test_repeated_phases_decide_what_is_noise():
+    base = repeats("base", "even 1000\nwild 1000", "even 1010\nwild 2000", "even 990\nwild 1500")
+    new = repeats("new", "even 1300\nwild 2400", "even 1310\nwild 1300", "even 1290\nwild 2000")
+    assert {name: row["within_noise"] for name, row in rows("diff", base, new).items()} == {
+        "even": False,
+        "wild": True,
+    }
+    single = profctl_json("diff", base, "--base-phase", "run 1", "--phase", "#2")
+    assert (single["rows"][0]["delta"], single["rows"][0]["within_noise"]) == (1000, False)
+    assert "Repeat a phase" in single["notes"][0]
+
+
+def test_different_caches_are_not_compared():
+    features = PROFILES / "features.callgrind"
+    write("small", features.read_text().replace("8388608", "2097152"))
+    assert "different caches" in refusal("diff", features, "small")
+    assert "2097152" in refusal("check", "small", "--baseline", features, "--max", "CEst=+5%")
+
+
+@pytest.mark.parametrize(
+    "limit, status",
+    [
+        ("Ir=1600", 0),
+        ("Ir=1599", 1),
+        ("Ir=1.6k", 0),
+        ("Ir=+7%", 0),
+        ("Ir=+6%", 1),
+        ("Ir=+100", 0),
+        ("Ir=-1%", 1),
+        ("Ir:^work$=+10%", 0),
+        ("Ir:^work$=+9.9%", 1),
+        ("Ir:main=1500", 1),
+        ("calls:work=110", 0),
+        ("Ir=5%", 2),
+        ("Ir=5ms", 2),
+        ("Ir=", 2),
+        ("Ir:=5", 2),
+        ("Ir:(=5", 2),
+        ("=5", 2),
+    ],
+)
+def test_limits(limit, status):
+    profctl(
+        "check",
+        graph("new", 110, 10),
+        "--baseline",
+        graph("base", 100, 10),
+        "--max",
+        limit,
+        status=status,
+    )
+
+
+def test_a_failure_names_the_functions_behind_it():
+    write("base", "main;parse;lex 100\nmain;eval 100\n")
+    write("new", "main;parse;lex 150\nmain;eval 900\n")
+    text = profctl(
+        "check", "new", "--baseline", "base", "--max", "samples:parse=+5%", status=1
+    ).stdout
+    assert "lex" in text and "eval" not in text
+    assert "eval" in profctl("check", "new", "--max", "samples=1k", status=1).stdout
+
+
+def test_a_limit_that_matches_nothing_never_passes():
+    new = graph("new", 1, 1)
+    assert "no function matches" in refusal("check", new, "--max", "Ir=1G", "--max", "Ir:typo=1G")
+    assert "no metric" in refusal("check", new, "--max", "allocs=1G")
+    assert "--focus" in refusal("check", new, "--max", "Ir=1G", "--focus", "typo")
+    assert "--baseline" in refusal("check", new, "--max", "Ir=+5%", status=2)
+    assert "--max" in refusal("check", new, status=2)
