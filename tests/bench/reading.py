@@ -71,7 +71,8 @@ def made(name: str, make: Callable[[Path], object]) -> Path:
 def profile_compiler(path: Path) -> None:
     """A compiler has so much code that even a small job gives a large profile."""
     (WORK / "small.cc").write_text(
-        "template <int N> struct Sum { static int of(int *a) { return a[N] + Sum<N - 1>::of(a); } };"
+        "template <int N> struct Sum {"
+        "static int of(int *a) { return a[N] + Sum<N - 1>::of(a); } };"
         "template <> struct Sum<0> { static int of(int *a) { return *a; } };"
         "int total(int *a, int n) { int t = 0; while (n--) t += Sum<9>::of(a + n); return t; }"
     )

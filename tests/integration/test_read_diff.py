@@ -7,8 +7,8 @@ from reading import PROFILES, refusal, rows, write, write_recording
 
 
 def graph(name, calls, each, other=500):
-    lines = f"fn=main\n1 {other}\ncfn=work\ncalls={calls} 1\n2 {calls * each}\nfn=work\n1 {calls * each}\n"
-    return write(name, f"events: Ir\n{lines}")
+    main = f"fn=main\n1 {other}\ncfn=work\ncalls={calls} 1\n2 {calls * each}\n"
+    return write(name, f"events: Ir\n{main}fn=work\n1 {calls * each}\n")
 
 
 def repeats(folder, *stacks):

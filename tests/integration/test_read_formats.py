@@ -128,7 +128,7 @@ def test_callgrind_parts_and_cachegrind_of_a_real_program():
 def test_gperftools_and_pprof_files_agree_with_pprof():
     program = target("simulation.cc")
     cpu = next(record("cpu", "--cpu", "--", program, "10000").glob("*.cpu.prof"))
-    # Go's pprof names little C++ by itself, so it checks the objects, and gperftools' the functions.
+    # Go's pprof names little C++ by itself, so it checks objects, and gperftools' functions.
     theirs, whole = pprof_top(cpu, "-sample_index=samples", "-symbolize=none")
     assert total(cpu, "--metric", "samples") == whole > 0
     by_object = costs(cpu, "--metric", "samples", "--by", "object")
