@@ -6,7 +6,7 @@
 #include <cstring>
 #include <dlfcn.h>
 
-#define NOINLINE extern "C" __attribute__((noipa))
+#define NOINLINE extern "C" __attribute__((noinline))
 
 static void *volatile block;
 static void *(*volatile allocate)(size_t) = malloc;

@@ -15,7 +15,7 @@ static inline __attribute__((always_inline)) void burn_until_input(void)
     getchar();
 }
 
-__attribute__((noipa)) static void hold_blocks(int count)
+__attribute__((noinline)) static void hold_blocks(int count)
 {
     for (int i = 0; i < count; i++) {
         block = malloc(1000);
@@ -24,12 +24,12 @@ __attribute__((noipa)) static void hold_blocks(int count)
     }
 }
 
-__attribute__((noipa)) static void burn_early(void)
+__attribute__((noinline)) static void burn_early(void)
 {
     burn_until_input();
 }
 
-__attribute__((noipa)) static void burn_late(void)
+__attribute__((noinline)) static void burn_late(void)
 {
     puts("late");
     fflush(stdout);
