@@ -1,4 +1,4 @@
-"""The costs that aren't a ratio on a workload: idling, dumping, and the other two profilers."""
+"""The costs that aren't a ratio on a workload: idling, dumping, and warming up under callgrind."""
 
 import os
 import subprocess
@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 
 import programs
 from measure import Job, instructions, peak_memory, run, status_number
@@ -103,12 +103,7 @@ def memory_by_block_size() -> None:
     table("Exact mode's memory", ["Block size", "Bytes added for each live block"], rows)
 
 
-def other_profilers(rounds: int) -> None:
-    ratios = []
-    for job in programs.interpreters().values():
-        runs = interleave(job, ["cpu", "gperftools-cpu"], rounds)
-        ratios.append(fastest(runs["cpu"]) / fastest(runs["gperftools-cpu"]))
-    at_most("CPU profiling, times gperftools preloaded directly", geometric_mean(ratios), 1)
+def callgrind_warm_up() -> None:
     runs = interleave(programs.interpreters()["lua"], ["callgrind-paused", "valgrind-none"], 3)
     ratio = fastest(runs["callgrind-paused"]) / fastest(runs["valgrind-none"])
     at_most("A warm-up under callgrind, times valgrind --tool=none", ratio, 1.2)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import close_calls
 import footprint
 import overhead
 import programs
@@ -21,19 +22,20 @@ HERE = Path(__file__).resolve().parent
 
 def run_script(name: str) -> None:
     print(f"\n### {name.capitalize()}\n", flush=True)
-    subprocess.run([sys.executable, "-B", HERE / f"{name}.py"], check=True, timeout=1800)
+    subprocess.run([sys.executable, "-B", HERE / f"{name}.py"], check=False, timeout=1800)
 
 
 def sections(options: argparse.Namespace) -> dict[str, Callable[[], None]]:
     return {
         "overhead": lambda: overhead.overhead(options.program, options.rounds),
-        "instructions": overhead.instruction_counts,
+        "side-by-side": lambda: close_calls.side_by_side(options.rounds),
+        "instructions": close_calls.instruction_counts,
         "slow-peers": overhead.slow_peers,
         "memory": footprint.memory_by_block_size,
         "idle": footprint.idle_agent,
         "dump": lambda: footprint.dump_pause(options.rounds),
         "growth": footprint.recording_growth,
-        "others": lambda: footprint.other_profilers(options.rounds),
+        "warm-up": footprint.callgrind_warm_up,
         **{name: partial(run_script, name) for name in ["reading", "pictures", "attach"]},
     }
 

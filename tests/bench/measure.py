@@ -20,6 +20,7 @@ class Job:
     command: Sequence[str | Path]
     environment: Mapping[str, str] = field(default_factory=dict)
     stdin: Path = Path(os.devnull)
+    folder: Path = Path()
     load: Callable[[], None] | None = None  # drives a server, and ends it
 
 
@@ -30,7 +31,8 @@ class Cost:
 
 
 def cap_memory() -> None:
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    """For this process and all that it starts. A browser has to lift it again."""
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, resource.getrlimit(resource.RLIMIT_AS)[1]))
 
 
 def end_group(pid: int) -> None:
@@ -40,11 +42,12 @@ def end_group(pid: int) -> None:
 
 def run(job: Job, watch: Callable[[int], None] | None = None) -> Cost:
     """Times the whole command. Its output goes to the file "output"."""
-    with job.stdin.open() as stdin, open("output", "w") as output:
+    with job.stdin.open() as stdin, (job.folder / "output").open("w") as output:
         start = time.perf_counter()
         process = subprocess.Popen(
             job.command,
             env={**os.environ, **job.environment},
+            cwd=job.folder,
             stdin=stdin,
             stdout=output,
             stderr=output,
@@ -64,12 +67,9 @@ def run(job: Job, watch: Callable[[int], None] | None = None) -> Cost:
         end_group(process.pid)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
-        raise SystemExit(f"{job.command}: status {process.returncode}\n{read_output()[-2000:]}")
+        printed = (job.folder / "output").read_text(errors="replace")
+        raise SystemExit(f"{job.command}: status {process.returncode}\n{printed[-2000:]}")
     return Cost(wall, usage.ru_utime + usage.ru_stime)
-
-
-def read_output() -> str:
-    return Path("output").read_text(errors="replace")
 
 
 def status_number(path: Path, name: str) -> int:

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from statistics import geometric_mean, median
 
 import programs
-from measure import Cost, Job, instructions, peak_memory
+from measure import Cost, Job, peak_memory
 from profilers import fastest, interleave, prepare, written_bytes
 from programs import INTERPRETERS
 from tables import at_most, table
 
 MAIN = ["native", "idle", "sampled", "exact", "heaptrack"]
-WITH_JEMALLOC = ["jemalloc", "jemalloc-sampler", "jemalloc-sampled"]
 MB = 1 << 20
 
 
@@ -20,8 +19,8 @@ class Result:
     memory: dict[str, int]
     disk: dict[str, int]
 
-    def ratio(self, profiler: str, base: str = "native") -> float:
-        return fastest(self.runs[profiler]) / fastest(self.runs[base])
+    def ratio(self, profiler: str) -> float:
+        return fastest(self.runs[profiler]) / fastest(self.runs["native"])
 
     def added(self, profiler: str) -> float:
         return fastest(self.runs[profiler]) - fastest(self.runs["native"])
@@ -30,17 +29,17 @@ class Result:
         # A geometric mean can't take a difference that noise has brought to zero or below.
         return max(self.added("exact") / self.added("heaptrack"), 0.01)
 
-    def with_spread(self, profiler: str, base: str = "native") -> str:
+    def with_spread(self, profiler: str) -> str:
         runs = self.runs[profiler]
         spread = median(cost.wall for cost in runs) / fastest(runs) - 1
-        return f"{self.ratio(profiler, base):.3f} (+{spread:.0%})"
+        return f"{self.ratio(profiler):.3f} (+{spread:.0%})"
 
     def cpu(self, profiler: str) -> float:
         return min(cost.cpu for cost in self.runs[profiler])
 
 
-def measure_program(name: str, job: Job, rounds: int) -> Result:
-    result = Result(interleave(job, MAIN + WITH_JEMALLOC * (name in INTERPRETERS), rounds), {}, {})
+def measure_program(job: Job, rounds: int) -> Result:
+    result = Result(interleave(job, MAIN, rounds), {}, {})
     for profiler in MAIN:
         result.memory[profiler] = peak_memory(prepare(profiler, job))
         result.disk[profiler] = written_bytes()
@@ -104,49 +103,18 @@ def judge_exact(results: dict[str, Result]) -> None:
 
 
 def judge_cheap_modes(results: dict[str, Result]) -> None:
-    four = [results[name] for name in INTERPRETERS]
-    table(
-        "With jemalloc as the allocator: wall time, times jemalloc without profiling",
-        ["Program", "jemalloc's sampler", "sampled"],
-        [
-            [name] + [r.with_spread(profiler, "jemalloc") for profiler in WITH_JEMALLOC[1:]]
-            for name, r in zip(INTERPRETERS, four)
-        ],
-    )
-    for profiler, limit in [("sampled", 1.02), ("idle", 1.01)]:
-        ratio = geometric_mean(result.ratio(profiler) for result in four)
-        at_most(f"{profiler.capitalize()}: time, times native", ratio, limit)
-    peer, ours = (geometric_mean(r.ratio(p, "jemalloc") for r in four) for p in WITH_JEMALLOC[1:])
-    at_most("Sampled on jemalloc: time, times jemalloc (the limit is its own sampler)", ours, peer)
+    for profiler, limit in [("idle", 1.01), ("sampled", 1.02)]:
+        ratio = geometric_mean(results[name].ratio(profiler) for name in INTERPRETERS)
+        at_most(f"{profiler.capitalize()}: wall time, times native", ratio, limit)
 
 
 def overhead(names: list[str], rounds: int) -> None:
     jobs = programs.all_programs()
-    results = {name: measure_program(name, jobs[name], rounds) for name in names or jobs}
+    results = {name: measure_program(jobs[name], rounds) for name in names or jobs}
     print_results(results)
     judge_exact(results)
     if set(INTERPRETERS) <= set(results):
         judge_cheap_modes(results)
-
-
-def instruction_counts() -> None:
-    """For the modes whose cost is smaller than the noise."""
-    pairs = [(profiler, "native") for profiler in ["idle", "sampled"]]
-    pairs += [(profiler, "jemalloc") for profiler in WITH_JEMALLOC[1:]]
-    ratios = {}
-    for name, job in programs.interpreters(short=True).items():
-        counts = {p: instructions(prepare(p, job)) for p in {p for pair in pairs for p in pair}}
-        ratios[name] = [counts[profiler] / counts[base] for profiler, base in pairs]
-    ratios["mean"] = [geometric_mean(column) for column in zip(*ratios.values())]
-    table(
-        "Instructions, times those without profiling (a quarter of the work)",
-        ["Program", "idle", "sampled", "jemalloc's sampler", "sampled on jemalloc"],
-        [[name] + [f"{ratio:.4f}" for ratio in row] for name, row in ratios.items()],
-    )
-    idle, sampled, peer, ours = ratios["mean"]
-    at_most("Idle: instructions, times native", idle, 1.01)
-    at_most("Sampled: instructions, times native", sampled, 1.02)
-    at_most("Sampled on jemalloc: instructions (the limit is its own sampler)", ours, peer)
 
 
 def slow_peers() -> None:

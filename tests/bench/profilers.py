@@ -35,6 +35,7 @@ JEMALLOC_SAMPLING = "prof:true,lg_prof_sample:19,prof_final:true,prof_prefix:out
 
 PROFILERS: dict[str, Callable[[Job], Job]] = {
     "native": under(),
+    "thread": lambda job: under(LD_PRELOAD=os.path.abspath("extra_thread.so"))(job),
     "idle": agent(),
     "sampled": agent(PROFCTL_START="heap", PROFCTL_HEAP="sampled"),
     "exact": under(PROFCTL, "run", "-o", "out/rec", "--heap", "--"),
@@ -59,8 +60,8 @@ PROFILERS: dict[str, Callable[[Job], Job]] = {
 
 
 def prepare(profiler: str, job: Job) -> Job:
-    shutil.rmtree(OUT, ignore_errors=True)
-    OUT.mkdir()
+    shutil.rmtree(job.folder / OUT, ignore_errors=True)
+    (job.folder / OUT).mkdir(parents=True)
     return PROFILERS[profiler](job)
 
 

@@ -19,6 +19,7 @@ def call(*command: str | Path) -> str:
 def build() -> None:
     for name in ["churn", "live", "many_stacks"]:
         call("gcc", "-O2", "-pthread", WORKLOADS / f"{name}.c", "-o", name)
+    call("gcc", "-O2", "-shared", "-fPIC", WORKLOADS / "extra_thread.c", "-o", "extra_thread.so")
     call("g++", "-O2", WORKLOADS / "containers.cc", "-o", "containers")
     call("rustc", "-O", "--edition=2021", WORKLOADS / "words.rs", "-o", "words")
     call("g++", "-E", WORKLOADS / "templates.cc", "-o", "t.ii")
@@ -69,7 +70,7 @@ def all_programs() -> dict[str, Job]:
     compiler = call("g++", "-print-prog-name=cc1plus").strip()
     return {
         **interpreters(),
-        "gcc": Job([compiler, "-quiet", "-fpreprocessed", "-O1", "t.ii", "-o", "t.s"]),
+        "gcc": Job([compiler, "-quiet", "-fpreprocessed", "-O1", Path.cwd() / "t.ii", "-o", "t.s"]),
         "churn-1": Job(["./churn", "1", "3000000"]),
         "churn-2": Job(["./churn", "2", "3000000"]),
         "rust": Job(["./words"]),

@@ -7,8 +7,6 @@ import tempfile
 
 import pytest
 
-import harness
-
 
 @pytest.fixture(autouse=True)
 def private_world(tmp_path, monkeypatch):

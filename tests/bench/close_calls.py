@@ -1,0 +1,91 @@
+"""The comparisons whose effect is smaller than the noise of a shared machine.
+
+There are two ways round the noise. One is to count instructions. The other is to run the rivals at
+the same time on one core: they take turns every few milliseconds, so all meet the same noise, and
+their CPU times can be compared to half a percent. Each also cools the others' caches, so this
+overstates what depends on them.
+"""
+
+import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import programs
+from measure import Job, instructions, run
+from profilers import prepare
+from tables import at_most, table
+
+# A column's title, what it measures, and against what.
+PAIRS = {
+    "a sleeping thread": ("thread", "native"),
+    "idle": ("idle", "native"),
+    "sampled": ("sampled", "native"),
+    "jemalloc's sampler": ("jemalloc-sampler", "jemalloc"),
+    "sampled on jemalloc": ("jemalloc-sampled", "jemalloc"),
+}
+CPU_PAIR = {"CPU, against gperftools": ("cpu", "gperftools-cpu")}
+
+Pairs = dict[str, tuple[str, str]]
+
+
+def rivals(pairs: Pairs) -> list[str]:
+    return sorted({profiler for pair in pairs.values() for profiler in pair})
+
+
+def share_one_core(job: Job, profilers: Iterable[str]) -> dict[str, float]:
+    jobs = {name: prepare(name, replace(job, folder=Path(f"as-{name}"))) for name in profilers}
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            return {name: cost.cpu for name, cost in zip(jobs, pool.map(run, jobs.values()))}
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def report(title: str, what: str, ratios: dict[str, dict[str, float]]) -> dict[str, float]:
+    columns = list(next(iter(ratios.values())))
+    means = {column: geometric_mean(row[column] for row in ratios.values()) for column in columns}
+    rows = {**ratios, "geometric mean": means}
+    table(
+        title,
+        ["Program", *columns],
+        [[name] + [f"{ratio:.3f}" for ratio in row.values()] for name, row in rows.items()],
+    )
+    at_most(f"Idle: {what}, times native", means["idle"], 1.01)
+    at_most(f"Sampled: {what}, times native", means["sampled"], 1.02)
+    at_most(
+        f"Sampled on jemalloc: {what} (the limit is jemalloc's sampler)",
+        means["sampled on jemalloc"],
+        means["jemalloc's sampler"],
+    )
+    return means
+
+
+def median_ratios(job: Job, pairs: Pairs, rounds: int) -> dict[str, float]:
+    times = [share_one_core(job, rivals(pairs)) for _ in range(rounds)]
+    return {title: median(t[a] / t[b] for t in times) for title, (a, b) in pairs.items()}
+
+
+def side_by_side(rounds: int) -> None:
+    ratios = {
+        name: median_ratios(job, PAIRS | CPU_PAIR, rounds)
+        for name, job in programs.interpreters().items()
+    }
+    what = "CPU time side by side"
+    means = report("CPU time side by side on one core, times that without profiling", what, ratios)
+    at_most(f"CPU profiling: {what}, times gperftools'", means["CPU, against gperftools"], 1)
+    gcc = median_ratios(programs.all_programs()["gcc"], {"exact": ("exact", "native")}, rounds)
+    at_most(f"Exact mode on GCC: {what}, times native", gcc["exact"], 1.12)
+
+
+def instruction_counts() -> None:
+    ratios = {}
+    for name, job in programs.interpreters(short=True).items():
+        counts = {profiler: instructions(prepare(profiler, job)) for profiler in rivals(PAIRS)}
+        ratios[name] = {title: counts[a] / counts[b] for title, (a, b) in PAIRS.items()}
+    title = "Instructions, times those without profiling (a quarter of the work)"
+    report(title, "instructions", ratios)
