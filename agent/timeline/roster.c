@@ -173,7 +173,7 @@ static void read_thread(struct thread *thread, bool thoroughly)
 {
     pid_t tid = thread->tid;
     uint64_t running;
-    /* It gets listed if it is found in its first microseconds. */
+    /* After a restart of the control thread, its ID is the old one for a moment. */
     if (tid == control_thread_id()) {
         if (thread->row)
             row_discard(thread->row);
@@ -195,10 +195,15 @@ static void read_thread(struct thread *thread, bool thoroughly)
     account(thread, now, running, may_have_waited ? read_waiting(thread) : thread->waiting);
 }
 
-/* A thread that has yet to run may be the control thread, whose ID isn't known until it does. */
+/* While the control thread has no ID it may be coming or going, and would seem the program's. */
+static bool can_search(void)
+{
+    return control_thread_id() != 0;
+}
+
 static bool is_new(pid_t tid, uint64_t *running)
 {
-    return tid != control_thread_id() && !find(tid) && kernel_running(tid, running) && *running > 0;
+    return tid != control_thread_id() && !find(tid) && kernel_running(tid, running);
 }
 
 static void follow_existing(pid_t tid, void *unused)
@@ -233,8 +238,7 @@ static void read_all(bool thoroughly)
 {
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     hear_news();
-    /* Without an ID, the control thread may be on its way out, and would seem the program's. */
-    if (control_thread_id() && (thoroughly || now - last_search >= SEARCH_INTERVAL)) {
+    if (can_search() && (thoroughly || now - last_search >= SEARCH_INTERVAL)) {
         if (kernel_thread_count() > listed + 1 && listed < ROSTER_MAX)
             kernel_each_thread(follow_unannounced, NULL);
         last_search = now;
@@ -254,12 +258,12 @@ bool roster_start(bool forked)
     for (struct news stale; news_take(&stale);)
         continue;
     last_search = clock_read(CLOCK_MONOTONIC);
-    if (forked) {
+    if (forked)
         follow(getpid(), last_search, false);
-    } else {
+    else
         follow_existing(getpid(), NULL);
+    if (!forked && can_search())
         kernel_each_thread(follow_existing, NULL);
-    }
     return true;
 }
 

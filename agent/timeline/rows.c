@@ -39,12 +39,13 @@ void rows_release(void)
     row_count = 0;
 }
 
-static struct row *shortest_ended(void)
+/* SHARED if none has ended. */
+static size_t shortest_ended(void)
 {
-    struct row *shortest = NULL;
-    for (struct row *row = rows + 1; row < rows + row_count; row++)
-        if (row->ended && (!shortest || row->alive < shortest->alive))
-            shortest = row;
+    size_t shortest = SHARED;
+    for (size_t i = 1; i < row_count; i++)
+        if (rows[i].ended && (shortest == SHARED || rows[i].alive < rows[shortest].alive))
+            shortest = i;
     return shortest;
 }
 
@@ -88,12 +89,12 @@ struct row *rows_add(pid_t tid, uint64_t start, bool started)
             return row;
     if (start < grid->start)
         start = grid->start;
-    struct row *row = row_count <= ROWS_MAX ? &rows[row_count++] : shortest_ended();
-    if (!row)
+    size_t index = row_count <= ROWS_MAX ? row_count++ : shortest_ended();
+    if (index == SHARED)
         return share(1, start, start);
-    if (row->ended)
-        give_up(row);
-    clear_row(row - rows);
+    if (rows[index].ended)
+        give_up(&rows[index]);
+    struct row *row = clear_row(index);
     row->tid = tid;
     row->threads = 1;
     row->start = row->end = start;

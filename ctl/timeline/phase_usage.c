@@ -57,7 +57,7 @@ void phase_usage_cells(struct phase_usage *usage, struct table *table, uint32_t 
         begin_row(&usage->time, recording, phase);
         usage_cells(&usage->time, &usage->usages.phases[phase]);
     }
-    if (split) {
+    if (recording && split) {
         begin_row(&usage->memory, recording, phase);
         resident_cells(&usage->memory, split);
     }

@@ -32,7 +32,7 @@ next(3);
 
 class Browser:
     def __init__(self, chromium: str, chromedriver: str) -> None:
-        options = webdriver.ChromeOptions()
+        options: Any = webdriver.ChromeOptions()
         options.binary_location = chromium
         for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
             options.add_argument(flag)

@@ -49,7 +49,7 @@ static double share_lock(void)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     static pthread_cond_t released = PTHREAD_COND_INITIALIZER;
-    static unsigned next_ticket, serving;
+    static volatile unsigned next_ticket, serving;
     static double released_at;
     double blocked = 0;
     pthread_mutex_lock(&mutex);
