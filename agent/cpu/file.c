@@ -137,9 +137,10 @@ static void add_notes(struct text *notes, const struct budget *budget, const cha
         json_string(notes, NULL, sentence);
     }
     if (budget->unsampled >= NOTE_PERIODS)
-        json_string(notes, NULL,
-                    "The row profctl_unsampled_time is CPU time in which no sample could be "
-                    "taken, as in a thread that blocks SIGPROF.");
+        json_string(
+            notes, NULL,
+            "The row profctl_unsampled_time is CPU time in which no sample could be "
+            "taken, as in a thread that blocks SIGPROF or runs between the kernel's ticks.");
 }
 
 void cpu_file_make(struct cpu_file *file, const struct samples *samples, const struct tally *spent,

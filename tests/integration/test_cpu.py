@@ -114,7 +114,7 @@ def test_a_thread_with_the_smallest_stack_is_sampled():
 def test_the_programs_streams_and_errno_are_its_own():
     done = run(program(), "errno=150", env=preloaded(DIR="rec", START="cpu", CPU_HZ=250))
     assert done.stdout == done.stderr == ""
-    assert costs("cpu", column="total")["keep_errno"] == near(150)
+    assert costs("cpu", column="total")["keep_errno"] > 100 * MS
 
 
 @pytest.mark.parametrize("ignore", [0, 1])

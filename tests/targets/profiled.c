@@ -44,7 +44,8 @@ static void loader(long milliseconds)
     dl_iterate_phdr(wait_under_lock, (void *)milliseconds);
     pthread_t thread;
     run_thread(use_loader, 0, 0, &thread);
-    for (long end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;)
+    double end = cpu_milliseconds() + (double)milliseconds;
+    while (cpu_milliseconds() < end)
         dlclose(dlopen("libm.so.6", RTLD_NOW));
     ending = true;
     pthread_join(thread, NULL);

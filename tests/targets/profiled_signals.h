@@ -133,9 +133,10 @@ static void reset_signal(long ignore)
 
 static void keep_errno(long milliseconds)
 {
-    for (long end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;) {
+    double end = cpu_milliseconds() + (double)milliseconds;
+    while (cpu_milliseconds() < end) {
         errno = EINTR;
-        for (int i = 0; i < 200000; i++)
+        for (int i = 0; i < 20000000; i++)
             CHECK(*(volatile int *)&errno == EINTR);
     }
 }

@@ -19,18 +19,27 @@ __attribute__((noreturn)) static void failed(const char *what)
     _exit(1);
 }
 
-static long cpu_milliseconds(void)
+static double cpu_milliseconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
+/* Reading the clock lets the scheduler switch, and on a busy machine a thread that reads it often
+ * can run between the kernel's ticks without ever meeting one. So each stretch aims at a third of
+ * the time that is left. */
 static inline __attribute__((always_inline)) void spin(long milliseconds)
 {
-    for (long end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;)
-        for (volatile int i = 0; i < 200000; i++)
+    enum { ROUNDS_MIN = 1000000 };
+    double start = cpu_milliseconds(), spent = 0;
+    for (long rounds = ROUNDS_MIN, done = 0; spent < (double)milliseconds;) {
+        for (volatile long i = 0; i < rounds; i++)
             continue;
+        done += rounds;
+        spent = cpu_milliseconds() - start;
+        rounds = ROUNDS_MIN + (long)((double)done / spent * ((double)milliseconds - spent) / 3);
+    }
 }
 
 NAMED static void first(long milliseconds)
