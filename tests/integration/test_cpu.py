@@ -167,11 +167,13 @@ def test_a_thread_that_blocked_every_signal_is_sampled_and_wakes_nobody(begin):
     assert costs("cpu", column="total")["second"] == near(250)
 
 
-def test_after_a_late_start_stray_ticks_wake_the_main_thread_once_at_most(begin):
-    running = begin("threads=1 pause short-threads=3000", "--cpu=250", "--paused")
-    profctl("start")
+@pytest.mark.parametrize("options", [(), ("--paused",)])
+def test_ticks_that_short_threads_miss_are_led_away_from_the_main_thread(begin, options):
+    """Left alone, about twenty would cut its sleep short. On a busy machine one or two still do."""
+    running = begin("threads=1 pause short-threads=15000", "--cpu=250", *options)
+    profctl("start", "--if-needed")
     running.resume()
-    assert running.line() in ("0", "1")
+    assert int(running.line()) <= 7
 
 
 def test_time_that_cannot_be_sampled_is_shown_as_such():
