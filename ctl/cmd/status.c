@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cmd/targeting.h"
-#include "target/printable.h"
+#include "model/intern.h"
 
 enum { NAME_WIDTH = 24 };
 
@@ -14,8 +14,7 @@ typedef void show_process(const struct agent *agent, const struct reply *reply);
 
 static void print_text(const char *format, const char *text)
 {
-    AUTO_FREE char *shown = printable(text);
-    printf(format, shown);
+    printf(format, intern_printable(text));
 }
 
 static bool is(json_t *profiler, const char *state)
@@ -30,9 +29,8 @@ static void show_row(const struct agent *agent, const struct reply *reply)
            agent->name);
     const char *name;
     json_t *profiler;
-    json_object_foreach(json_object_get(reply->json, "profilers"), name, profiler)
-    {
-        AUTO_FREE char *shown = printable(name);
+    json_object_foreach (json_object_get(reply->json, "profilers"), name, profiler) {
+        const char *shown = intern_printable(name);
         if (is(profiler, "running"))
             width += printf(width ? ",%s" : "%s", shown);
     }
@@ -71,18 +69,15 @@ static void show_status(const struct agent *agent, const struct reply *reply)
     const char *name;
     size_t index;
     json_t *value;
-    json_object_foreach(json_object_get(reply->json, "profilers"), name, value)
-    {
+    json_object_foreach (json_object_get(reply->json, "profilers"), name, value) {
         show_profiler(name, value);
     }
-    json_object_foreach(json_object_get(reply->json, "signals"), name, value)
-    {
+    json_object_foreach (json_object_get(reply->json, "signals"), name, value) {
         AUTO_FREE char *signal = xformat("SIG%s", name);
         print_text("  %-10s ", signal);
         print_text("%s\n", json_string_value(value));
     }
-    json_array_foreach(json_object_get(reply->json, "notes"), index, value)
-    {
+    json_array_foreach (json_object_get(reply->json, "notes"), index, value) {
         print_text("  note       %s\n", json_string_value(value));
     }
 }

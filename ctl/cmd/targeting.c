@@ -6,8 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "model/intern.h"
 #include "target/folder.h"
-#include "target/printable.h"
 
 const struct flag target_flags[] = {
     {.name = "pid", .letter = 'p', .value = "PID", .help = "the process with this id"},
@@ -90,16 +90,13 @@ int target_order(struct target *target, const char *request)
     size_t index;
     json_t *value;
     for (size_t i = 0; i < served.count; i++) {
-        json_array_foreach(json_object_get(served.items[i].json, "files"), index, value)
-        {
-            AUTO_FREE char *path = printable(json_string_value(value));
-            puts(path);
+        json_array_foreach (json_object_get(served.items[i].json, "files"), index, value) {
+            puts(intern_printable(json_string_value(value)));
             json_object_set(recordings, reply_text(&served.items[i], "dir"), json_true());
         }
     }
     const char *folder;
-    json_object_foreach(recordings, folder, value)
-    {
+    json_object_foreach (recordings, folder, value) {
         folder_save_symbols(folder);
     }
     return result == 0 ? STATUS_OK : STATUS_FAILED;

@@ -14,6 +14,7 @@
 
 /* Bounds a walk up the process tree, which may change under it. */
 enum { ANCESTORS_MAX = 4096 };
+enum { ENDED = -1 };
 
 /* A stopped process's queue of connections may be full. */
 static bool listens(const struct agent *agent)
@@ -109,16 +110,14 @@ static void add_children(agent_list *trees, const agent_list *flat, pid_t parent
 }
 
 /* A process that has just ended has no ancestors, and would pass for the root of a tree. Returns
- * false after dropping one. */
+ * false after marking one, which then belongs to no tree. */
 static bool find_parents(agent_list *flat)
 {
     for (size_t i = 0; i < flat->count; i++) {
         struct agent *agent = &flat->items[i];
-        agent->parent = nearest_ancestor(flat, agent->pid);
+        agent->parent = agent->pid == ENDED ? ENDED : nearest_ancestor(flat, agent->pid);
         if (agent->parent == 0 && process_gone(agent->pid)) {
-            free(agent->name);
-            free(agent->socket);
-            *agent = flat->items[--flat->count];
+            agent->pid = ENDED;
             return false;
         }
     }

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "model/intern.h"
 #include "target/folder.h"
 #include "target/link.h"
-#include "target/printable.h"
 #include "target/process.h"
 
 enum {
@@ -107,7 +107,7 @@ static void show_output(const char *folder)
     bool torn = fseek(file, -OUTPUT_TAIL, SEEK_END) == 0;
     for (char line[OUTPUT_TAIL + 1]; fgets(line, sizeof(line), file); torn = false) {
         line[strcspn(line, "\r\n")] = '\0';
-        AUTO_FREE char *shown = printable(line);
+        const char *shown = intern_printable(line);
         if (!torn)
             fprintf(stderr, "  %s\n", shown);
     }
@@ -144,7 +144,7 @@ static bool check_profilers(const struct launch *launch, const struct reply *sta
     for (size_t i = 0; i < COUNT_OF(profilers); i++) {
         json_t *state =
             json_object_get(json_object_get(status->json, "profilers"), profilers[i].name);
-        AUTO_FREE char *why = printable(json_string_value(json_object_get(state, "why")));
+        const char *why = intern_printable(json_string_value(json_object_get(state, "why")));
         bool fine = !why[0] ||
                     json_is_true(json_object_get(state, launch->paused ? "available" : "running"));
         if (profilers[i].wanted && !fine)

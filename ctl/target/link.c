@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "target/printable.h"
+#include "model/intern.h"
 #include "target/process.h"
 
 enum {
@@ -128,7 +128,7 @@ static void parse_reply(struct exchange *exchange)
     }
     reply->json = json;
     if (!json_is_true(json_object_get(json, "ok")))
-        reply->error = printable(reply_text(reply, "error"));
+        reply->error = xstrdup(intern_printable(reply_text(reply, "error")));
 }
 
 static void take_descriptors(struct reply *reply, struct msghdr *message)

@@ -1,14 +1,8 @@
 #include "target/printable.h"
 
-#include <ctype.h>
-
-#include "base/memory.h"
+#include "model/intern.h"
 
 char *printable(const char *text)
 {
-    char *copy = xstrdup(text ? text : "");
-    for (char *letter = copy; *letter; letter++)
-        if (iscntrl((unsigned char)*letter))
-            *letter = '?';
-    return copy;
+    return xstrdup(intern_printable(text));
 }

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "target/printable.h"
+#include "model/intern.h"
 
 enum { COMM_LENGTH = 15, STAT_UTIME = 14, STAT_STIME = 15, STAT_THREADS = 20, STAT_START = 22 };
 
@@ -127,9 +127,9 @@ char *process_name(pid_t pid)
     size_t length = read_proc(pid, "comm", comm, sizeof(comm));
     comm[length ? length - 1 : 0] = '\0';
     if (strncmp(comm, "callgrind-", strlen("callgrind-")) != 0)
-        return printable(comm);
+        return xstrdup(intern_printable(comm));
     AUTO_FREE char *program = command_word(pid, true);
-    return printable(program);
+    return xstrdup(intern_printable(program));
 }
 
 bool process_is_named(pid_t pid, const char *name)

@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 
 #include "model/amount.h"
+#include "model/intern.h"
 #include "read/recording.h"
 #include "target/folder.h"
-#include "target/printable.h"
 #include "target/target.h"
 
 /* One metric over a profiler's parts. */
@@ -60,24 +60,20 @@ static void show_caveats(const struct recording *recording)
     json_t *value;
     for (size_t i = 0; i < recording->parts.count; i++) {
         json_t *details = recording->parts.items[i].details;
-        json_array_foreach(json_object_get(details, "notes"), index, value)
-        {
+        json_array_foreach (json_object_get(details, "notes"), index, value) {
             json_object_set(notes, json_string_value(value), json_true());
         }
-        json_object_foreach(json_object_get(details, "dropped"), text, value)
-        {
+        json_object_foreach (json_object_get(details, "dropped"), text, value) {
             double before = json_number_value(json_object_get(dropped, text));
             json_object_set_new(dropped, text, json_real(before + json_number_value(value)));
         }
     }
-    json_object_foreach(notes, text, value)
-    {
-        AUTO_FREE char *shown = printable(text);
+    json_object_foreach (notes, text, value) {
+        const char *shown = intern_printable(text);
         fprintf(stderr, "  note       %s\n", shown);
     }
-    json_object_foreach(dropped, text, value)
-    {
-        AUTO_FREE char *shown = printable(text);
+    json_object_foreach (dropped, text, value) {
+        const char *shown = intern_printable(text);
         if (json_number_value(value) > 0)
             fprintf(stderr, "  dropped    %s: %s\n", shown,
                     amount(json_number_value(value), UNIT_COUNT).text);
@@ -125,7 +121,7 @@ static char *quoted(const char *text)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
                                 "+,-./:=@_";
-    AUTO_FREE char *shown = printable(text);
+    const char *shown = intern_printable(text);
     if (!shown[strspn(shown, plain)])
         return xstrdup(shown);
     AUTO_FREE char *inside = xcalloc(4 * strlen(shown) + 1, 1);

@@ -4,12 +4,13 @@ import os
 import random
 import re
 import shutil
+import signal
 import stat
 from pathlib import Path
 
 import pytest
 
-from harness import need, preloaded, profctl, run
+from harness import need, preloaded, profctl, run, wait_until
 from profiled import begin_fixture, costs, labels, parts, program, record, state  # noqa: F401
 from public import public_fixture  # noqa: F401
 from stepper import NOBODY, need_root
@@ -108,6 +109,18 @@ def test_the_agents_own_work_is_left_out(begin):
             profctl(verb)
     profctl("dump")
     assert sum(check_totals(file) for file in files()) < 5000
+
+
+def test_verbs_get_their_turn_beside_a_busy_thread(begin):
+    running = begin("pause load=1000000000000", "--callgrind")
+    assert b"--fair-sched=yes" in Path(f"/proc/{running.pid}/cmdline").read_bytes()
+    running.resume()
+    try:
+        wait_until(lambda: profctl("flush") and calls()[1])
+    finally:
+        running.process.terminate()
+    running.end(-signal.SIGTERM)
+    assert labels() == ["exit"]
 
 
 def test_a_fork_and_an_exec_count_each_call_once():
