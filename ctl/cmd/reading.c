@@ -35,7 +35,7 @@ const struct flag reading_flags[] = {
 
 const struct flag baseline_flags[] = {
     {.name = "base-phase", .value = "LABEL|#N", .help = "the baseline's phase (default: --phase)"},
-    {.name = "base-pid", .value = "PID", .help = "the baseline's process"},
+    {.name = "base-pid", .value = "PID", .help = "the baseline's process (default: --pid)"},
     {.name = "base-per", .value = "N", .help = "the work that the baseline did (default: --per)"},
     {0},
 };
@@ -145,8 +145,8 @@ int reading_parse(const struct call *call, struct reading *reading)
                                                                        : ROWS_FOR_PEOPLE;
     *reading = (struct reading){
         .selection = select_from(call, "phase", "pid"),
-        .baseline =
-            select_from(call, call_has(call, "base-phase") ? "base-phase" : "phase", "base-pid"),
+        .baseline = select_from(call, call_has(call, "base-phase") ? "base-phase" : "phase",
+                                call_has(call, "base-pid") ? "base-pid" : "pid"),
         .output = {stdout, format, .rows = row_count ? row_count : SIZE_MAX},
     };
     if (check_words(call) != STATUS_OK ||

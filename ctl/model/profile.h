@@ -108,11 +108,12 @@ enum profile_kind { PROFILE_CPU, PROFILE_HEAP, PROFILE_CALLGRIND, PROFILE_OTHER 
 
 struct profile {
     enum profile_kind kind;
-    double per;             /* the work done (--per): every figure shown is divided by it */
-    bool grouped;           /* the functions are lines, files, classes or objects (--by) */
-    bool focus_missed;      /* a pattern of --focus matched no function */
-    int64_t time, duration; /* in nanoseconds, for pprof files; 0 if unknown */
-    double period;          /* likewise: nanoseconds or bytes between samples */
+    double per;        /* the work done (--per): every figure shown is divided by it */
+    bool grouped;      /* the functions are lines, files, classes or objects (--by) */
+    bool focus_missed; /* a pattern of --focus matched no function */
+    const char *drop_frames, *keep_frames; /* a pprof file's patterns of frames to prune; or NULL */
+    int64_t time, duration;                /* in nanoseconds, for pprof files; 0 if unknown */
+    double period;                         /* likewise: nanoseconds or bytes between samples */
     VECTOR(struct metric) metrics;
     VECTOR(struct module) modules;
     VECTOR(struct function) functions;

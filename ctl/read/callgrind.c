@@ -42,8 +42,7 @@ static const char *indexed_build_id(const struct reader *reader, const char *pat
     size_t i;
     json_t *entry;
     const char *same_name = NULL;
-    json_array_foreach(json_object_get(reader->details, "modules"), i, entry)
-    {
+    json_array_foreach (json_object_get(reader->details, "modules"), i, entry) {
         const char *listed = intern(json_string_value(json_object_get(entry, "path")));
         const char *build_id = json_string_value(json_object_get(entry, "build_id"));
         if (listed == path)

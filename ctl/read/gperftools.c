@@ -98,8 +98,7 @@ static void read_indexed_modules(struct cpu_file *file)
 {
     size_t i;
     json_t *entry;
-    json_array_foreach(json_object_get(file->reader->details, "modules"), i, entry)
-    {
+    json_array_foreach (json_object_get(file->reader->details, "modules"), i, entry) {
         struct mapping mapping = {json_integer_value(json_object_get(entry, "start")),
                                   json_integer_value(json_object_get(entry, "end")),
                                   json_integer_value(json_object_get(entry, "offset")), NONE};

@@ -68,9 +68,9 @@ static void take_details(struct profile *profile, json_t *details)
     const char *reason;
     json_t *value;
     size_t i;
-    json_object_foreach(json_object_get(details, "dropped"), reason, value)
+    json_object_foreach (json_object_get(details, "dropped"), reason, value)
         profile_count_dropped(profile, reason, json_number_value(value));
-    json_array_foreach(json_object_get(details, "notes"), i, value)
+    json_array_foreach (json_object_get(details, "notes"), i, value)
         profile_note(profile, "%s", intern(json_string_value(value)));
     struct metric *cpu = profile_find_metric(profile, "cpu");
     if (cpu)
@@ -132,6 +132,8 @@ static struct profile *loader_finish(struct loader *loader, bool from_agent)
         overhead_set_apart(profile);
     if (needs_names(loader)) {
         symbolizer_name_frames(loader->symbolizer, profile);
+        if (!selection->raw_frames)
+            filter_prune(profile);
         if (selection->no_inlines)
             filter_inlines(profile);
         filter_focus(profile, &selection->focus);

@@ -325,6 +325,8 @@ static void describe_metrics(struct pprof *pprof)
             has_preferred |= metric->preferred;
         }
     }
+    profile->drop_frames = string(pprof, pprof->settings[PPROF_DROP_FRAMES]);
+    profile->keep_frames = string(pprof, pprof->settings[PPROF_KEEP_FRAMES]);
     const char *chosen = string(pprof, pprof->settings[PPROF_DEFAULT_SAMPLE_TYPE]);
     struct metric *metric = profile_find_metric(profile, chosen);
     if (!metric)

@@ -75,8 +75,7 @@ void scope_add_named_threads(struct id_filter *filter, const json_t *details)
 {
     size_t i;
     json_t *thread;
-    json_array_foreach(json_object_get(details, "threads"), i, thread)
-    {
+    json_array_foreach (json_object_get(details, "threads"), i, thread) {
         uint32_t tid = details_integer(thread, "tid");
         /* A thread that is known but has no samples is a match all the same. */
         if (tid != 0 && !id_filter_admits(filter, tid, NULL) &&

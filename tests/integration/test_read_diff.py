@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import profctl, profctl_json
-from reading import PROFILES, refusal, rows, write, write_recording
+from harness import profctl, profctl_json, target
+from reading import PROFILES, record, refusal, rows, write, write_recording
 
 
 def graph(name, calls, each, other=500):
@@ -69,6 +69,33 @@ def test_repeated_phases_decide_what_is_noise():
     single = profctl_json("diff", base, "--base-phase", "run 1", "--phase", "#2")
     assert (single["rows"][0]["delta"], single["rows"][0]["within_noise"]) == (1000, False)
     assert "Repeat a phase" in single["notes"][0]
+
+
+def test_a_process_is_compared_with_itself():
+    spans = [
+        {
+            "process": process,
+            "span": i,
+            "time": i,
+            "stacks": f"a {count}",
+            "reason": "dump",
+            "phase": str(i),
+        }
+        for process, i, count in [("p", 1, 10), ("q", 1, 500), ("p", 2, 30), ("q", 2, 500)]
+    ]
+    write_recording("rec", {"process": "p", "pid": 1}, {"process": "q", "pid": 2}, *spans)
+    assert (
+        rows("diff", "rec", "--base-phase", "#1", "--phase", "#2", "--pid", "1")["a"]["delta"] == 20
+    )
+
+
+def test_sampled_heaps_state_their_error():
+    for name in ["base", "new"]:
+        record(name, "--heap=sampled", "--", target("simulation.cc"), "3000")
+    answer = profctl_json("top", "new", "--metric", "bytes", "--focus", "main")
+    assert answer["error"] > 0 or answer["total"] == 0
+    assert "Heap figures are estimates" in answer["notes"][0]
+    assert "Too few samples of bytes" in profctl("diff", "base", "new").stdout
 
 
 def test_different_caches_are_not_compared():

@@ -127,7 +127,7 @@ def test_callgrind_parts_and_cachegrind_of_a_real_program():
 
 def test_gperftools_and_pprof_files_agree_with_pprof():
     program = target("simulation.cc")
-    cpu = next(record("cpu", "--cpu", "--", program, "10000").glob("*.cpu.prof"))
+    cpu = next(record("cpu", "--cpu", "--", program, "30000").glob("*.cpu.prof"))
     # Go's pprof names little C++ by itself, so it checks objects, and gperftools' functions.
     theirs, whole = pprof_top(cpu, "-sample_index=samples", "-symbolize=none")
     assert total(cpu, "--metric", "samples") == whole > 0
@@ -144,6 +144,20 @@ def test_gperftools_and_pprof_files_agree_with_pprof():
     ours = costs(heap, "--metric", "allocs", "--raw-frames")
     assert total(heap, "--metric", "allocs") == whole == 312
     assert ours["xmalloc"] == theirs["xmalloc"] and ours["serve"][1] == theirs["serve"][1] == 300
+
+
+def test_pprof_frames_that_the_file_drops():
+    def text_field(number, text):
+        return bytes([number << 3 | 2, len(text)]) + text
+
+    write("in", "new;main;new;grow 4\nmain;newer;grow 2\nmain;kept 1\n")
+    profctl("export", "in", "--to", "pprof", "-o", "plain")
+    strings = len(["", "samples", "count", "new", "main", "grow", "newer", "kept"])
+    patterns = text_field(6, b"new|k.*") + text_field(6, b"kept")
+    settings = bytes([7 << 3, strings, 8 << 3, strings + 1])
+    write("pruned", gzip.decompress(Path("plain").read_bytes()) + patterns + settings)
+    assert costs("pruned") == pprof_top("pruned")[0]
+    assert self_costs("pruned") == {"main": 4, "grow": 2, "kept": 1}
 
 
 @pytest.mark.parametrize("word", ["<Q", ">Q", "<I", ">I"])
