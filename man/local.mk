@@ -7,5 +7,5 @@ dist_man_MANS += \
 EXTRA_DIST += man/update.py
 
 .PHONY: update-man
-update-man: profctl$(EXEEXT)
+update-man: all
 	$(PYTHON) -B $(srcdir)/man/update.py ./profctl $(srcdir)/man/profctl.1

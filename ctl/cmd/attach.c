@@ -7,8 +7,8 @@
 #include "attach/destination.h"
 #include "attach/inject.h"
 #include "cmd/targeting.h"
+#include "model/intern.h"
 #include "target/agent_path.h"
-#include "target/printable.h"
 #include "target/process.h"
 
 struct plan {
@@ -62,7 +62,7 @@ static int report(pid_t pid)
         return -1;
     struct reply status;
     int result = link_ask(&target.agents.items[0], "status", &status);
-    AUTO_FREE char *folder = printable(reply_text(&status, "dir"));
+    const char *folder = intern_printable(reply_text(&status, "dir"));
     if (result == 0)
         fprintf(stderr, "profctl: attached to process %d, which records to %s\n", pid, folder);
     reply_free(&status);

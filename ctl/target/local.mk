@@ -6,7 +6,6 @@ libctl_a_SOURCES += \
 	ctl/target/folder.c ctl/target/folder.h \
 	ctl/target/launch.c ctl/target/launch.h \
 	ctl/target/link.c ctl/target/link.h \
-	ctl/target/printable.c ctl/target/printable.h \
 	ctl/target/process.c ctl/target/process.h \
 	ctl/target/program.c ctl/target/program.h \
 	ctl/target/summary.c ctl/target/summary.h \
