@@ -30,8 +30,7 @@ static bool has_series(const json_t *owner)
     json_t *all = json_object_get(owner, "series");
     const char *key;
     json_t *series;
-    json_object_foreach(all, key, series)
-    {
+    json_object_foreach (all, key, series) {
         if (!has_times(series, "first", "unit") ||
             !json_is_array(json_object_get(series, "values")))
             return false;
@@ -171,8 +170,7 @@ void timelines_describe_losses(const struct timelines *timelines, struct sentenc
     json_t *count;
     for (size_t i = 0; i < timelines->count; i++) {
         json_t *details = timelines->items[i].part->details;
-        json_object_foreach(json_object_get(details, "dropped"), reason, count)
-        {
+        json_object_foreach (json_object_get(details, "dropped"), reason, count) {
             double total = json_number_value(json_object_get(totals, reason));
             json_object_set_new(totals, reason, json_real(total + json_number_value(count)));
         }
@@ -180,8 +178,7 @@ void timelines_describe_losses(const struct timelines *timelines, struct sentenc
         for (size_t j = 0; j < json_array_size(notes); j++)
             sentences_add(sentences, "%s", intern(json_string_value(json_array_get(notes, j))));
     }
-    json_object_foreach(totals, reason, count)
-    {
+    json_object_foreach (totals, reason, count) {
         if (json_number_value(count) > 0)
             sentences_add(sentences, "The timeline is incomplete: it lacks %s %s.",
                           amount(json_number_value(count), UNIT_COUNT).text, reason);

@@ -95,8 +95,14 @@ export function paintMoments(plot) {
       const x = Math.round(position(plot, time));
       const room = (shown[i + 1] ? position(plot, shown[i + 1].time) : plot.width) - x - 14;
       context.fill(new Path2D(`M${x - 4} ${MARK_ROW - 4}h9l-4.5 8z`));
-      if (room > 20)
-        context.fillText(shorten(label, Math.floor(room / 6.5)), x + 9, MARK_ROW, room);
+      const fits = context.measureText(label).width <= room;
+      if (fits || room > 20)
+        context.fillText(
+          fits ? label : shorten(label, Math.floor(room / 6.5)),
+          x + 9,
+          MARK_ROW,
+          room,
+        );
       context.globalAlpha = 0.35;
       context.fillRect(x, MARK_ROW, 1, height);
       context.globalAlpha = 1;
