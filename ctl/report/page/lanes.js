@@ -176,19 +176,15 @@ const cpuLane = {
 /** @param {Plot} plot @param {Thread} thread */
 function paintThread(plot, thread) {
   const { context, range, width, height } = plot;
-  context.fillStyle = colour("blocked");
-  for (const { from, to } of thread.lives) {
-    const [left, right] = [
-      Math.max(-1, position(plot, from)),
-      Math.min(width + 1, position(plot, to)),
-    ];
-    if (right >= left) context.fillRect(left, 0, Math.max(1, right - left), height);
-  }
+  const alive = amounts(thread.alive, range, width);
   const running = amounts(thread.running, range, width);
   const wanted = added(running, amounts(thread.waiting, range, width));
-  const top = thread.tid
-    ? length(range) / width
-    : highest(amounts(thread.alive, range, width)) || 1;
+  const top = thread.tid ? length(range) / width : highest(alive) || 1;
+  // A life can be too short to show in the buckets.
+  context.fillStyle = colour("blocked");
+  for (const { from } of thread.lives) context.fillRect(position(plot, from), 0, 1, height);
+  // Rounding must not fray the top edge of a row.
+  fillArea(plot, alive, thread.tid ? top / 2 : top, "blocked");
   fillArea(plot, wanted, top, "waiting");
   fillArea(plot, running, top, "running");
 }

@@ -15,7 +15,7 @@ import {
   withTooltip,
 } from "page/dom.js";
 import { findings } from "page/findings.js";
-import { amount, brief, bytes, duration, percent } from "page/format.js";
+import { amount, brief, bytes, count, duration, percent } from "page/format.js";
 import { phaseTotals } from "page/stacks.js";
 import { pick, state } from "page/state.js";
 import { Table } from "page/table.js";
@@ -44,6 +44,11 @@ function tile(title, figure, remark) {
   return box("tile", box("muted", title), box("figure", figure), box("muted clip", remark));
 }
 
+/** @param {number} value @param {Unit} unit */
+function inFull(value, unit) {
+  return count(value) + { count: " in all", bytes: " bytes", nanoseconds: " ns" }[unit];
+}
+
 function tiles() {
   const phase = findPhase(state.phase);
   const { wall, user, system, parallelism } = phase?.usage ?? data.usage;
@@ -57,7 +62,7 @@ function tiles() {
       tile(
         (profile.kind === "heap" && HEAP_TITLES[name]) || name,
         brief(byPhase.get(state.phase) ?? 0, unit),
-        estimated ? "estimated" : profile.kind === "other" ? "in total" : "exact",
+        estimated ? "estimated" : inFull(byPhase.get(state.phase) ?? 0, unit),
       ),
     );
   return box(
