@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from measure import cap_memory, end_group
@@ -15,6 +15,10 @@ from tables import at_most, print_verdicts, table
 
 ROUNDS = 7
 SOURCE = Path(__file__).resolve().parent / "workloads" / "heartbeat.c"
+
+
+class NotAttached(Exception):
+    """heaptrack reports success even when gdb's call in the program has failed."""
 
 
 def profctl(*words: str | int) -> None:
@@ -51,7 +55,7 @@ def heaptrack(pid: int) -> Iterator[None]:
             if not any("injection finished" in line for line in peer.stdout or []):
                 raise SystemExit("heaptrack could not attach; it needs gdb")
             if "heaptrack_inject" not in Path(f"/proc/{pid}/maps").read_text():
-                raise SystemExit("heaptrack did not load its library")
+                raise NotAttached
             yield
         finally:
             end_group(peer.pid)
@@ -89,13 +93,16 @@ def main() -> None:
     pauses: dict[str, list[float]] = {name: [] for name in profilers}
     for _ in range(ROUNDS):
         for name, profiler in profilers.items():
-            pauses[name].append(longest_pause(profiler))
+            with suppress(NotAttached):
+                pauses[name].append(longest_pause(profiler))
+    if not pauses["heaptrack -p"]:
+        raise SystemExit("heaptrack never loaded its library")
     peer = statistics.median(pauses["heaptrack -p"])
     table(
         "The longest pause of a busy thread, in ms",
-        ["During", "Least", "Median", "Most", "Median / heaptrack's"],
+        ["During", "Runs", "Least", "Median", "Most", "Median / heaptrack's"],
         [
-            [name]
+            [name, str(len(times))]
             + [f"{time:.1f}" for time in (min(times), statistics.median(times), max(times))]
             + [f"{statistics.median(times) / peer:.4f}"]
             for name, times in pauses.items()

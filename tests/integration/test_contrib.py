@@ -128,6 +128,7 @@ def test_pgbench_script(public):
         run(script, server.pid, *server.connection, "postgres", env=environment)
         phases = phase_allocations(public / "rec")
         server.shut_down()
+    phases.pop("exit", None)  # pgbench's last backends may end just after the last dump
     assert list(phases) == ["warm-up", "select-only", "simple-update", "tpcb-like"]
     assert min(phases.values()) > 0
 
