@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-/* Packed into 12 bytes, since the table of nodes is most of a big profile's memory. A slot whose
+/* Packed into 12 bytes, since a big profile has millions. A slot whose
  * value is NONE is free. */
 struct id_slot {
     uint32_t high, low, value;

@@ -133,14 +133,18 @@ uint32_t profile_frame(struct profile *profile, struct frame frame)
     }
 }
 
+/* Most nodes have one child. Only further ones go through the table, whose look-ups miss the cache.
+ */
 uint32_t profile_node(struct profile *profile, uint32_t parent, uint32_t frame)
 {
-    uint32_t *id = id_map_slot(&profile->node_ids, id_pair(parent, frame));
-    if (*id == NONE) {
-        *id = profile->nodes.count;
-        VECTOR_PUSH(profile->nodes, (struct node){parent, frame});
-    }
-    return *id;
+    uint32_t *slot = parent == NONE ? NULL : &profile->nodes.items[parent].first_child;
+    if (!slot || (*slot != NONE && profile->nodes.items[*slot].frame != frame))
+        slot = id_map_slot(&profile->node_ids, id_pair(parent, frame));
+    if (*slot != NONE)
+        return *slot;
+    *slot = profile->nodes.count;
+    VECTOR_PUSH(profile->nodes, (struct node){parent, frame, NONE});
+    return profile->nodes.count - 1;
 }
 
 uint32_t profile_empty_stack(struct profile *profile)

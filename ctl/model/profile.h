@@ -69,6 +69,7 @@ struct frame {
 struct node {
     uint32_t parent; /* NONE for an outermost frame */
     uint32_t frame;
+    uint32_t first_child; /* or NONE */
 };
 
 struct sample {

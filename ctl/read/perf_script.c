@@ -48,7 +48,7 @@ static bool is_cpu(const char *at, const char *end)
            consists_of(at + 1, end - 1, "-0123456789");
 }
 
-/* Reads what follows the thread ID. Returns false unless a time or an event is there. */
+/* Reads what follows the thread ID. Returns false unless a time, an event or nothing is there. */
 static bool parse_fields(const char *at, const char *end, struct header *header)
 {
     at = skip_blanks(at, end);
@@ -70,7 +70,7 @@ static bool parse_fields(const char *at, const char *end, struct header *header)
         header->event_end = event_end - 1;
         header->rest = skip_blanks(event_end, end);
     }
-    return header->timed || header->event;
+    return header->timed || header->event || at == end;
 }
 
 static bool parse_header(const char *line, const char *end, struct header *header)
@@ -91,10 +91,16 @@ static bool parse_header(const char *line, const char *end, struct header *heade
     return false;
 }
 
-bool looks_like_perf_script(const char *line, const char *end)
+/* A header of only a command and an ID could be a folded stack, but for the frame after it. */
+bool looks_like_perf_script(struct lines lines)
 {
     struct header header;
-    return parse_header(line, end, &header) && (header.timed || header.rest == end);
+    if (!parse_header(lines.line, lines.line_end, &header))
+        return false;
+    if (header.timed || header.event)
+        return header.timed || header.rest == lines.line_end;
+    return lines_next(&lines) && lines.indented &&
+           consists_of(lines.line, skip_word(lines.line, lines.line_end), "0123456789abcdef");
 }
 
 /* The bracket that opens " (OBJECT)" at the end of a frame, or NULL. */

@@ -63,7 +63,7 @@ static int read_text(struct reader *reader)
         return fail("%s: holds no profile: it is empty", reader->name);
     if (looks_like_callgrind(lines.line, lines.line_end))
         return read_callgrind(reader);
-    if (looks_like_perf_script(lines.line, lines.line_end))
+    if (looks_like_perf_script(lines))
         return read_perf_script(reader);
     if (looks_like_folded(lines.line, lines.line_end))
         return read_folded(reader);

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "model/profile.h"
+#include "read/lines.h"
 
 /* The user's choice of threads or processes. */
 struct id_filter {
@@ -38,7 +39,7 @@ int read_pprof(struct reader *reader);
 bool looks_like_callgrind(const char *line, const char *end);
 bool looks_like_folded(const char *line, const char *end);
 bool looks_like_gperftools(const char *data, size_t size);
-bool looks_like_perf_script(const char *line, const char *end);
+bool looks_like_perf_script(struct lines lines);
 bool looks_like_pprof(const char *data, size_t size);
 
 /* How many bytes of a pprof file come before its first sample; `size` if that isn't in them. */

@@ -66,6 +66,7 @@ def test_folded_stacks():
 
 
 def test_perf_script_with_spaces_and_brackets_in_names():
+    assert self_costs(write("bare", "app 7 \n\t4010 leaf\n\t4020 main\n")) == {"leaf": 1}
     script = PROFILES / "script.perf.txt"
     assert costs(script, "--metric", "cpu") == {
         "std::vector<int>::push_back(int const&)": (250000, 250000),
