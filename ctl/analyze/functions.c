@@ -55,7 +55,7 @@ static void deal_piece(const struct profile *profile, uint32_t innermost, struct
         if (inner != node)
             continue;
         struct piece_list *part = &parts[function];
-        struct piece *last = part->count ? &part->items[part->count - 1] : NULL;
+        struct piece *last = part->items ? &part->items[part->count - 1] : NULL;
         piece.whole_routine = function == own;
         if (last && last->edge == NONE && piece.edge == NONE && last->routine == piece.routine)
             last->value += piece.value;

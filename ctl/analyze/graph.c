@@ -68,7 +68,7 @@ uint32_t *graph_postorder(const struct graph *graph)
         called[graph->profile->edges.items[graph->edge_ids[i]].callee] = true;
     /* From the roots first, so that a cycle is cut where it leads back towards them. */
     for (size_t turn = 0; turn < 2 * count; turn++) {
-        uint32_t root = turn % count;
+        uint32_t root = turn < count ? turn : turn - count;
         if (next_edge[root] != NONE || (turn < count && called[root]))
             continue;
         next_edge[root] = graph->first_edge[root];

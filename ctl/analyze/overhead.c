@@ -80,7 +80,7 @@ static void splice_call(struct splice *splice, struct edge call, const double *v
     uint32_t hook = call.callee;
     for (uint32_t i = splice->graph.first_edge[hook]; i < splice->graph.first_edge[hook + 1]; i++) {
         uint32_t onward = splice->graph.edge_ids[i];
-        double parts[METRICS_MAX];
+        double parts[METRICS_MAX] = {0};
         for (size_t k = 0; k < profile->metrics.count; k++) {
             double whole = splice->incoming[k * profile->routines.count + hook];
             double share = whole > 0 ? values[k] / whole : 0;
@@ -132,7 +132,7 @@ static void splice_hooks(struct profile *profile, const bool *hooks)
         struct edge call = profile->edges.items[i];
         if (hooks[call.caller] || !hooks[call.callee])
             continue;
-        double values[METRICS_MAX];
+        double values[METRICS_MAX] = {0};
         for (size_t k = 0; k < profile->metrics.count; k++)
             values[k] = profile->metrics.items[k].edge_values[i];
         splice_call(&splice, call, values, 0);

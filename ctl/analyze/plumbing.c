@@ -154,11 +154,14 @@ void plumbing_skip(struct profile *profile, const struct word_list *patterns)
     for (size_t i = 0; i < profile->nodes.count; i++) {
         uint32_t parent = profile->nodes.items[i].parent;
         const struct frame *frame = node_frame(profile, i);
-        const struct frame *caller = parent == NONE ? NULL : node_frame(profile, parent);
+
         /* In a stripped binary, a wrapper's own helper has no name to know it by. */
-        bool is_helper = caller && node_function(profile, i)->unnamed && wraps[caller->function] &&
-                         caller->module == frame->module;
-        asker[i] = !plumbing[frame->function] && !is_helper ? i : caller ? asker[parent] : NONE;
+        bool is_helper = parent != NONE && node_function(profile, i)->unnamed &&
+                         wraps[node_frame(profile, parent)->function] &&
+                         node_frame(profile, parent)->module == frame->module;
+        asker[i] = !plumbing[frame->function] && !is_helper ? i
+                   : parent != NONE                         ? asker[parent]
+                                                            : NONE;
     }
     for (size_t i = 0; i < profile->samples.count; i++) {
         uint32_t *node = &profile->samples.items[i].node;

@@ -122,11 +122,20 @@ static uint32_t current_node(struct callgrind *file)
     uint32_t node = profile->routines.items[file->routine].node;
     if (!file->wants_positions)
         return node;
+    uint64_t address = file->address_column < 0 ? 0 : file->positions[file->address_column];
+    if (address - file->stretch_start < file->stretch_size)
+        return file->stretch_node;
     struct frame frame = *node_frame(profile, node);
     frame.file = file->current_file;
     frame.line = file->line_column < 0 ? 0 : file->positions[file->line_column];
-    frame.address = file->address_column < 0 ? 0 : file->positions[file->address_column];
-    return profile_node(profile, NONE, profile_frame(profile, frame));
+    frame.address = address;
+    file->stretch_node = profile_node(profile, NONE, profile_frame(profile, frame));
+    file->stretch_start = address;
+    const struct reader *reader = file->reader;
+    if (reader->stretch && frame.module != NONE)
+        file->stretch_size =
+            reader->stretch(reader->context, &profile->modules.items[frame.module], address);
+    return file->stretch_node;
 }
 
 /* Reads "(ID) NAME", "(ID)" or "NAME". Returns NULL after a message. */
@@ -273,12 +282,13 @@ static int read_cost_line(struct callgrind *file)
     if (!at)
         return lines_fail(&file->lines, "expected %zu position(s) before the costs",
                           file->position_count);
-    uint64_t costs[METRICS_MAX];
+    uint64_t *costs = file->costs;
     int count = callgrind_costs(file, at, costs);
     if (count < 0)
         return -1;
     if (file->routine == NONE) {
         file->routine = find_routine(file, &file->place);
+        file->stretch_size = 0;
         file->wants_positions = find_object(file, file->place.names[NAMES_OBJECT]).wants_positions;
     }
     if (file->after_calls) {

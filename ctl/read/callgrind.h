@@ -47,7 +47,9 @@ struct callgrind {
     const char *current_file; /* differs from the place's in inlined code */
     bool wants_positions;
     uint32_t routine, sample; /* NONE until the function has a cost */
-    uint64_t positions[POSITIONS_MAX];
+    uint32_t stretch_node;    /* stands for the addresses from stretch_start on */
+    uint64_t stretch_start, stretch_size;
+    uint64_t positions[POSITIONS_MAX], costs[METRICS_MAX];
     bool after_calls;
     uint64_t call_count;
 };

@@ -33,11 +33,22 @@ static bool needs_names(const struct loader *loader)
            loader->reader.profile->kind == PROFILE_CPU;
 }
 
+static bool needs_lines(const struct selection *selection)
+{
+    return selection->positions || selection->by == BY_LINE || selection->by == BY_FILE;
+}
+
+static uint64_t stretch(void *context, const struct module *module, uint64_t address)
+{
+    const struct loader *loader = context;
+    return symbolizer_stretch(loader->symbolizer, module, address);
+}
+
 static bool wants_positions(void *context, const struct module *module)
 {
     const struct loader *loader = context;
     const struct selection *selection = loader->selection;
-    if (selection->positions || selection->by == BY_LINE || selection->by == BY_FILE)
+    if (needs_lines(selection))
         return true;
     return needs_names(loader) && !selection->no_inlines &&
            symbolizer_knows_inlines(loader->symbolizer, module);
@@ -50,6 +61,7 @@ static void loader_begin(struct loader *loader, const struct selection *selectio
                               .reader = {.profile = profile_new(PROFILE_OTHER),
                                          .threads = scope_filter(&selection->threads),
                                          .wants_positions = wants_positions,
+                                         .stretch = needs_lines(selection) ? NULL : stretch,
                                          .context = loader}};
     loader->reader.profile->per = selection->per > 0 ? selection->per : 1;
 }

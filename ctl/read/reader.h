@@ -24,6 +24,8 @@ struct reader {
 
     /* Says whether a callgrind module's costs are needed line by line. NULL means always. */
     bool (*wants_positions)(void *context, const struct module *module);
+    /* Says for how many bytes from an address on they may be added up. NULL means none. */
+    uint64_t (*stretch)(void *context, const struct module *module, uint64_t address);
     void *context;
 };
 

@@ -245,6 +245,11 @@ void binary_resolve(struct binary *binary, uint64_t address, struct places *plac
     places_add(places, place);
 }
 
+uint64_t binary_stretch(struct binary *binary, uint64_t address)
+{
+    return binary_has_debug_info(binary) ? debug_info_stretch(binary->debug_info, address) : 1;
+}
+
 const char *binary_path(const struct binary *binary)
 {
     return binary->path;

@@ -24,6 +24,9 @@ void binary_list_segments(const struct binary *binary, struct places *places);
 /* Adds the place at a linker's address. */
 void binary_resolve(struct binary *binary, uint64_t address, struct places *places);
 
+/* How many bytes from the address on lie in the very same inlined calls; at least 1. */
+uint64_t binary_stretch(struct binary *binary, uint64_t address);
+
 struct code_range {
     uint64_t start, end;
 };

@@ -70,7 +70,7 @@ static void sort_ranges(struct ranges *ranges)
         qsort(ranges->items, ranges->count, sizeof(*ranges->items), compare_ranges);
 }
 
-static uint32_t find_owner(const struct ranges *sorted, uint64_t address)
+static const struct range *find_range(const struct ranges *sorted, uint64_t address)
 {
     size_t low = 0, high = sorted->count;
     while (low < high) {
@@ -80,7 +80,13 @@ static uint32_t find_owner(const struct ranges *sorted, uint64_t address)
         else
             high = middle;
     }
-    return low > 0 && address < sorted->items[low - 1].end ? sorted->items[low - 1].owner : NONE;
+    return low > 0 && address < sorted->items[low - 1].end ? &sorted->items[low - 1] : NULL;
+}
+
+static uint32_t find_owner(const struct ranges *sorted, uint64_t address)
+{
+    const struct range *range = find_range(sorted, address);
+    return range ? range->owner : NONE;
 }
 
 /* Not from .debug_aranges, which clang leaves out. */
@@ -162,7 +168,7 @@ static void scan_inlined(struct debug_info *info, struct ranges *ranges, Dwarf_D
     }
 }
 
-static uint32_t innermost_scope(struct debug_info *info, uint32_t function, uint64_t address)
+static const struct ranges *inlined_calls(struct debug_info *info, uint32_t function)
 {
     if (!info->scopes.items[function].indexed) {
         struct ranges ranges = {0};
@@ -171,7 +177,12 @@ static uint32_t innermost_scope(struct debug_info *info, uint32_t function, uint
         info->scopes.items[function].inlined = ranges;
         info->scopes.items[function].indexed = true;
     }
-    const struct ranges *ranges = &info->scopes.items[function].inlined;
+    return &info->scopes.items[function].inlined;
+}
+
+static uint32_t innermost_scope(struct debug_info *info, uint32_t function, uint64_t address)
+{
+    const struct ranges *ranges = inlined_calls(info, function);
     for (size_t i = ranges->count; i-- > 0;)
         if (address >= ranges->items[i].start && address < ranges->items[i].end)
             return ranges->items[i].owner;
@@ -264,4 +275,20 @@ void debug_info_resolve(struct debug_info *info, uint64_t address, struct places
         frame.home_file = frame.file;
         VECTOR_PUSH(places->frames, frame);
     }
+}
+
+uint64_t debug_info_stretch(struct debug_info *info, uint64_t address)
+{
+    uint32_t owner = find_owner(&info->unit_ranges, address);
+    if (owner == NONE || find_function(info, &info->units.items[owner], address) == NONE)
+        return 1;
+    const struct range *function = find_range(&info->units.items[owner].functions, address);
+    const struct ranges *calls = inlined_calls(info, function->owner);
+    uint64_t end = function->end;
+    for (size_t i = 0; i < calls->count; i++) {
+        uint64_t border =
+            calls->items[i].start > address ? calls->items[i].start : calls->items[i].end;
+        end = border > address && border < end ? border : end;
+    }
+    return end - address;
 }

@@ -12,3 +12,6 @@ void debug_info_free(struct debug_info *info);
 
 /* Appends the frames at an address to places->frames, outermost first; none if it is unknown. */
 void debug_info_resolve(struct debug_info *info, uint64_t address, struct places *places);
+
+/* How many bytes from the address on lie in the very same inlined calls; at least 1. */
+uint64_t debug_info_stretch(struct debug_info *info, uint64_t address);

@@ -24,6 +24,7 @@ struct symbolizer {
     struct binary_search search;
     VECTOR(struct object *) objects;
     struct id_map object_ids;
+    struct object *recent; /* asked about last */
 };
 
 struct symbolizer *symbolizer_new(const char *recording_folder, const char *sysroot)
@@ -79,10 +80,14 @@ static const char *key_of(const struct module *module)
 
 static struct object *find_object(struct symbolizer *symbolizer, const struct module *module)
 {
+    struct object *recent = symbolizer->recent;
+    if (recent && recent->module.path == module->path &&
+        recent->module.build_id == module->build_id)
+        return recent;
     const char *key = key_of(module);
     uint32_t *id = id_map_slot(&symbolizer->object_ids, (uintptr_t)key);
     if (*id < symbolizer->objects.count)
-        return symbolizer->objects.items[*id];
+        return symbolizer->recent = symbolizer->objects.items[*id];
     struct object *object = xcalloc(1, sizeof(*object));
     object->key = key;
     object->module = *module;
@@ -249,6 +254,13 @@ bool symbolizer_knows_inlines(struct symbolizer *symbolizer, const struct module
     struct object *object = find_object(symbolizer, module);
     return object->places.has_debug_info ||
            (open_binary(symbolizer, object) && binary_has_debug_info(object->binary));
+}
+
+uint64_t symbolizer_stretch(struct symbolizer *symbolizer, const struct module *module,
+                            uint64_t address)
+{
+    struct binary *binary = find_object(symbolizer, module)->binary;
+    return binary ? binary_stretch(binary, address) : 1;
 }
 
 struct binary *symbolizer_binary(struct symbolizer *symbolizer, const struct module *module,

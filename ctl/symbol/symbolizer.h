@@ -33,6 +33,10 @@ int symbolizer_save(struct symbolizer *symbolizer);
 
 bool symbolizer_knows_inlines(struct symbolizer *symbolizer, const struct module *module);
 
+/* binary_stretch(), if the binary is open already; otherwise 1. */
+uint64_t symbolizer_stretch(struct symbolizer *symbolizer, const struct module *module,
+                            uint64_t address);
+
 /* The module's file, or NULL and the cause. */
 struct binary *symbolizer_binary(struct symbolizer *symbolizer, const struct module *module,
                                  const char **cause);

@@ -159,7 +159,7 @@ struct cursor {
 
 static void print_record(struct writer *writer, const struct record *record, struct cursor *cursor)
 {
-    int64_t costs[METRICS_MAX];
+    int64_t costs[METRICS_MAX] = {0};
     bool is_empty = true, is_call = record->callee != NONE;
     for (size_t k = 0; k < writer->events.count; k++) {
         costs[k] = whole_number(costs_of(writer, record)[k] / writer->profile->per,

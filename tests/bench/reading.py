@@ -25,7 +25,7 @@ MEMORY_CAP = 6_000_000 * 1024
 Command = list[str | Path]
 
 
-@dataclass
+@dataclass(order=True)
 class Cost:
     seconds: float
     kilobytes: int
@@ -56,7 +56,7 @@ def run(command: Command, **environment: str) -> Cost:
 def fastest(*commands: Command) -> list[Cost]:
     """Interleaves the commands, and keeps the fastest run of each."""
     rounds = [[run(command) for command in commands] for _ in range(ROUNDS)]
-    return [min(costs, key=lambda cost: cost.seconds) for costs in zip(*rounds)]
+    return [min(costs) for costs in zip(*rounds)]
 
 
 def made(name: str, make: Callable[[Path], object]) -> Path:
@@ -161,7 +161,7 @@ def scaling() -> bool:
     ]
     for name, write, size in formats:
         paths = [made(f"{n}.{name}", lambda new: write(new, n)) for n in (size, 10 * size)]
-        small, large = fastest(*([PROFCTL, "top", path] for path in paths))
+        small, large = fastest([PROFCTL, "top", paths[0]], [PROFCTL, "top", paths[1]])
         ratios = {
             "time": large.seconds / small.seconds,
             "memory": large.kilobytes / small.kilobytes,

@@ -17,6 +17,7 @@ from reading import (
     pprof_top,
     record,
     refusal,
+    rows,
     self_costs,
     total,
     write,
@@ -108,6 +109,9 @@ def test_callgrind_agrees_with_callgrind_annotate(options):
     table = costs("out")
     assert table["main"][1] > table["serve"][1] > table["serve"][0] > 0
     assert ("scratch" in table) == bool(options)
+    # diff reads every address, where top adds up whole stretches of code.
+    by_address = rows("diff", write("none", "events: Ir\n"), "out")
+    assert {name: row["new"] for name, row in by_address.items() if row["new"]} == self_costs("out")
 
 
 def test_callgrind_parts_and_cachegrind_of_a_real_program():

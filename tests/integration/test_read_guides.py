@@ -24,7 +24,7 @@ def test_a_temporary_vec_in_rust(mangling):
     first = answer["rows"][0]
     assert (answer["metric"], first["name"], first["delta"]) == ("allocs", "shade::score", 200_000)
     assert answer["findings"][0] == (
-        "shade::score (shade.rs:10): +200,000 temporaries, 16 B regrown to 32 B, "
+        "shade::score (shade.rs:13): +200,000 temporaries, 16 B regrown to 32 B, "
         "size classes 9-16 B and 17-32 B"
     )
 
