@@ -1,8 +1,8 @@
 """The comparisons whose effect is smaller than the noise of a shared machine.
 
-There are two ways round the noise. One is to count instructions. The other is to run the rivals at
-the same time on one core: they take turns every few milliseconds, so all meet the same noise, and
-their CPU times can be compared to half a percent. Each also cools the others' caches, so this
+There are two ways round the noise. One is to count instructions. The other is to run two rivals at
+the same time on one core: they take turns every few milliseconds, so both meet the same noise, and
+their CPU times can be compared to half a percent. Each also cools the other's caches, so this
 overstates what depends on them.
 """
 
@@ -66,8 +66,13 @@ def report(title: str, what: str, ratios: dict[str, dict[str, float]]) -> dict[s
 
 
 def median_ratios(job: Job, pairs: Pairs, rounds: int) -> dict[str, float]:
-    times = [share_one_core(job, rivals(pairs)) for _ in range(rounds)]
-    return {title: median(t[a] / t[b] for t in times) for title, (a, b) in pairs.items()}
+    """Two at a time: the agent's timeline works by the wall clock, which each rival stretches."""
+
+    def ratio(pair: tuple[str, str]) -> float:
+        times = share_one_core(job, pair)
+        return times[pair[0]] / times[pair[1]]
+
+    return {title: median(ratio(pair) for _ in range(rounds)) for title, pair in pairs.items()}
 
 
 def side_by_side(rounds: int) -> None:

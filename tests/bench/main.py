@@ -28,7 +28,7 @@ def run_script(name: str) -> None:
 def sections(options: argparse.Namespace) -> dict[str, Callable[[], None]]:
     return {
         "overhead": lambda: overhead.overhead(options.program, options.rounds),
-        "side-by-side": lambda: close_calls.side_by_side(options.rounds),
+        "side-by-side": lambda: close_calls.side_by_side(min(options.rounds, 5)),
         "instructions": close_calls.instruction_counts,
         "slow-peers": overhead.slow_peers,
         "memory": footprint.memory_by_block_size,

@@ -2,18 +2,15 @@
 
 from harness import need, profctl, profctl_json
 
-QUERY = (
-    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE i<500000) "
-    "SELECT count(DISTINCT hex(i)) FROM n"
-)
+FILTER = "[range(300000) | tostring] | sort | length"
 
 
 def test_first_example():
-    done = profctl("run", "-o", "rec", "--", need("sqlite3"), ":memory:", QUERY)
-    assert done.stdout == "500000\n"
-    assert "sqlite3" in profctl("top", "rec").stdout
+    done = profctl("run", "-o", "rec", "--", need("jq"), "-n", FILTER)
+    assert done.stdout == "300000\n"
+    assert "jv_string_sized" in profctl("top", "rec").stdout
     (phase,) = profctl_json("phases", "rec")["phases"]
-    assert phase["totals"]["allocs"] >= 500000 and phase["totals"]["cpu"] > 0
+    assert phase["totals"]["allocs"] >= 300000 and phase["totals"]["cpu"] > 0
 
 
 def test_serve_finds_its_program():

@@ -11,12 +11,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#define CHECK(condition)                                                                 \
-    do {                                                                                 \
-        if (!(condition)) {                                                              \
+#define CHECK(condition)                                                                  \
+    do {                                                                                  \
+        if (!(condition)) {                                                               \
             fprintf(stderr, "line %d: %s (%s)\n", __LINE__, #condition, strerror(errno)); \
-            _exit(9);                                                                    \
-        }                                                                                \
+            _exit(9);                                                                     \
+        }                                                                                 \
     } while (0)
 
 struct step {
@@ -102,7 +102,7 @@ static void await_children(const char *unused)
 }
 
 static const struct step common_steps[] = {
-    {"alloc", allocate}, {"hold", hold},        {"spin", spin},          {"pause", await_input},
+    {"alloc", allocate}, {"hold", hold},        {"spin", spin},           {"pause", await_input},
     {"fork", split},     {"parent", end_child}, {"wait", await_children}, {NULL, NULL},
 };
 

@@ -1,4 +1,5 @@
-/* A library that does nothing but start a thread that sleeps: what any agent with a thread costs. */
+/* A library that does nothing but start a thread that sleeps: what any agent with a thread costs.
+ */
 #include <pthread.h>
 #include <unistd.h>
 
