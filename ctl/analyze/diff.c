@@ -157,6 +157,19 @@ static void warn_of_samples(const struct side *side, double total, const char *w
             side->measure.metric->name, which, samples);
 }
 
+static bool has_rebuilt_unnamed_code(struct measure before, struct measure after)
+{
+    for (size_t i = 0; i < after.profile->functions.count; i++) {
+        const struct function *function = &after.profile->functions.items[i];
+        if (!function->unnamed || !function->object[0])
+            continue;
+        const char *build = profile_build_id(after.profile, function->object);
+        if (!build[0] || build != profile_build_id(before.profile, function->object))
+            return quality_unnamed_share(before) > 1 && quality_unnamed_share(after) > 1;
+    }
+    return false;
+}
+
 static void warn(const struct comparison *comparison, struct diff *diff)
 {
     const struct side *before = &comparison->before, *after = &comparison->after;
@@ -175,7 +188,7 @@ static void warn(const struct comparison *comparison, struct diff *diff)
             "The baseline adds up %zu repeats of a phase, and the new profile %zu; --base-per "
             "and --per make up for that.",
             before->noise.repeats, after->noise.repeats);
-    if (quality_unnamed_share(before->measure) > 1 && quality_unnamed_share(after->measure) > 1)
+    if (has_rebuilt_unnamed_code(before->measure, after->measure))
         sentences_add(
             &diff->warnings,
             "Code with no name is matched by its offset, which holds only within one build.");

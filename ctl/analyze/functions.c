@@ -55,10 +55,11 @@ static void deal_piece(const struct profile *profile, uint32_t innermost, struct
         if (inner != node)
             continue;
         struct piece_list *part = &parts[function];
-        struct piece *last = part->items ? &part->items[part->count - 1] : NULL;
+        size_t last = part->count - 1;
         piece.whole_routine = function == own;
-        if (last && last->edge == NONE && piece.edge == NONE && last->routine == piece.routine)
-            last->value += piece.value;
+        if (part->count > 0 && part->items[last].edge == NONE && piece.edge == NONE &&
+            part->items[last].routine == piece.routine)
+            part->items[last].value += piece.value;
         else
             VECTOR_PUSH(*part, piece);
     }

@@ -141,6 +141,10 @@ static struct inlining_change judge(const struct comparison *comparison, const s
     if (call->called <= (is_sampled ? comparison->calling->total / 100 : 0) ||
         profile->functions.items[call->function].unnamed)
         return unchanged;
+    const char *holder = profile->functions.items[call->caller].object;
+    const char *build = profile_build_id(profile, holder);
+    if (build[0] && build == profile_build_id(inlining->profile, holder))
+        return unchanged;
     uint32_t known = id_map_get(&inlining->by_names, stems_key(profile, call));
     if (known != NONE) {
         /* A call that a few samples could have missed proves nothing. */
@@ -152,8 +156,7 @@ static struct inlining_change judge(const struct comparison *comparison, const s
     bool would_show =
         caller != NONE && !is_sampled && comparison->inlining_lines.is_resolved[caller];
     const char *object = profile->functions.items[call->function].object;
-    bool is_one_binary = object == profile->functions.items[call->caller].object &&
-                         (object[0] || profile_is_graph(profile));
+    bool is_one_binary = object == holder && (object[0] || profile_is_graph(profile));
     if (caller == NONE || would_show || !is_one_binary ||
         counterpart(comparison, call->function) != NONE)
         return unchanged;

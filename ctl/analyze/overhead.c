@@ -145,6 +145,39 @@ static void splice_hooks(struct profile *profile, const bool *hooks)
     free(splice.incoming);
 }
 
+static void make_hooks_anonymous(void *context, struct profile *profile, const struct frame *old,
+                                 struct frame_list *replacements)
+{
+    (void)context;
+    struct frame frame = *old;
+    if (is_agents(profile, old))
+        frame =
+            (struct frame){profile_function(profile, (struct function){.name = intern("[agent]")}),
+                           .module = NONE};
+    VECTOR_PUSH(*replacements, frame);
+}
+
+/* A hook has the name of the function that it stands in for, and may have lent it its place. */
+static void forget_hooks(struct profile *profile, const bool *hooks)
+{
+    for (size_t i = 0; i < profile->routines.count; i++) {
+        struct function *function =
+            &profile->functions
+                 .items[node_frame(profile, profile->routines.items[i].node)->function];
+        if (hooks[i])
+            function->file = function->object = intern("");
+    }
+    profile_rewrite(profile, make_hooks_anonymous, NULL);
+    for (size_t i = 0; i < profile->routines.count; i++) {
+        const struct frame *frame = node_frame(profile, profile->routines.items[i].node);
+        if (frame->module != NONE)
+            profile_function(
+                profile,
+                (struct function){profile->functions.items[frame->function].name, frame->file,
+                                  .object = profile->modules.items[frame->module].path});
+    }
+}
+
 void overhead_set_apart(struct profile *profile)
 {
     if (profile->kind == PROFILE_CPU)
@@ -157,4 +190,5 @@ void overhead_set_apart(struct profile *profile)
     for (size_t i = 0; i < profile->metrics.count; i++)
         remove_hook_costs(profile, &profile->metrics.items[i], hooks);
     splice_hooks(profile, hooks);
+    forget_hooks(profile, hooks);
 }

@@ -91,6 +91,18 @@ uint32_t profile_module(struct profile *profile, struct module module)
     return *id;
 }
 
+const char *profile_build_id(const struct profile *profile, const char *path)
+{
+    const char *found = NULL;
+    for (size_t i = 0; i < profile->modules.count; i++) {
+        const struct module *module = &profile->modules.items[i];
+        /* A path that held several builds has no one ID. */
+        if (module->path == path && module->build_id[0])
+            found = !found || found == module->build_id ? module->build_id : "";
+    }
+    return intern(found);
+}
+
 uint32_t profile_function(struct profile *profile, struct function function)
 {
     uint32_t *id = id_map_slot(&profile->function_ids, (uintptr_t)function.name);

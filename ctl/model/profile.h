@@ -172,6 +172,9 @@ struct metric *profile_find_metric(const struct profile *profile, const char *na
 /* The same, but also by what Go's heap profiles call it: "allocs" finds "alloc_objects". */
 struct metric *profile_find_heap_metric(const struct profile *profile, const char *name);
 
+/* The build ID of the module at a path; empty if it is not known. */
+const char *profile_build_id(const struct profile *profile, const char *path) NEVER_NULL;
+
 /* A metric's values by sample, for one phase or EVERY_PHASE, undivided. The caller frees them. */
 double *measure_values(struct measure measure, uint32_t phase) NEVER_NULL;
 

@@ -98,6 +98,12 @@ def test_sampled_heaps_state_their_error():
     assert "Too few samples of bytes" in profctl("diff", "base", "new").stdout
 
 
+def test_one_build_has_no_changes_in_inlining():
+    record("rec", "--callgrind", "--", target("leaky.c", "-g0"))
+    answer = profctl_json("diff", "rec", "--base-phase", "#4", "--phase", "#1")
+    assert {row["name"]: row["note"] for row in answer["rows"]}["fill_cache"] == "+1 calls"
+
+
 def test_different_caches_are_not_compared():
     features = PROFILES / "features.callgrind"
     write("small", features.read_text().replace("8388608", "2097152"))
