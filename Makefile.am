@@ -23,7 +23,7 @@ AGENT_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/agent
 libprofagent_so_SOURCES =
 libprofagent_so_CPPFLAGS = $(AGENT_CPPFLAGS)
 libprofagent_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
-	-fno-tree-slp-vectorize -fexceptions -fasynchronous-unwind-tables
+	-fno-tree-slp-vectorize -fasynchronous-unwind-tables
 libprofagent_so_LDFLAGS = -shared -Wl,-z,now,-z,nodelete,-z,defs,--exclude-libs,ALL,--build-id
 libprofagent_so_LDADD = -l:libz.a
 

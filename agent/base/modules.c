@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "base/descriptor.h"
 #include "base/lock.h"
 #include "base/pages.h"
 #include "base/self.h"
@@ -72,12 +73,14 @@ static const char *keep_path(const char *path, size_t length)
 /* Direct system calls: open() and read() would make malloc a cancellation point. */
 static void read_maps(struct text *maps)
 {
+    descriptor_hold_begin();
     long fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     char *chunk = pages_map(MAPS_CHUNK);
     for (long got; chunk && (got = syscall(SYS_read, fd, chunk, MAPS_CHUNK)) > 0;)
         text_append(maps, chunk, got);
     pages_unmap(chunk, MAPS_CHUNK);
     syscall(SYS_close, fd);
+    descriptor_hold_end();
 }
 
 /* The loader has no name for the program, and keeps a relative name as it was given. */

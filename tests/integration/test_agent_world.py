@@ -116,7 +116,7 @@ def test_the_agent_exports_only_hooks_and_needs_only_libc():
     assert {"malloc", "close", "sigaction"} <= exported
     assert exported - own - dynamic_names(libc) == {"__asan_default_options"}
     dynamic = harness.run("readelf", "--dynamic", harness.AGENT).stdout
-    assert set(re.findall(r"NEEDED.*\[lib(\w+)", dynamic)) <= {"c", "gcc_s"}
+    assert set(re.findall(r"NEEDED.*\[lib(\w+)", dynamic)) == {"c"}
 
 
 def test_a_program_built_with_address_sanitizer_runs(launch):

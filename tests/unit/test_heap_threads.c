@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 
+#include "base/descriptor.h"
 #include "base/libunwind.h"
 #include "heap/hooks.h"
 #include "heap/reading.h"
@@ -19,11 +20,21 @@
 
 enum { THREADS = 4, ROUNDS = 20000, SLOTS = 64 };
 
+/* Stand-ins for the rest of the agent. */
+
 struct allocator real;
 
 void hooks_route(const struct hot_calls *calls)
 {
     (void)calls;
+}
+
+void descriptor_hold_begin(void)
+{
+}
+
+void descriptor_hold_end(void)
+{
 }
 
 /* The test's stacks have no unusual frames. */
