@@ -63,7 +63,8 @@ ctl/report/assets.inc: $(REPORT_ASSETS) ctl/report/embed.sh
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 		(cd $(srcdir) && $(SHELL) ctl/report/embed.sh $(REPORT_ASSETS)) >$@.tmp && mv $@.tmp $@
 
-BUILT_SOURCES += ctl/report/assets.inc
+ctl/report/libctl_a-assets.$(OBJEXT): ctl/report/assets.inc
+
 CLEANFILES += ctl/report/assets.inc
 EXTRA_DIST += $(REPORT_ASSETS) ctl/report/embed.sh ctl/report/page/types.d.ts \
 	ctl/report/eslint.config.js ctl/report/package.json ctl/report/package-lock.json \
