@@ -1,5 +1,8 @@
 # "make check" runs the cmocka programs, then the integration tests against the build tree.
 
+# Not all of "tests": the build tree has a folder of that name too, and make dist would take both.
+EXTRA_DIST += tests/bench tests/cross tests/data tests/integration tests/run tests/targets
+
 TESTS = $(check_PROGRAMS)
 PYTEST_FLAGS =
 
