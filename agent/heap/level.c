@@ -25,7 +25,7 @@ void level_join(void)
 
 void level_settle(struct level_share *share)
 {
-    int64_t level = shared.level += share->unsettled;
+    int64_t level = atomic_fetch_add(&shared.level, share->unsettled) + share->unsettled;
     share->unsettled = 0;
     int64_t peak = shared.peak;
     while (level > peak) {

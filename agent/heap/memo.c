@@ -8,9 +8,9 @@ enum { HEADER_WORDS = sizeof(struct memo_entry) / sizeof(uint64_t) };
  * for one saved frame pointer, which only some outer frames need; then the new one starts over. */
 static size_t checks_made(const struct memo_miss *miss, const struct walker *walker)
 {
-    if ((uint8_t)miss->key.where != MEMO_BRANCH)
-        return 0;
     const struct check *failed = (const struct check *)(miss->key.where >> 8);
+    if ((uint8_t)miss->key.where != MEMO_BRANCH || !failed)
+        return 0;
     size_t position = miss->entry->skipped + (failed - miss->entry->checks);
     size_t index = walker->first_check + position;
     bool alike = index < CHECKS_MAX && walker->anchor + walker->checks[index].offset ==
