@@ -36,12 +36,18 @@ void *allocator_original(const char *symbol)
     return NULL;
 }
 
-static bool in_glibc(void *function)
+static bool in_one_object(const void *one, const void *other)
 {
-    struct dl_find_object object, libc;
-    return _dl_find_object(function, &object) == 0 &&
-           _dl_find_object((void *)gnu_get_libc_version(), &libc) == 0 &&
-           object.dlfo_link_map == libc.dlfo_link_map;
+    struct dl_find_object first, second;
+    return _dl_find_object((void *)one, &first) == 0 &&
+           _dl_find_object((void *)other, &second) == 0 &&
+           first.dlfo_link_map == second.dlfo_link_map;
+}
+
+static bool allocator_is_beside(const void *landmark)
+{
+    return in_one_object(real.hot.malloc, landmark) && in_one_object(real.hot.calloc, landmark) &&
+           in_one_object(real.hot.realloc, landmark) && in_one_object(real.hot.free, landmark);
 }
 
 /* The first call comes before the program has threads: creating one allocates. A dlsym that
@@ -64,8 +70,13 @@ bool allocator_bind(void)
 void allocator_identify(void)
 {
     allocator_bind();
-    real.is_glibc = in_glibc(real.hot.malloc) && in_glibc(real.hot.calloc) &&
-                    in_glibc(real.hot.realloc) && in_glibc(real.hot.free);
+    real.is_glibc = allocator_is_beside(gnu_get_libc_version());
+    real.never_nests = real.is_glibc;
+    static const char *const landmarks[] = {"mallctl", "mi_version", "tc_version"};
+    for (size_t i = 0; !real.never_nests && i < COUNT_OF(landmarks); i++) {
+        real.never_nests = allocator_is_beside(dlsym(RTLD_DEFAULT, landmarks[i]));
+        dlerror();
+    }
 }
 
 /* A program that isn't position-independent may lend malloc an address without defining it. */

@@ -21,6 +21,7 @@ struct allocator {
     void *(*pvalloc)(size_t size);
     int (*dlclose)(void *handle);
     bool is_glibc;
+    bool never_nests; /* its calloc and realloc are known not to call malloc and free */
     bool bound;
 };
 
@@ -29,7 +30,7 @@ extern HIDDEN struct allocator real;
 /* Fills in `real`, once. Returns false only to a call from within its own lookups. */
 bool allocator_bind(void);
 
-/* Binds, and sets `is_glibc`, which the first malloc may come too early for. */
+/* Binds, and tells which allocator it is, which the first malloc may come too early for. */
 void allocator_identify(void);
 
 /* A function of `real`, by its symbol; or NULL. */

@@ -117,7 +117,7 @@ const struct hot_calls general_calls = {general_malloc, general_calloc, general_
                                         general_free};
 
 /* A mode's own hooks know only its own table of blocks, and count on not being nested: which is
- * true of any malloc, but of calloc and realloc only in glibc. */
+ * true of any malloc, but of calloc and realloc only in the allocators that we know. */
 static struct hot_calls fastest_calls(void)
 {
     struct hot_calls calls = general_calls;
@@ -128,7 +128,7 @@ static struct hot_calls fastest_calls(void)
         return (struct hot_calls){real.hot.malloc, real.hot.calloc, calls.realloc, calls.free};
     calls.malloc = own->malloc;
     calls.free = own->free;
-    return real.is_glibc ? *own : calls;
+    return real.never_nests ? *own : calls;
 }
 
 static bool begin(void)

@@ -26,6 +26,14 @@ def assert_each_call_counts_once(has_mallocx):
         assert tuple(found[metric][function] for metric in METRICS) == known, function
 
 
+def assert_calloc_and_realloc_count_once():
+    error = 6 * heap_parts()[0]["error"].get("allocs", 0)
+    found = costs("allocs", column="total")
+    assert error < 10000
+    assert abs(found["overlapping"] - 40000) <= error
+    assert abs(found["regrowing"] - 60000) <= error
+
+
 def test_glibc():
     record(target("heap_new.cc"), "throw")
     assert_each_call_counts_once(False)
@@ -44,15 +52,19 @@ def test_other_allocators(allocator, way):
     assert_each_call_counts_once(allocator == "jemalloc")
 
 
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+@pytest.mark.parametrize("mode", ["exact", "64"])
+def test_calloc_and_realloc_of_other_allocators_count_once(allocator, mode):
+    library = soname(allocator)
+    record(target("heap_known.c"), 1, 20000, after_agent=library, settings={"HEAP": mode})
+    assert_calloc_and_realloc_count_once()
+
+
 @pytest.mark.parametrize("mode", ["exact", "64"])
 def test_an_allocator_that_calls_itself_counts_once(mode):
     library = target("heap_own_allocator.c", "-shared", "-fPIC", "-fno-builtin")
     record(target("heap_known.c"), 1, 20000, after_agent=library, settings={"HEAP": mode})
-    error = 6 * heap_parts()[0]["error"].get("allocs", 0)
-    found = costs("allocs", column="total")
-    assert error < 10000
-    assert abs(found["overlapping"] - 40000) <= error
-    assert abs(found["regrowing"] - 60000) <= error
+    assert_calloc_and_realloc_count_once()
 
 
 def test_the_agent_lends_a_program_no_other_allocator_names():
