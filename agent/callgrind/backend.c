@@ -13,6 +13,7 @@
 
 #include "callgrind/callgrind.h"
 #include "callgrind/dumps.h"
+#include "callgrind/handlers.h"
 #include "callgrind/options.h"
 #include "layout.h"
 
@@ -60,13 +61,6 @@ static void zero(void)
     VALGRIND_MONITOR_COMMAND("zero");
 }
 
-/* Without the zero, later dumps would have a summary and call costs of 0, or of 2^64. */
-static void instrumentation_off(void)
-{
-    CALLGRIND_STOP_INSTRUMENTATION;
-    zero();
-}
-
 static void load(void)
 {
     is_callgrind = detect_callgrind();
@@ -75,8 +69,10 @@ static void load(void)
     valgrind_options_read(&launched_with);
     outbox_load(launched_with.out_file);
     dumps_begin();
-    if (!launched_with.obstacle)
-        instrumentation_off();
+    if (launched_with.obstacle)
+        return;
+    handlers_switch_instrumentation(false);
+    handlers_guard();
 }
 
 static bool probe(struct failure *why_not)
@@ -92,8 +88,7 @@ static bool probe(struct failure *why_not)
 static bool start(const struct options *options, struct failure *failure)
 {
     (void)options, (void)failure;
-    instrumentation_off(); /* the program may have turned it on itself */
-    CALLGRIND_START_INSTRUMENTATION;
+    handlers_switch_instrumentation(true);
     run++;
     callgrind_set_apart(should_be_apart);
     return true;
@@ -134,7 +129,7 @@ static bool save(struct span *span, struct failure *failure)
         request_dump(span);
     if (done && span->reason == SAVE_STOP) {
         run++;
-        instrumentation_off();
+        handlers_switch_instrumentation(false);
     }
     done = done && dumps_collect(&outbox, span, dumps, failure);
     outbox_close(&outbox);

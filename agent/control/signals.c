@@ -9,10 +9,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/next.h"
 #include "base/note.h"
 #include "base/process.h"
+#include "base/self.h"
 #include "base/settings.h"
+#include "callgrind/callgrind.h"
 #include "control/commands.h"
 #include "control/control.h"
 #include "control/gate.h"
@@ -39,7 +40,7 @@ static void die_by(int signal)
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, signal);
-    NEXT(sigaction)(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    callgrind_sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     syscall(SYS_tgkill, getpid(), gettid(), signal);
     signal_mask(SIG_UNBLOCK, &only, NULL);
 }
@@ -105,7 +106,7 @@ int signals_exchange(int signal, const struct sigaction *action, struct sigactio
                              .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigfillset(&ours.sa_mask);
     bool takes = action && action->sa_handler == SIG_DFL && process_is_current();
-    if (NEXT(sigaction)(signal, takes ? &ours : action, &previous) != 0)
+    if (callgrind_sigaction(signal, takes ? &ours : action, &previous) != 0)
         return -1;
     if (takes) {
         loan->shown = *action;
@@ -120,7 +121,7 @@ int signals_exchange(int signal, const struct sigaction *action, struct sigactio
 void signals_retake(int signal)
 {
     struct sigaction now;
-    if (NEXT(sigaction)(signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL) {
+    if (callgrind_sigaction(signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL) {
         signals_exchange(signal, &now, NULL);
         loans[signal].was_handled = true;
     }
@@ -130,7 +131,7 @@ static void borrow(int signal, const char *verb)
 {
     struct sigaction now;
     loans[signal].verb = verb;
-    if (NEXT(sigaction)(signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL)
+    if (callgrind_sigaction(signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL)
         signals_exchange(signal, &now, NULL);
 }
 
@@ -138,8 +139,8 @@ void signals_return(void)
 {
     for (int signal = 1; signal < NSIG; signal++) {
         struct sigaction now;
-        if (loans[signal].verb && NEXT(sigaction)(signal, NULL, &now) == 0 && is_ours(&now))
-            NEXT(sigaction)(signal, &loans[signal].shown, NULL);
+        if (loans[signal].verb && callgrind_sigaction(signal, NULL, &now) == 0 && is_ours(&now))
+            callgrind_sigaction(signal, &loans[signal].shown, NULL);
         loans[signal].verb = NULL;
     }
 }
@@ -246,7 +247,7 @@ void signals_after_fork(void)
         if (loans[signal].verb != last_phase)
             continue;
         signals_exchange(signal, NULL, &now);
-        NEXT(sigaction)(signal, &now, NULL);
+        callgrind_sigaction(signal, &now, NULL);
         loans[signal].verb = NULL;
     }
 }
@@ -267,7 +268,7 @@ void signals_describe(struct text *members, struct text *sentences)
         const char *verb = loans[signal].verb;
         struct sigaction now;
         char name[NAME_MAX_BYTES], sentence[160];
-        if (!verb || verb == last_phase || NEXT(sigaction)(signal, NULL, &now) != 0)
+        if (!verb || verb == last_phase || callgrind_sigaction(signal, NULL, &now) != 0)
             continue;
         const char *use = now.sa_handler == SIG_IGN   ? "ignores"
                           : now.sa_handler == SIG_DFL ? "has reset"

@@ -28,8 +28,15 @@ if WITH_VALGRIND
 libprofagent_so_SOURCES += \
 	agent/callgrind/backend.c \
 	agent/callgrind/dumps.c agent/callgrind/dumps.h \
+	agent/callgrind/handlers.c agent/callgrind/handlers.h \
 	agent/callgrind/options.c agent/callgrind/options.h \
-	agent/callgrind/outbox.c agent/callgrind/outbox.h
+	agent/callgrind/outbox.c agent/callgrind/outbox.h \
+	agent/callgrind/sigreturn.h
+if X86_64
+libprofagent_so_SOURCES += agent/callgrind/sigreturn_x86_64.c
+else
+libprofagent_so_SOURCES += agent/callgrind/sigreturn_aarch64.c
+endif
 else
 libprofagent_so_SOURCES += agent/callgrind/left_out.c
 endif

@@ -6,6 +6,7 @@
 
 #include "base/next.h"
 #include "base/process.h"
+#include "callgrind/callgrind.h"
 #include "control/signals.h"
 #include "cpu/cpu.h"
 
@@ -16,7 +17,7 @@ static int exchange(int signal, const struct sigaction *action, struct sigaction
     if (signal == SIGPROF && process_is_current() && cpu_sigaction(action, old))
         return 0;
     return signals_wanted(signal) ? signals_exchange(signal, action, old)
-                                  : NEXT(sigaction)(signal, action, old);
+                                  : callgrind_sigaction(signal, action, old);
 }
 
 EXPORT int sigaction(int signal, const struct sigaction *action, struct sigaction *old)
@@ -44,14 +45,14 @@ EXPORT sighandler_t signal(int signal_number, sighandler_t handler)
 {
     if (needs_exchange(signal_number, handler))
         return exchange_handler(signal_number, handler, SA_RESTART);
-    return signals_disguise(NEXT(signal)(signal_number, handler));
+    return signals_disguise(callgrind_signal(NEXT(signal), signal_number, handler));
 }
 
 EXPORT sighandler_t sysv_signal(int signal, sighandler_t handler)
 {
     if (needs_exchange(signal, handler))
         return exchange_handler(signal, handler, (int)(SA_RESETHAND | SA_NODEFER));
-    return signals_disguise(NEXT(sysv_signal)(signal, handler));
+    return signals_disguise(callgrind_signal(NEXT(sysv_signal), signal, handler));
 }
 
 /* A program built as strict ISO C calls signal() by the last of these names. */
@@ -62,15 +63,14 @@ EXPORT sighandler_t __sysv_signal(int, sighandler_t) ALIAS_OF(sysv_signal);
 
 EXPORT sighandler_t sigset(int signal, sighandler_t handler)
 {
-    if (handler == SIG_HOLD || !needs_exchange(signal, handler))
-        return signals_disguise(NEXT(sigset)(signal, handler));
     sigset_t only, blocked;
+    struct sigaction old, action = {.sa_handler = handler};
+    bool holds = handler == SIG_HOLD;
     sigemptyset(&only);
-    sigaddset(&only, signal);
-    sighandler_t old = exchange_handler(signal, handler, 0);
-    if (old == SIG_ERR || sigprocmask(SIG_UNBLOCK, &only, &blocked) != 0)
+    if (sigaddset(&only, signal) != 0 || exchange(signal, holds ? NULL : &action, &old) != 0 ||
+        sigprocmask(holds ? SIG_BLOCK : SIG_UNBLOCK, &only, &blocked) != 0)
         return SIG_ERR;
-    return sigismember(&blocked, signal) ? SIG_HOLD : old;
+    return sigismember(&blocked, signal) ? SIG_HOLD : old.sa_handler;
 }
 
 EXPORT int sigignore(int signal)

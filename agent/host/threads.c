@@ -1,8 +1,9 @@
-/* Tells the timeline when each of the program's threads begins and ends. */
+/* Tells the profilers when each of the program's threads begins and ends. */
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "base/next.h"
+#include "callgrind/callgrind.h"
 #include "cpu/cpu.h"
 #include "timeline/timeline.h"
 
@@ -24,6 +25,7 @@ static void on_thread_end(void *unused)
 {
     (void)unused;
     timeline_thread_ending();
+    callgrind_thread_ending();
 }
 
 __attribute__((constructor)) static void make_end_key(void)
@@ -66,4 +68,10 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     if (error)
         launch->routine = NULL;
     return error;
+}
+
+EXPORT int pthread_cancel(pthread_t thread)
+{
+    callgrind_before_cancel();
+    return NEXT(pthread_cancel)(thread);
 }

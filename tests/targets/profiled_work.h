@@ -15,7 +15,7 @@ static volatile long sink;
 
 __attribute__((noreturn)) static void failed(const char *what)
 {
-    fprintf(stderr, "failed: %s\n", what);
+    fprintf(stderr, "failed: %s\n", what); // NOLINT(bugprone-signal-handler): the test has failed
     _exit(1);
 }
 
@@ -98,7 +98,7 @@ static void *run_second(void *milliseconds)
 }
 
 /* Two threads in first(), and one for twice as long in second(). */
-static void threads(long milliseconds)
+static inline void threads(long milliseconds)
 {
     pthread_t all[3];
     run_thread(run_first, milliseconds, 0, &all[0]);
@@ -108,7 +108,7 @@ static void threads(long milliseconds)
         pthread_join(all[i], NULL);
 }
 
-static void small_stack(long milliseconds)
+static inline void small_stack(long milliseconds)
 {
     pthread_t thread;
     run_thread(run_first, milliseconds, PTHREAD_STACK_MIN, &thread);
@@ -147,7 +147,7 @@ static void thread_load(long count)
     CHECK(write(orders[1], &count, sizeof(count)) > 0 && read(receipts[0], &receipt, 1) == 1);
 }
 
-static void thread_warm(long count)
+static inline void thread_warm(long count)
 {
     thread_load(-count);
 }
