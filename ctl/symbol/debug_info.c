@@ -123,17 +123,28 @@ void debug_info_free(struct debug_info *info)
     free(info);
 }
 
-static void scan_functions(struct debug_info *info, struct source_unit *unit, Dwarf_Die *parent,
-                           int depth)
+/* Returns where the parent's children end, or NULL. Rust's entries don't point to their siblings,
+ * so without that each namespace around an entry would mean one more pass over it. */
+static uint8_t *scan_functions(struct debug_info *info, struct source_unit *unit, Dwarf_Die *parent,
+                               int depth)
 {
-    Dwarf_Die die;
-    for (int end = dwarf_child(parent, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
+    Dwarf_Die die, next;
+    for (int end = dwarf_child(parent, &die); end == 0; die = next) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram && add_ranges(&unit->functions, &die, info->scopes.count))
             VECTOR_PUSH(info->scopes, (struct scope){die, .parent = NONE});
-        if (depth < NESTING_MAX && (unit->scan == SCANNED_FULLY || tag == DW_TAG_namespace))
-            scan_functions(info, unit, &die, depth + 1);
+        bool enters =
+            depth < NESTING_MAX && (unit->scan == SCANNED_FULLY || tag == DW_TAG_namespace);
+        uint8_t *last = enters ? scan_functions(info, unit, &die, depth + 1) : NULL;
+        if (last && dwarf_die_addr_die(dwarf_cu_getdwarf(die.cu), last + 1, &next) &&
+            next.cu == die.cu) {
+            if (last[1] == 0)
+                return last + 1;
+        } else if ((end = dwarf_siblingof(&die, &next)) == 1) {
+            return next.addr;
+        }
     }
+    return NULL;
 }
 
 /* Few functions, such as lambdas, lie within types or other functions, which are most of a unit. */
