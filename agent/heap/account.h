@@ -72,12 +72,13 @@ void account_foreign_free(uint32_t site, struct weight weight);
 ALWAYS_INLINE void account_free(struct live_block block, bool temporary)
 {
     struct heap_thread *thread = heap_thread;
-    if (UNLIKELY(!thread || site_owner(block.site) != thread->number)) {
+    struct site *site = thread ? thread_own_site(thread, block.site) : NULL;
+    if (UNLIKELY(!site)) {
         account_foreign_free(block.site, block.weight);
         return;
     }
     level_fall(&thread->share, block.weight.bytes);
-    account_remove(site_at(block.site), block.weight, temporary);
+    account_remove(site, block.weight, temporary);
 }
 
 ALWAYS_INLINE bool account_is_last(const void *block)

@@ -1,8 +1,11 @@
-/* What the fast unwinder needs to know of AArch64. */
+/* What the heap tracker needs to know of AArch64. */
 #pragma once
 
 #include <stdint.h>
 #include <ucontext.h>
+
+/* The kernel maps nothing higher, unless it is asked to. */
+enum { ARCH_ADDRESS_BITS = 48 };
 
 /* DWARF register numbers. */
 enum { ARCH_FP = 29, ARCH_SP = 31 };
@@ -11,6 +14,12 @@ enum { ARCH_FP = 29, ARCH_SP = 31 };
 static inline uintptr_t arch_code_address(uintptr_t saved)
 {
     return saved & (((uintptr_t)1 << 48) - 1);
+}
+
+/* A number under 64 that is the same for two values just if their highest bit is. */
+static inline uintptr_t arch_magnitude(uintptr_t nonzero)
+{
+    return __builtin_clzl(nonzero);
 }
 
 /* A return address from unw_backtrace(), which here may have taken 1 off it. */

@@ -1,8 +1,11 @@
-/* What the fast unwinder needs to know of x86-64. */
+/* What the heap tracker needs to know of x86-64. */
 #pragma once
 
 #include <stdint.h>
 #include <ucontext.h>
+
+/* The kernel maps nothing higher, unless it is asked to. */
+enum { ARCH_ADDRESS_BITS = 47 };
 
 /* DWARF register numbers. */
 enum { ARCH_FP = 6, ARCH_SP = 7 };
@@ -11,6 +14,14 @@ enum { ARCH_FP = 6, ARCH_SP = 7 };
 static inline uintptr_t arch_code_address(uintptr_t saved)
 {
     return saved;
+}
+
+/* A number under 64 that is the same for two values just if their highest bit is. This is lzcnt,
+ * which a processor that lacks it takes for bsr. On AMD's, bsr is seven times the work. */
+static inline uintptr_t arch_magnitude(uintptr_t nonzero)
+{
+    __asm__("rep bsr %0, %0" : "+r"(nonzero) : : "cc");
+    return nonzero;
 }
 
 /* The return address, from what unw_backtrace() gives. */

@@ -9,6 +9,7 @@
 #include "base/self.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 #define NO_INLINE __attribute__((noinline))
 
 /* On a declaration, this saves a load through the GOT. */

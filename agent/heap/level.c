@@ -35,6 +35,7 @@ void level_settle(struct level_share *share)
         }
     }
     share->batch = peak / BATCHES_IN_PEAK > BATCH_MIN ? peak / BATCHES_IN_PEAK : BATCH_MIN;
+    share->minus_batch = -share->batch;
     if (share->batch > shared.largest_batch)
         shared.largest_batch = share->batch;
     /* Threads that grow the heap together would otherwise fight over every new peak. */

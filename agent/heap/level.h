@@ -13,7 +13,7 @@
 struct level_share {
     int64_t unsettled;
     int64_t new_peak_above; /* settle before a free, if `unsettled` is higher */
-    int64_t batch;
+    int64_t batch, minus_batch;
 };
 
 struct peak_number {
@@ -44,7 +44,7 @@ uint64_t level_error(void);
 ALWAYS_INLINE void level_before_change(struct site *site)
 {
     uint32_t number = atomic_load_explicit(&peak_number.value, memory_order_relaxed);
-    if (site->peak_number != number) {
+    if (UNLIKELY(site->peak_number != number)) {
         site->held_at_peak = (int64_t)(site->allocated.bytes - site->freed.bytes);
         site->peak_number = number;
     }
@@ -58,7 +58,7 @@ ALWAYS_INLINE bool level_can_rise(const struct level_share *share, uint64_t byte
 ALWAYS_INLINE bool level_can_fall(const struct level_share *share, uint64_t bytes)
 {
     return share->unsettled <= share->new_peak_above &&
-           share->unsettled - (int64_t)bytes >= -share->batch;
+           share->unsettled - (int64_t)bytes >= share->minus_batch;
 }
 
 /* Call it after the site has changed. */

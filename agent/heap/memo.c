@@ -2,37 +2,53 @@
 
 #include <string.h>
 
-enum { HEADER_WORDS = sizeof(struct memo_entry) / sizeof(uint64_t) };
+#include "heap/sites.h"
+
+enum { WORD = sizeof(uint64_t), EMPTY_WORDS = sizeof(struct memo_entry) / WORD };
+
+static uintptr_t slot_of(const struct check *check, const struct walker *walker,
+                         struct caller caller)
+{
+    return (walker->anchor + check->offset - (uintptr_t)caller.frame) / WORD;
+}
 
 /* The checks that the search has made already. Two proofs of the same inner frames are alike but
  * for one saved frame pointer, which only some outer frames need; then the new one starts over. */
-static size_t checks_made(const struct memo_miss *miss, const struct walker *walker)
+static size_t checks_made(const struct memo_miss *miss, const struct walker *walker,
+                          struct caller caller)
 {
-    const struct check *failed = (const struct check *)(miss->key.where >> 8);
-    if ((uint8_t)miss->key.where != MEMO_BRANCH || !failed)
+    const struct memo_entry *entry = miss->entry;
+    if (!entry)
         return 0;
-    size_t position = miss->entry->skipped + (failed - miss->entry->checks);
-    size_t index = walker->first_check + position;
-    bool alike = index < CHECKS_MAX && walker->anchor + walker->checks[index].offset ==
-                                           miss->entry->anchor + failed->offset;
-    return alike ? position + 1 : 0;
+    size_t made = entry->skipped + entry->count - (miss->failed - entry->checks);
+    size_t last = walker->first_check + made - 1;
+    bool alike =
+        last < CHECKS_MAX && slot_of(&walker->checks[last], walker, caller) == miss->failed->slot;
+    return alike ? made : 0;
 }
 
-void memo_add(struct memo *memo, const struct walker *walker, struct site *site, uint32_t site_id)
+void memo_add(struct memo *memo, struct memo_miss miss, const struct walker *walker,
+              struct caller caller, uint32_t site)
 {
-    size_t skipped = checks_made(&memo->miss, walker);
-    size_t count = CHECKS_MAX - walker->first_check - skipped;
-    size_t padded = (count + PROOF_STRIDE - 1) / PROOF_STRIDE * PROOF_STRIDE;
-    size_t start = HEADER_WORDS + memo->used;
-    if (start + HEADER_WORDS + padded > MEMO_WORDS) {
+    size_t skipped = checks_made(&miss, walker, caller);
+    size_t first = walker->first_check + skipped, end = walk_proof_end(walker);
+    size_t count = first < end ? end - first : 0;
+    size_t start = EMPTY_WORDS + memo->used;
+    size_t words = EMPTY_WORDS + (count * sizeof(struct memo_check) + WORD - 1) / WORD;
+    if (start + words > MEMO_WORDS) {
         memset(memo->places, 0, sizeof(memo->places));
         memo->used = 0;
         return;
     }
     struct memo_entry *entry = (struct memo_entry *)&memo->words[start];
-    *entry = (struct memo_entry){memo->miss.key, walker->anchor, site, site_id, skipped, count};
-    memcpy(entry->checks, &walker->checks[walker->first_check + skipped],
-           padded * sizeof(struct check));
+    *entry = (struct memo_entry){miss.key, site_at(site), site, skipped, count};
+    for (size_t i = 0; i < count; i++) {
+        const struct check *check = &walker->checks[end - 1 - i];
+        uintptr_t slot = slot_of(check, walker, caller);
+        if (slot > UINT16_MAX || check->offset % WORD != 0)
+            return;
+        entry->checks[i] = (struct memo_check){check->value, slot};
+    }
     memo->places[memo_place(entry->key)] = start;
-    memo->used += HEADER_WORDS + padded;
+    memo->used += words;
 }

@@ -11,12 +11,15 @@ enum { FIRST_CAPACITY = 1 << 10, CHUNK = 1 << 17 };
  * place, and its location too if the same module comes back. */
 #define RETIRED ((uintptr_t)1 << 63)
 
+#define GENERATION_STEP ((uint64_t)1 << 48)
+
 struct rule_table *_Atomic rule_table;
 _Atomic uint64_t rules_generation;
 
 static struct location *chunks[LOCATIONS_MAX / CHUNK];
 static _Atomic uint32_t count;
 static uintptr_t context_end;
+static const struct module *libc;
 
 static struct rule_table *table_new(size_t capacity)
 {
@@ -109,7 +112,7 @@ void rules_forget_unloaded(void)
             changed = true;
         }
     }
-    rules_generation += changed;
+    rules_generation += changed * GENERATION_STEP;
     heap_unlock();
 }
 
@@ -126,6 +129,11 @@ const struct location *locations_at(uint32_t location)
 bool rules_is_context_end(uintptr_t return_address)
 {
     return return_address == context_end;
+}
+
+bool locations_is_in_libc(uint32_t location)
+{
+    return location != LOCATION_HIDDEN && libc && locations_at(location)->module == libc;
 }
 
 static void never_run(void)
@@ -146,8 +154,9 @@ bool rules_begin(void)
     if (!table)
         return false;
     context_end = find_context_end();
+    libc = modules_locate(context_end);
     count = LOCATION_HIDDEN + 1;
     rule_table = table;
-    rules_generation++;
+    rules_generation += GENERATION_STEP;
     return true;
 }

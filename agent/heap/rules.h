@@ -31,7 +31,8 @@ struct rule_table {
 
 extern HIDDEN struct rule_table *_Atomic rule_table;
 
-/* Changes whenever something that was derived from the rules may no longer hold. */
+/* Changes whenever something that was derived from the rules may no longer hold. It counts in the
+ * bits above those of an address. */
 extern HIDDEN _Atomic uint64_t rules_generation;
 
 /* Starts afresh. Returns false if there is no memory. */
@@ -44,6 +45,7 @@ void rules_forget_unloaded(void);
 
 uint32_t locations_count(void);
 const struct location *locations_at(uint32_t location);
+bool locations_is_in_libc(uint32_t location);
 
 /* Whether this is where a makecontext() stack ends. Unwind tables don't say so. */
 bool rules_is_context_end(uintptr_t return_address);

@@ -4,7 +4,7 @@
 
 #include "base/pages.h"
 
-enum { PLANE_BITS = 0x18, LEAVES_MAX = 1 << 14 };
+enum { LEAVES_MAX = 1 << 14 };
 
 struct shadow shadow;
 
@@ -14,14 +14,14 @@ static struct block_table huge;
 
 static size_t leaf_size(void)
 {
-    size_t planes = shadow.plane_mask ? 4 : 1;
+    size_t planes = shadow.spreader == SHADOW_WITH_PLANES ? 4 : 1;
     return sizeof(struct shadow_leaf) + planes * SHADOW_SMALL_COUNT * sizeof(uint32_t);
 }
 
 bool shadow_begin(bool blocks_32_apart)
 {
-    size_t size = sizeof(*shadow.leaves) << (SHADOW_ADDRESS_BITS - SHADOW_LEAF_BITS);
-    shadow.plane_mask = blocks_32_apart ? 0 : PLANE_BITS;
+    size_t size = sizeof(*shadow.leaves) << (ARCH_ADDRESS_BITS - SHADOW_LEAF_BITS);
+    shadow.spreader = blocks_32_apart ? SHADOW_WITHOUT_PLANES : SHADOW_WITH_PLANES;
     shadow.leaves = pages_map(size);
     if (shadow.leaves)
         pages_advise(shadow.leaves, size, MADV_NOHUGEPAGE);

@@ -10,10 +10,10 @@
  */
 #pragma once
 
+#include "heap/arch.h"
 #include "heap/blocks.h"
 
 enum {
-    SHADOW_ADDRESS_BITS = 48,
     SHADOW_LEAF_BITS = 27,
     SHADOW_SMALL_BITS = 5,
     SHADOW_LARGE_BITS = 8,
@@ -30,7 +30,7 @@ struct shadow_leaf {
 
 struct shadow {
     struct shadow_leaf *_Atomic *leaves;
-    uintptr_t plane_mask;
+    uint32_t spreader; /* see shadow_small() */
 };
 
 extern HIDDEN struct shadow shadow;
@@ -54,7 +54,7 @@ const struct block_table *shadow_huge_blocks(void);
 ALWAYS_INLINE struct shadow_leaf *_Atomic *shadow_leaf_place(uintptr_t address)
 {
     return &shadow.leaves[(address >> SHADOW_LEAF_BITS) &
-                          ((1 << (SHADOW_ADDRESS_BITS - SHADOW_LEAF_BITS)) - 1)];
+                          ((1 << (ARCH_ADDRESS_BITS - SHADOW_LEAF_BITS)) - 1)];
 }
 
 ALWAYS_INLINE struct shadow_leaf *shadow_leaf(uintptr_t address)
@@ -62,10 +62,16 @@ ALWAYS_INLINE struct shadow_leaf *shadow_leaf(uintptr_t address)
     return atomic_load_explicit(shadow_leaf_place(address), memory_order_acquire);
 }
 
+/* One multiplication shifts the address left and, if there are planes, puts a copy of its bits 3
+ * and 4 on top. */
+enum { SHADOW_SHIFT = 30 - SHADOW_LEAF_BITS };
+#define SHADOW_WITHOUT_PLANES (1U << SHADOW_SHIFT)
+#define SHADOW_WITH_PLANES (SHADOW_WITHOUT_PLANES + (1U << (30 - 3)))
+
 ALWAYS_INLINE uint32_t *shadow_small(struct shadow_leaf *leaf, uintptr_t address)
 {
-    return &leaf->small[(address & shadow.plane_mask) * (SHADOW_SMALL_COUNT / 8) +
-                        (address >> SHADOW_SMALL_BITS) % SHADOW_SMALL_COUNT];
+    uint32_t spread = (address & ((1 << SHADOW_LEAF_BITS) - 8)) * shadow.spreader;
+    return &leaf->small[spread >> (SHADOW_SHIFT + SHADOW_SMALL_BITS)];
 }
 
 ALWAYS_INLINE uint64_t *shadow_large(struct shadow_leaf *leaf, uintptr_t address)
@@ -93,20 +99,28 @@ struct shadow_entry {
     uint32_t size;   /* at most SHADOW_HUGE_SIZE */
 };
 
-ALWAYS_INLINE struct shadow_entry shadow_find(struct shadow_leaf *leaf, uintptr_t address)
+ALWAYS_INLINE struct shadow_entry shadow_small_entry(uint32_t *small)
 {
-    uint32_t *small = shadow_small(leaf, address), found = *small;
-    if (LIKELY(found))
-        return (struct shadow_entry){small, NULL, found >> 8, found & 0xff};
+    return (struct shadow_entry){small, NULL, *small >> 8, *small & 0xff};
+}
+
+ALWAYS_INLINE struct shadow_entry shadow_large_entry(struct shadow_leaf *leaf, uintptr_t address)
+{
     uint64_t *large = shadow_large(leaf, address), entry = __atomic_load_n(large, __ATOMIC_RELAXED);
     bool is_this_block = (uint8_t)(entry >> SITE_BITS) == (uint8_t)address;
     return (struct shadow_entry){NULL, large, is_this_block ? entry % SITES_MAX : SITE_NONE,
                                  entry >> 32};
 }
 
+ALWAYS_INLINE struct shadow_entry shadow_find(struct shadow_leaf *leaf, uintptr_t address)
+{
+    uint32_t *small = shadow_small(leaf, address);
+    return LIKELY(*small) ? shadow_small_entry(small) : shadow_large_entry(leaf, address);
+}
+
 ALWAYS_INLINE void shadow_remove(struct shadow_entry entry)
 {
-    if (LIKELY(entry.small))
+    if (LIKELY(!entry.large))
         *entry.small = 0;
     else
         __atomic_store_n(entry.large, 0, __ATOMIC_RELAXED);

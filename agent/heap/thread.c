@@ -84,10 +84,12 @@ struct heap_thread *threads_join(void)
 
 static uint32_t new_site(struct heap_thread *thread, uint32_t stack, unsigned size_class)
 {
-    if (thread->next_site % SITE_BATCH == 0)
+    if (thread->next_site % SITE_BATCH == 0) {
         thread->next_site = sites_reserve(thread->number);
-    if (thread->next_site == SITE_NONE)
-        return SITE_NONE;
+        if (thread->next_site == SITE_NONE)
+            return SITE_NONE;
+        thread->own_batches[thread->next_site / SITE_BATCH] = site_at(thread->next_site);
+    }
     struct site_identity *identity = site_identity(thread->next_site);
     identity->size_class = size_class;
     __atomic_store_n(&identity->stack, stack, __ATOMIC_RELEASE);

@@ -26,6 +26,7 @@ struct heap_thread {
     struct site_map sites;
     struct memo memo;
     struct walker walker;
+    struct site *own_batches[SITES_MAX / SITE_BATCH]; /* NULL for those of other threads */
 };
 
 extern HIDDEN _Thread_local struct heap_thread *heap_thread;
@@ -45,4 +46,14 @@ uint32_t thread_find_site(struct heap_thread *thread, struct caller caller, unsi
 ALWAYS_INLINE struct heap_thread *thread_current(void)
 {
     return LIKELY(heap_thread) ? heap_thread : threads_join();
+}
+
+/* Returns NULL if the site is another thread's, or is SITE_NONE. */
+ALWAYS_INLINE struct site *thread_own_site(const struct heap_thread *thread, uint32_t site)
+{
+    struct site *batch = thread->own_batches[site / SITE_BATCH];
+    if (UNLIKELY(!batch))
+        return NULL;
+    ASSUME(&batch[site % SITE_BATCH] != NULL);
+    return &batch[site % SITE_BATCH];
 }

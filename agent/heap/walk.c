@@ -159,3 +159,16 @@ uint64_t walk_stack(struct walker *walker, struct caller caller)
         walk_by_libunwind(walker, caller);
     return walker->frames[walker->innermost].hash;
 }
+
+size_t walk_proof_end(const struct walker *walker)
+{
+    enum { START_UP_FRAMES_MAX = 3 };
+    size_t known = DEPTH_MAX - 1;
+    if (walker->truncated || walker->innermost > known ||
+        rules_is_context_end(walker->frames[known].return_address))
+        return CHECKS_MAX;
+    while (known > walker->innermost && known > DEPTH_MAX - START_UP_FRAMES_MAX &&
+           locations_is_in_libc(walker->frames[known - 1].location))
+        known--;
+    return walker->frames[known].first_check;
+}

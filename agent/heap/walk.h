@@ -41,3 +41,7 @@ struct walker {
 
 /* Leaves the caller's stack in the walker, and returns its hash. A zeroed walker is ready. */
 uint64_t walk_stack(struct walker *walker, struct caller caller);
+
+/* Where the proof may end. The C library calls main and a thread's routine in only one way, so a
+ * return address there needs no proof of the frames outside it. */
+size_t walk_proof_end(const struct walker *walker);
