@@ -4,7 +4,7 @@
 
 #include "base/pages.h"
 
-enum { LEAVES_MAX = 1 << 14 };
+enum { LEAVES_MAX = 1 << 14, STRETCH_ENTRIES = HUGE_PAGE_SIZE / sizeof(uint32_t) };
 
 struct shadow shadow;
 
@@ -61,12 +61,43 @@ static bool put_under_lock(uintptr_t address, uint32_t site, uint64_t size)
     return placed;
 }
 
+static READS_RACILY bool is_half_full(const uint32_t *stretch)
+{
+    enum { SPOTS = 16, SPOT_ENTRIES = 64 };
+    size_t used = 0;
+    for (size_t spot = 0; spot < SPOTS; spot++) {
+        uint32_t any = 0;
+        for (size_t i = 0; i < SPOT_ENTRIES; i++)
+            any |= stretch[spot * STRETCH_ENTRIES / SPOTS + i];
+        used += any != 0;
+    }
+    return used >= SPOTS / 2;
+}
+
+/* A heap that has filled one huge page's worth of entries will fill the next too, and a huge page
+ * costs a tenth of its small ones' faults. Only the slow path comes here, which a growing heap
+ * takes often enough. */
+static void prepare_for_growth(struct shadow_leaf *leaf, uintptr_t address)
+{
+    static _Atomic bool examined[1 << 12];
+    size_t index = shadow_small(leaf, address) - leaf->small;
+    size_t next = (index / STRETCH_ENTRIES + 1) * STRETCH_ENTRIES;
+    _Atomic bool *done = &examined[(uintptr_t)&leaf->small[next] / HUGE_PAGE_SIZE % (1 << 12)];
+    if (next - index > STRETCH_ENTRIES / 4 || next % SHADOW_SMALL_COUNT == 0 || *done)
+        return;
+    *done = true;
+    size_t left = SHADOW_SMALL_COUNT - next % SHADOW_SMALL_COUNT;
+    if (is_half_full(&leaf->small[next - STRETCH_ENTRIES]))
+        pages_advise(&leaf->small[next], left * sizeof(uint32_t), MADV_HUGEPAGE);
+}
+
 bool shadow_put(const void *block, uint32_t site, uint64_t size)
 {
     struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
     if (!leaf || size >= SHADOW_HUGE_SIZE)
         return put_under_lock((uintptr_t)block, site, size);
     shadow_put_in(leaf, (uintptr_t)block, site, size);
+    prepare_for_growth(leaf, (uintptr_t)block);
     return true;
 }
 
