@@ -1,6 +1,7 @@
 /* What the heap tracker needs to know of AArch64. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -20,6 +21,12 @@ static inline uintptr_t arch_code_address(uintptr_t saved)
 static inline uintptr_t arch_magnitude(uintptr_t nonzero)
 {
     return __builtin_clzl(nonzero);
+}
+
+/* Returns whether it wrapped. */
+static inline bool arch_subtract(uint64_t *from, uint64_t amount)
+{
+    return __builtin_sub_overflow(*from, amount, from);
 }
 
 /* A return address from unw_backtrace(), which here may have taken 1 off it. */

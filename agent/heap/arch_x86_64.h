@@ -1,6 +1,7 @@
 /* What the heap tracker needs to know of x86-64. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -22,6 +23,14 @@ static inline uintptr_t arch_magnitude(uintptr_t nonzero)
 {
     __asm__("rep bsr %0, %0" : "+r"(nonzero) : : "cc");
     return nonzero;
+}
+
+/* Returns whether it wrapped. Compilers take three instructions for this. */
+static inline bool arch_subtract(uint64_t *from, uint64_t amount)
+{
+    bool wrapped;
+    __asm__("sub %2, %0" : "+m"(*from), "=@ccc"(wrapped) : "r"(amount));
+    return wrapped;
 }
 
 /* The return address, from what unw_backtrace() gives. */

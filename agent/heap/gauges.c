@@ -18,6 +18,11 @@ READS_RACILY bool heap_read_levels(struct heap_levels *levels)
     return true;
 }
 
+bool heap_is_sampling(void)
+{
+    return tracker_mode() == HEAP_SAMPLED;
+}
+
 void heap_each_large_block(void (*visit)(uintptr_t address, uint64_t size, void *context),
                            void *context)
 {

@@ -14,6 +14,8 @@ struct heap_levels {
 /* Cheap enough to call many times a second. False if the tracker isn't running. */
 bool heap_read_levels(struct heap_levels *levels);
 
+bool heap_is_sampling(void);
+
 /* Visits the known live blocks of 128 KiB or more. The visitor must not allocate. */
 void heap_each_large_block(void (*visit)(uintptr_t address, uint64_t size, void *context),
                            void *context);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/pages.h"
+#include "heap/arch.h"
 #include "heap/sampler.h"
 #include "heap/tracker.h"
 
@@ -88,7 +89,7 @@ static void draw(void)
 /* An empty block must have a chance too. */
 ALWAYS_INLINE uint64_t extent(size_t size)
 {
-    return size | 1;
+    return size + 1;
 }
 
 /* Counters are whole numbers. Rounding up by chance keeps the estimate unbiased. */
@@ -143,14 +144,14 @@ bool sampled_was_last(void)
     return sampled_countdown == own.drawn;
 }
 
-/* Everything rare goes to the general hooks by a tail call, so these need no stack frame. */
+/* Everything rare goes to the general hooks by a tail call, so these need no stack frame. Putting
+ * the bytes back afterwards lets the usual case be one subtraction in memory. */
 ALWAYS_INLINE bool passes(size_t size)
 {
-    uint64_t left;
-    if (UNLIKELY(__builtin_sub_overflow(sampled_countdown, extent(size), &left)))
-        return false;
-    sampled_countdown = left;
-    return true;
+    if (LIKELY(!arch_subtract(&sampled_countdown, extent(size))))
+        return true;
+    sampled_countdown += extent(size);
+    return false;
 }
 
 ALWAYS_INLINE bool may_be_sampled(const void *block)

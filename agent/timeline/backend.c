@@ -16,6 +16,7 @@
 #include "base/part.h"
 #include "base/settings.h"
 #include "heap/allocator.h"
+#include "heap/heap.h"
 #include "layout.h"
 #include "timeline/levels.h"
 #include "timeline/news.h"
@@ -66,7 +67,9 @@ static bool begin_span(uint64_t start)
 {
     end_span();
     grid.start = read_at = read_until = start;
-    grid.width = FIRST_WIDTH;
+    /* Sampling is meant to be left on, and frequent readings would be a sixth of its cost. */
+    grid.width =
+        heap_is_sampling() && !setting(ENV_TIMELINE) ? USUAL_LONGEST_INTERVAL : FIRST_WIDTH;
     longest_interval = 0;
     epoch_offset = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_MONOTONIC);
     has_span = rows_begin(&grid) && levels_begin(&grid);
