@@ -8,8 +8,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "attach/exports.h"
-#include "base/got.h"
+#include "base/exports.h"
+#include "base/object.h"
+#include "base/rebind.h"
 
 enum { PAIRS_MAX = 256 };
 
@@ -40,7 +41,7 @@ static struct pair *pair_named(const char *name)
 
 static bool is_agent(const struct dl_phdr_info *object)
 {
-    return got_object_holds(object, pairs);
+    return object_segment(object, pairs);
 }
 
 static void add_hook(const struct exported *function, void *unused)
@@ -116,23 +117,12 @@ static void *turn(const struct pair *pair, const void *current, enum direction d
     return current == pair->hook ? pair->original : NULL;
 }
 
-static void turn_definition(const struct exported *function, void *context)
+static bool is_not_agent(const struct dl_phdr_info *object)
 {
-    struct walk *walk = context;
-    void *wanted = turn(pair_named(function->name), function->address, walk->direction);
-    if (wanted && !exports_move(function, wanted))
-        walk->error = errno;
+    return !is_agent(object);
 }
 
-static int turn_definitions(struct dl_phdr_info *object, size_t size, void *walk)
-{
-    (void)size;
-    if (!is_agent(object))
-        exports_visit(object, turn_definition, walk);
-    return 0;
-}
-
-static void *choose_import(const char *symbol, void *current, void *walk)
+static void *choose(const char *symbol, void *current, void *walk)
 {
     return turn(pair_named(symbol), current, ((struct walk *)walk)->direction);
 }
@@ -156,38 +146,25 @@ static void turn_loader_pointer(void **slot, struct walk *walk)
 }
 
 /* The loader looks the allocator up by itself, and keeps the result among its RELRO data. */
-static void turn_loader_pointers(const struct dl_phdr_info *loader, struct walk *walk)
-{
-    for (size_t i = 0; i < loader->dlpi_phnum; i++) {
-        const ElfW(Phdr) *header = &loader->dlpi_phdr[i];
-        uintptr_t start = loader->dlpi_addr + header->p_vaddr;
-        uintptr_t end = (start + header->p_memsz) & -(uintptr_t)getpagesize();
-        if (header->p_type == PT_GNU_RELRO)
-            for (uintptr_t at = start & -sizeof(void *); at < end; at += sizeof(void *))
-                turn_loader_pointer((void **)at, walk);
-    }
-}
-
-static int turn_imports(struct dl_phdr_info *object, size_t size, void *context)
+static int turn_loader_pointers(struct dl_phdr_info *object, size_t size, void *walk)
 {
     (void)size;
-    struct walk *walk = context;
-    if (got_object_is_relocated(object) && !got_redirect(object, choose_import, walk))
-        walk->error = errno;
-    if (object->dlpi_addr && object->dlpi_addr == getauxval(AT_BASE))
-        turn_loader_pointers(object, walk);
+    const ElfW(Phdr) *relro = object_header(object, PT_GNU_RELRO);
+    if (!relro || !object->dlpi_addr || object->dlpi_addr != getauxval(AT_BASE))
+        return 0;
+    uintptr_t start = object->dlpi_addr + relro->p_vaddr;
+    uintptr_t end = (start + relro->p_memsz) & -(uintptr_t)getpagesize();
+    for (uintptr_t at = start & -sizeof(void *); at < end; at += sizeof(void *))
+        turn_loader_pointer((void **)at, walk);
     return 0;
 }
 
 bool redirect_calls(enum direction direction)
 {
     struct walk walk = {.direction = direction};
-    dl_iterate_phdr(turn_definitions, &walk);
-    /* A dlopen that began before that may have bound either address, and dladdr waits for it to
-     * end. One that begins later needs no help. */
-    Dl_info unused;
-    dladdr(pairs, &unused);
-    dl_iterate_phdr(turn_imports, &walk);
+    if (!rebind(is_not_agent, choose, &walk))
+        walk.error = errno;
+    dl_iterate_phdr(turn_loader_pointers, &walk);
     errno = walk.error;
     return walk.error == 0;
 }

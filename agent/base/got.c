@@ -1,9 +1,10 @@
 #include "base/got.h"
 
-#include <dlfcn.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "base/object.h"
 
 struct imports {
     const struct dl_phdr_info *object;
@@ -13,32 +14,6 @@ struct imports {
     got_chooser *choose;
     void *context;
 };
-
-static const ElfW(Phdr) * segment_at(const struct dl_phdr_info *object, const void *address)
-{
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *header = &object->dlpi_phdr[i];
-        if (header->p_type == PT_LOAD &&
-            (uintptr_t)address - object->dlpi_addr - header->p_vaddr < header->p_memsz)
-            return header;
-    }
-    return NULL;
-}
-
-bool got_object_holds(const struct dl_phdr_info *object, const void *address)
-{
-    return segment_at(object, address) != NULL;
-}
-
-bool got_object_is_relocated(const struct dl_phdr_info *object)
-{
-    struct dl_find_object found;
-    for (size_t i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_LOAD)
-            return !_dl_find_object((void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr),
-                                    &found);
-    return false;
-}
 
 /* The relocation numbers of the two architectures don't overlap. */
 static bool is_function_pointer(const ElfW(Rela) * relocation)
@@ -69,14 +44,16 @@ static bool store(const struct imports *imports, void **slot, void *value)
     return !locked || mprotect((void *)page, page_size, PROT_READ) == 0;
 }
 
-static bool redirect_table(const struct imports *imports, const ElfW(Rela) * table, size_t size)
+static bool redirect_table(const struct imports *imports, int table_tag, int size_tag)
 {
+    const ElfW(Rela) *table = object_dynamic_table(imports->object, table_tag);
+    size_t size = object_dynamic_value(imports->object, size_tag);
     bool whole = true;
     for (size_t i = 0; table && i < size / sizeof(*table); i++) {
         if (!is_function_pointer(&table[i]))
             continue;
         void **slot = (void **)(imports->object->dlpi_addr + table[i].r_offset);
-        const ElfW(Phdr) *segment = segment_at(imports->object, slot);
+        const ElfW(Phdr) *segment = object_segment(imports->object, slot);
         if (!segment || !(segment->p_flags & PF_W) || (uintptr_t)slot % sizeof(*slot) != 0)
             continue;
         const char *name = imports->names + imports->symbols[ELF64_R_SYM(table[i].r_info)].st_name;
@@ -87,41 +64,22 @@ static bool redirect_table(const struct imports *imports, const ElfW(Rela) * tab
     return whole;
 }
 
-/* The loader adds the bias to these entries, except where it can't write them, as in the vDSO. */
-static const void *dynamic_address(const struct dl_phdr_info *object, uintptr_t value)
-{
-    return (const void *)(value && value < object->dlpi_addr ? value + object->dlpi_addr : value);
-}
-
 bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *context)
 {
-    struct imports imports = {.object = object, .choose = choose, .context = context};
-    ElfW(Dyn) *dynamic = NULL;
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *header = &object->dlpi_phdr[i];
-        if (header->p_type == PT_DYNAMIC)
-            dynamic = (ElfW(Dyn) *)(object->dlpi_addr + header->p_vaddr);
-        if (header->p_type == PT_GNU_RELRO) {
-            imports.relro_start = object->dlpi_addr + header->p_vaddr;
-            imports.relro_end = imports.relro_start + header->p_memsz;
-        }
-    }
-    if (!dynamic)
-        return true;
-    if (!got_object_is_relocated(object))
-        return false;
-
-    uintptr_t values[DT_JMPREL + 1] = {0};
-    for (; dynamic->d_tag != DT_NULL; dynamic++)
-        if (dynamic->d_tag > 0 && dynamic->d_tag <= DT_JMPREL)
-            values[dynamic->d_tag] = dynamic->d_un.d_val;
-    imports.symbols = dynamic_address(object, values[DT_SYMTAB]);
-    imports.names = dynamic_address(object, values[DT_STRTAB]);
+    struct imports imports = {.object = object,
+                              .symbols = object_dynamic_table(object, DT_SYMTAB),
+                              .names = object_dynamic_table(object, DT_STRTAB),
+                              .choose = choose,
+                              .context = context};
     if (!imports.symbols || !imports.names)
         return true;
-    bool calls =
-        redirect_table(&imports, dynamic_address(object, values[DT_JMPREL]), values[DT_PLTRELSZ]);
-    bool data =
-        redirect_table(&imports, dynamic_address(object, values[DT_RELA]), values[DT_RELASZ]);
-    return calls && data;
+    if (!object_is_relocated(object))
+        return false;
+    const ElfW(Phdr) *relro = object_header(object, PT_GNU_RELRO);
+    if (relro) {
+        imports.relro_start = object->dlpi_addr + relro->p_vaddr;
+        imports.relro_end = imports.relro_start + relro->p_memsz;
+    }
+    bool calls = redirect_table(&imports, DT_JMPREL, DT_PLTRELSZ);
+    return redirect_table(&imports, DT_RELA, DT_RELASZ) && calls;
 }

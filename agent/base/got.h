@@ -16,9 +16,3 @@ typedef void *got_chooser(const char *symbol, void *current, void *context);
 /* Call it from a dl_iterate_phdr callback, which keeps the object loaded. Returns false if a
  * read-only page couldn't be opened, or the loader hasn't finished relocating the object. */
 bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *context);
-
-/* An object is listed from the moment that it is mapped, before the loader has relocated it. */
-bool got_object_is_relocated(const struct dl_phdr_info *object);
-
-/* Whether an address lies in one of the object's segments. */
-bool got_object_holds(const struct dl_phdr_info *object, const void *address);

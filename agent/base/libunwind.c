@@ -13,6 +13,7 @@
 #include "base/got.h"
 #include "base/library.h"
 #include "base/next.h"
+#include "base/object.h"
 
 /* Numbers that no descriptor can have. */
 enum { PIPE_READ = INT_MAX - 1, PIPE_WRITE = INT_MAX };
@@ -125,7 +126,7 @@ static void *choose_import(const char *symbol, void *current, void *context)
 static int redirect_if_holder(struct dl_phdr_info *object, size_t size, void *function)
 {
     (void)size;
-    return got_object_holds(object, function) && got_redirect(object, choose_import, NULL);
+    return object_segment(object, function) && got_redirect(object, choose_import, NULL);
 }
 
 static void in_forked_child(void)

@@ -5,9 +5,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/self.h"
 #include "base/text.h"
+#include "units.h"
 
 static const char prefix[] = "PROFCTL_";
 
@@ -34,11 +33,6 @@ const char *setting(const char *variable)
     return NULL;
 }
 
-struct unit {
-    const char *name;
-    uint64_t scale;
-};
-
 /* Not strtod: the program's locale may have another decimal point. */
 static const char *read_decimal(const char *text, double *number)
 {
@@ -55,14 +49,13 @@ static const char *read_decimal(const char *text, double *number)
     return text;
 }
 
-static bool parse_quantity(const char *text, const struct unit *units, size_t count,
-                           uint64_t *result)
+static bool parse_quantity(const char *text, const struct setting_unit *units, uint64_t *result)
 {
     double number;
     const char *rest = read_decimal(text, &number);
-    for (size_t i = 0; rest && i < count; i++) {
-        double scaled = number * (double)units[i].scale + 0.5;
-        if (strcasecmp(rest, units[i].name) == 0 && scaled < (double)INT64_MAX) {
+    for (const struct setting_unit *unit = units; rest && unit->name; unit++) {
+        double scaled = number * (double)unit->scale + 0.5;
+        if (strcasecmp(rest, unit->name) == 0 && scaled < (double)INT64_MAX) {
             *result = (uint64_t)scaled;
             return true;
         }
@@ -72,29 +65,10 @@ static bool parse_quantity(const char *text, const struct unit *units, size_t co
 
 bool parse_size(const char *text, uint64_t *bytes)
 {
-    static const struct unit units[] = {
-        {"", 1},
-        {"B", 1},
-        {"K", 1 << 10},
-        {"KB", 1 << 10},
-        {"KiB", 1 << 10},
-        {"M", 1 << 20},
-        {"MB", 1 << 20},
-        {"MiB", 1 << 20},
-        {"G", 1 << 30},
-        {"GB", 1 << 30},
-        {"GiB", 1 << 30},
-        {"T", 1ULL << 40},
-        {"TB", 1ULL << 40},
-        {"TiB", 1ULL << 40},
-    };
-    return parse_quantity(text, units, COUNT_OF(units), bytes);
+    return parse_quantity(text, size_units, bytes);
 }
 
 bool parse_duration(const char *text, uint64_t *nanoseconds)
 {
-    static const struct unit units[] = {
-        {"", SECOND}, {"ms", MILLISECOND}, {"s", SECOND}, {"m", 60 * SECOND}, {"h", 3600 * SECOND},
-    };
-    return parse_quantity(text, units, COUNT_OF(units), nanoseconds);
+    return parse_quantity(text, time_units, nanoseconds);
 }

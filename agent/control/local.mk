@@ -1,5 +1,5 @@
 libprofagent_so_SOURCES += \
-	include/layout.h include/protocol.h \
+	include/layout.h include/protocol.h include/units.h \
 	agent/base/backend.c agent/base/backend.h \
 	agent/base/clock.h \
 	agent/base/descriptor.c agent/base/descriptor.h \

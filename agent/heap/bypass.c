@@ -1,12 +1,12 @@
 #include "heap/bypass.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "attach/attach.h"
-#include "attach/exports.h"
-#include "base/got.h"
+#include "base/exports.h"
+#include "base/object.h"
+#include "base/rebind.h"
 #include "heap/extras.h"
 #include "heap/heap.h"
 
@@ -20,10 +20,6 @@ struct redirect {
 static struct redirect redirects[REDIRECTS_MAX];
 static size_t count;
 static bool is_closed;
-
-struct pass {
-    bool undo, whole;
-};
 
 static void add(const char *symbol, void *hook, void *original)
 {
@@ -51,57 +47,31 @@ static void add_if_extra(const struct exported *function, void *unused)
 static int list_redirects(struct dl_phdr_info *object, size_t size, void *unused)
 {
     (void)size;
-    if (got_object_holds(object, redirects) && !attach_is_late())
+    if (object_segment(object, redirects) && !attach_is_late())
         exports_visit(object, add_if_standard, unused);
-    if (got_object_holds(object, real.hot.malloc) && !real.is_glibc)
+    if (object_segment(object, real.hot.malloc) && !real.is_glibc)
         exports_visit(object, add_if_extra, unused);
     return 0;
 }
 
 static void *choose(const char *symbol, void *current, void *context)
 {
-    const struct pass *pass = context;
+    bool undo = *(const bool *)context;
     for (const struct redirect *redirect = redirects; redirect < redirects + count; redirect++)
-        if (current == (pass->undo ? redirect->hook : redirect->original) &&
+        if (current == (undo ? redirect->hook : redirect->original) &&
             strcmp(symbol, redirect->symbol) == 0)
-            return pass->undo ? redirect->original : redirect->hook;
+            return undo ? redirect->original : redirect->hook;
     return NULL;
 }
 
-static void move_definition(const struct exported *function, void *context)
+static bool is_allocator_or_libc(const struct dl_phdr_info *object)
 {
-    struct pass *pass = context;
-    void *wanted = choose(function->name, function->address, pass);
-    if (wanted)
-        pass->whole &= exports_move(function, wanted);
-}
-
-static int move_definitions(struct dl_phdr_info *object, size_t size, void *pass)
-{
-    (void)size;
-    if (got_object_holds(object, real.hot.malloc) || got_object_holds(object, real.dlclose))
-        exports_visit(object, move_definition, pass);
-    return 0;
-}
-
-static int move_imports(struct dl_phdr_info *object, size_t size, void *context)
-{
-    (void)size;
-    struct pass *pass = context;
-    if (got_object_is_relocated(object))
-        pass->whole &= got_redirect(object, choose, pass);
-    return 0;
+    return object_segment(object, real.hot.malloc) || object_segment(object, real.dlclose);
 }
 
 static bool turn(bool undo)
 {
-    struct pass pass = {undo, true};
-    dl_iterate_phdr(move_definitions, &pass);
-    /* dladdr waits for a dlopen that began before that, and may have bound the old address. */
-    Dl_info unused;
-    dladdr(redirects, &unused);
-    dl_iterate_phdr(move_imports, &pass);
-    return pass.whole;
+    return rebind(is_allocator_or_libc, choose, &undo);
 }
 
 bool bypass_close(void)

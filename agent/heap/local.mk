@@ -33,8 +33,12 @@ HEAP_CORE = \
 	agent/heap/walk.c agent/heap/walk.h
 
 libprofagent_so_SOURCES += $(HEAP_CORE) \
+	include/pprof_fields.h \
+	agent/base/exports.c agent/base/exports.h \
 	agent/base/got.c agent/base/got.h \
 	agent/base/gzip.c agent/base/gzip.h \
+	agent/base/object.c agent/base/object.h \
+	agent/base/rebind.c agent/base/rebind.h \
 	agent/heap/allocator.c agent/heap/allocator.h \
 	agent/heap/backend.c \
 	agent/heap/bypass.c agent/heap/bypass.h \

@@ -8,25 +8,7 @@
 #include "base/pages.h"
 #include "heap/stacks.h"
 #include "heap/thread.h"
-
-/* Field numbers, from pprof's profile.proto. */
-enum {
-    PROFILE_SAMPLE_TYPE = 1,
-    PROFILE_SAMPLE = 2,
-    PROFILE_MAPPING = 3,
-    PROFILE_LOCATION = 4,
-    PROFILE_STRING = 6,
-    PROFILE_TIME = 9,
-    PROFILE_PERIOD_TYPE = 11,
-    PROFILE_PERIOD = 12,
-    PROFILE_DEFAULT_TYPE = 14,
-};
-enum { TYPE_NAME = 1, TYPE_UNIT = 2 };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
-enum { LABEL_KEY = 1, LABEL_NUMBER = 3 };
-enum { MAPPING_ID = 1, MAPPING_START, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_FILE, MAPPING_BUILD };
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS };
-enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
+#include "pprof_fields.h"
 
 enum { BUFFER_SIZE = 1 << 17, MESSAGE_MAX = 1 << 13, ID_BYTES_MAX = 4, SMALL_MESSAGE_MAX = 127 };
 
@@ -67,7 +49,7 @@ static size_t varint_size(uint64_t value)
 
 static uint8_t *put_number(uint8_t *at, unsigned field, uint64_t value)
 {
-    *at++ = field << 3 | WIRE_NUMBER;
+    *at++ = field << 3 | WIRE_VARINT;
     return put_varint(at, value);
 }
 
@@ -110,14 +92,14 @@ static void advance(struct writer *writer, uint8_t *end)
 
 static uint32_t write_string(struct writer *writer, const char *text)
 {
-    advance(writer, put_bytes(writer->at, PROFILE_STRING, text, strnlen(text, MESSAGE_MAX / 2)));
+    advance(writer, put_bytes(writer->at, PPROF_STRING, text, strnlen(text, MESSAGE_MAX / 2)));
     return writer->string_count++;
 }
 
 static uint32_t write_type(struct writer *writer, unsigned field, struct metric_name type)
 {
     uint32_t name = write_string(writer, type.name), unit = write_string(writer, type.unit);
-    advance(writer, put_pair(writer->at, field, TYPE_NAME, name, TYPE_UNIT, unit));
+    advance(writer, put_pair(writer->at, field, VALUE_TYPE_NAME, name, VALUE_TYPE_UNIT, unit));
     return name;
 }
 
@@ -125,13 +107,13 @@ static void write_header(struct writer *writer, uint64_t mean_gap)
 {
     write_string(writer, "");
     for (size_t i = 0; i < writer->metric_count; i++) {
-        uint32_t name = write_type(writer, PROFILE_SAMPLE_TYPE, metric_names[i]);
+        uint32_t name = write_type(writer, PPROF_SAMPLE_TYPE, metric_names[i]);
         if (i == METRIC_BYTES)
-            advance(writer, put_number(writer->at, PROFILE_DEFAULT_TYPE, name));
+            advance(writer, put_number(writer->at, PPROF_DEFAULT_SAMPLE_TYPE, name));
     }
-    write_type(writer, PROFILE_PERIOD_TYPE, (struct metric_name){"space", "bytes"});
-    advance(writer, put_number(writer->at, PROFILE_PERIOD, mean_gap));
-    advance(writer, put_number(writer->at, PROFILE_TIME, writer->gzip.part->span->start));
+    write_type(writer, PPROF_PERIOD_TYPE, (struct metric_name){"space", "bytes"});
+    advance(writer, put_number(writer->at, PPROF_PERIOD, mean_gap));
+    advance(writer, put_number(writer->at, PPROF_TIME, writer->gzip.part->span->start));
     writer->size_key = write_string(writer, "size");
     writer->thread_key = write_string(writer, "thread");
 }
@@ -140,13 +122,13 @@ static void write_mapping(struct writer *writer, const struct module *module)
 {
     uint32_t file = write_string(writer, module->path);
     uint32_t build_id = write_string(writer, module->build_id);
-    uint8_t *start = open_small(writer->at, PROFILE_MAPPING), *at = start;
+    uint8_t *start = open_small(writer->at, PPROF_MAPPING), *at = start;
     at = put_number(at, MAPPING_ID, module->index + 1);
     at = put_number(at, MAPPING_START, module->start);
     at = put_number(at, MAPPING_LIMIT, module->end);
     at = put_number(at, MAPPING_OFFSET, module->offset);
-    at = put_number(at, MAPPING_FILE, file);
-    at = put_number(at, MAPPING_BUILD, build_id);
+    at = put_number(at, MAPPING_PATH, file);
+    at = put_number(at, MAPPING_BUILD_ID, build_id);
     advance(writer, close_small(start, at));
 }
 
@@ -186,7 +168,7 @@ static void write_locations(struct writer *writer)
             continue;
         const struct location *location = locations_at(i);
         writer->location_ids[i] = ++id;
-        uint8_t *start = open_small(writer->at, PROFILE_LOCATION), *at = start;
+        uint8_t *start = open_small(writer->at, PPROF_LOCATION), *at = start;
         at = put_number(at, LOCATION_ID, id);
         if (location->module)
             at = put_number(at, LOCATION_MAPPING, location->module->index + 1);
@@ -224,7 +206,7 @@ static uint8_t *put_values(struct writer *writer, uint8_t *at, uint32_t site)
     reading_take(writer->reading, site, values);
     if (writer->path.nodes[0] == NODE_TRUNCATED_ROOT)
         writer->reading->truncated += values[METRIC_ALLOCS];
-    uint8_t *start = at = open_small(at, SAMPLE_VALUES);
+    uint8_t *start = at = open_small(at, SAMPLE_VALUE);
     for (size_t i = 0; i < writer->metric_count; i++)
         at = put_varint(at, values[i]);
     at = close_small(start, at);
@@ -246,9 +228,9 @@ static void write_sample(struct writer *writer, uint32_t site, uint32_t stack)
     size_t rest_size = put_values(writer, rest, site) - rest;
 
     uint8_t *at = writer->at;
-    *at++ = PROFILE_SAMPLE << 3 | WIRE_BYTES;
+    *at++ = PPROF_SAMPLE << 3 | WIRE_BYTES;
     at = put_varint(at, 1 + varint_size(stack_size) + stack_size + rest_size);
-    at = put_bytes(at, SAMPLE_LOCATIONS, &path->bytes[start], stack_size);
+    at = put_bytes(at, SAMPLE_LOCATION, &path->bytes[start], stack_size);
     advance(writer, mempcpy(at, rest, rest_size));
 }
 

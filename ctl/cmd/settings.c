@@ -3,31 +3,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct suffix {
-    const char *name;
-    double scale;
-};
+#include "units.h"
 
-static const struct suffix size_suffixes[] = {
-    {"", 1},         {"B", 1},       {"K", 0x1p10},   {"KB", 0x1p10},  {"KiB", 0x1p10},
-    {"M", 0x1p20},   {"MB", 0x1p20}, {"MiB", 0x1p20}, {"G", 0x1p30},   {"GB", 0x1p30},
-    {"GiB", 0x1p30}, {"T", 0x1p40},  {"TB", 0x1p40},  {"TiB", 0x1p40}, {0}};
-static const struct suffix time_suffixes[] = {{"", 1},   {"ms", 1e-3}, {"s", 1},
-                                              {"m", 60}, {"h", 3600},  {0}};
-static const struct suffix no_suffix[] = {{"", 1}, {0}};
+static const struct setting_unit no_units[] = {{"", 1}, {0}};
 
 static const struct grammar {
     const char *digits;
-    const struct suffix *suffixes;
+    const struct setting_unit *units;
     double lowest, highest;
     const char *expected;
 } grammars[] = {
-    [SETTING_HEAP] = {"0123456789.", size_suffixes, 1, 0x1p40,
+    [SETTING_HEAP] = {"0123456789.", size_units, 1, 0x1p40,
                       "exact, sampled, or a sampling gap such as 256K"},
-    [SETTING_HZ] = {"0123456789", no_suffix, 1, 1e6, "a rate from 1 to 1000000 samples a second"},
-    [SETTING_TIME] = {"0123456789.", time_suffixes, 0.01, 1e9,
+    [SETTING_HZ] = {"0123456789", no_units, 1, 1e6, "a rate from 1 to 1000000 samples a second"},
+    [SETTING_TIME] = {"0123456789.", time_units, 1e7, 1e18,
                       "a time of 10ms or more, such as 10s, 5m or 1h"},
-    [SETTING_SIZE] = {"0123456789.", size_suffixes, 1, 0x1p62, "a size such as 512M or 2G"},
+    [SETTING_SIZE] = {"0123456789.", size_units, 1, 0x1p62, "a size such as 512M or 2G"},
 };
 
 static bool fits(const struct grammar *grammar, const char *text)
@@ -36,10 +27,10 @@ static bool fits(const struct grammar *grammar, const char *text)
     double number = strtod(text, &rest);
     if (rest != text + strspn(text, grammar->digits))
         return false;
-    for (const struct suffix *suffix = grammar->suffixes; suffix->name; suffix++)
-        if (strcasecmp(rest, suffix->name) == 0)
-            return number * suffix->scale >= grammar->lowest &&
-                   number * suffix->scale <= grammar->highest;
+    for (const struct setting_unit *unit = grammar->units; unit->name; unit++)
+        if (strcasecmp(rest, unit->name) == 0)
+            return number * (double)unit->scale >= grammar->lowest &&
+                   number * (double)unit->scale <= grammar->highest;
     return false;
 }
 

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "model/pprof_fields.h"
+#include "pprof_fields.h"
 
 struct wire {
     const unsigned char *at, *end;

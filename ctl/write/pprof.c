@@ -4,7 +4,7 @@
 
 #include "analyze/quality.h"
 #include "model/amount.h"
-#include "model/pprof_fields.h"
+#include "pprof_fields.h"
 #include "write/export.h"
 #include "write/whole.h"
 

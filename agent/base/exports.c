@@ -1,36 +1,19 @@
-#include "attach/exports.h"
+#include "base/exports.h"
 
 #include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/object.h"
+
 enum { VERSION_HIDDEN = 0x8000 };
-
-static const ElfW(Dyn) * dynamic_section(const struct dl_phdr_info *object)
-{
-    for (size_t i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            return (const ElfW(Dyn) *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
-    return NULL;
-}
-
-/* The loader has added the bias to some entries and not to others. */
-static void *dynamic_table(const struct dl_phdr_info *object, ElfW(Sxword) tag)
-{
-    for (const ElfW(Dyn) *entry = dynamic_section(object); entry && entry->d_tag; entry++) {
-        uintptr_t value = entry->d_un.d_ptr;
-        if (entry->d_tag == tag)
-            return (void *)(value < object->dlpi_addr ? value + object->dlpi_addr : value);
-    }
-    return NULL;
-}
 
 /* Only the hash table knows how many symbols there are. GNU's ends with its last chain. */
 static size_t symbol_count(const struct dl_phdr_info *object)
 {
-    const uint32_t *table = dynamic_table(object, DT_GNU_HASH);
+    const uint32_t *table = object_dynamic_table(object, DT_GNU_HASH);
     if (!table) {
-        table = dynamic_table(object, DT_HASH);
+        table = object_dynamic_table(object, DT_HASH);
         return table ? table[1] : 0;
     }
     uint32_t bucket_count = table[0], first_hashed = table[1], filter_words = table[2];
@@ -48,9 +31,9 @@ static size_t symbol_count(const struct dl_phdr_info *object)
 
 void exports_visit(const struct dl_phdr_info *object, export_visitor *visit, void *context)
 {
-    ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
-    const char *names = dynamic_table(object, DT_STRTAB);
-    const ElfW(Versym) *versions = dynamic_table(object, DT_VERSYM);
+    ElfW(Sym) *symbols = object_dynamic_table(object, DT_SYMTAB);
+    const char *names = object_dynamic_table(object, DT_STRTAB);
+    const ElfW(Versym) *versions = object_dynamic_table(object, DT_VERSYM);
     size_t count = symbols && names ? symbol_count(object) : 0;
     for (size_t i = 0; i < count; i++) {
         if (symbols[i].st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbols[i].st_info) != STT_FUNC)
@@ -66,16 +49,11 @@ void exports_visit(const struct dl_phdr_info *object, export_visitor *visit, voi
     }
 }
 
-static int protection_at(const struct dl_phdr_info *object, uintptr_t address)
+static int protection_at(const struct dl_phdr_info *object, const void *address)
 {
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *header = &object->dlpi_phdr[i];
-        if (header->p_type == PT_LOAD &&
-            address - object->dlpi_addr - header->p_vaddr < header->p_memsz)
-            return PROT_READ | (header->p_flags & PF_W ? PROT_WRITE : 0) |
-                   (header->p_flags & PF_X ? PROT_EXEC : 0);
-    }
-    return PROT_READ;
+    const ElfW(Phdr) *segment = object_segment(object, address);
+    ElfW(Word) flags = segment ? segment->p_flags : 0;
+    return PROT_READ | (flags & PF_W ? PROT_WRITE : 0) | (flags & PF_X ? PROT_EXEC : 0);
 }
 
 bool exports_move(const struct exported *function, void *address)
@@ -83,7 +61,7 @@ bool exports_move(const struct exported *function, void *address)
     ElfW(Addr) *value = &function->symbol->st_value;
     size_t page_size = getpagesize();
     void *page = (void *)((uintptr_t)value & -page_size);
-    int protection = protection_at(function->object, (uintptr_t)value);
+    int protection = protection_at(function->object, value);
     if (mprotect(page, page_size, protection | PROT_WRITE) != 0)
         return false;
     __atomic_store_n(value, (uintptr_t)address - function->object->dlpi_addr, __ATOMIC_RELEASE);

@@ -1,4 +1,4 @@
-/* The field numbers of pprof's profile.proto, for its reader and its writer. */
+/* The field numbers of pprof's profile.proto, for its reader and its two writers. */
 #pragma once
 
 enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };

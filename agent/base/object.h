@@ -1,0 +1,20 @@
+/* Reading the headers of a loaded object. Call these from a dl_iterate_phdr callback, which keeps
+ * it loaded. */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The first program header of a type, or NULL. */
+const ElfW(Phdr) * object_header(const struct dl_phdr_info *object, ElfW(Word) type);
+
+/* The loaded segment in which an address lies, or NULL. */
+const ElfW(Phdr) * object_segment(const struct dl_phdr_info *object, const void *address);
+
+/* An entry of the dynamic section, as a number or as an address; 0 if there is none. */
+uintptr_t object_dynamic_value(const struct dl_phdr_info *object, ElfW(Sxword) tag);
+void *object_dynamic_table(const struct dl_phdr_info *object, ElfW(Sxword) tag);
+
+/* An object is listed from the moment that it is mapped, before the loader has relocated it. */
+bool object_is_relocated(const struct dl_phdr_info *object);
