@@ -38,6 +38,13 @@ struct caller {
 
 #define CALLER() ((struct caller){__builtin_frame_address(0), (uintptr_t)__builtin_dwarf_cfa()})
 
+/* A walk starts from the hook's frame, so the compiler must not give that up for a tail call. */
+ALWAYS_INLINE void *keep_frame(void *result)
+{
+    __asm__ volatile("" : "+r"(result));
+    return result;
+}
+
 /* Guards additions to the shared tables; readers take no lock. It comes before the lock of the
  * module list. It fails where waiting would never end: in a signal handler that interrupted the
  * holder, and in the child of a fork whose tables aren't yet its own. */

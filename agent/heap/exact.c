@@ -71,13 +71,6 @@ static NO_INLINE void *count_without_memo(void *block, size_t size, struct calle
     return count_at(block, size, thread_find_site(thread, caller, size_class_of(size)));
 }
 
-/* A walk starts from the hook's frame, so the compiler must not give that up for a tail call. */
-ALWAYS_INLINE void *keep_frame(void *block)
-{
-    __asm__ volatile("" : "+r"(block));
-    return block;
-}
-
 ALWAYS_INLINE void *count(void *block, size_t size, struct caller caller)
 {
     struct heap_thread *thread = heap_thread;
@@ -94,22 +87,17 @@ ALWAYS_INLINE void *count(void *block, size_t size, struct caller caller)
 }
 
 /* One copy of the unrolled proof for all but malloc. */
-static NO_INLINE void *count_shared(void *block, size_t size, struct caller caller)
+NO_INLINE void *exact_count(void *block, size_t size, struct caller caller)
 {
     return count(block, size, caller);
 }
 
-ALWAYS_INLINE uint32_t count_and_tell(void *block, size_t size, struct caller caller)
-{
-    uint64_t before = heap_thread ? heap_thread->allocated.blocks : 0;
-    count_shared(block, size, caller);
-    return heap_thread && heap_thread->allocated.blocks != before ? heap_thread->last_site
-                                                                  : SITE_NONE;
-}
-
 uint32_t exact_allocated(void *block, size_t size, struct caller caller)
 {
-    return count_and_tell(block, size, caller);
+    uint64_t before = heap_thread ? heap_thread->allocated.blocks : 0;
+    exact_count(block, size, caller);
+    return heap_thread && heap_thread->allocated.blocks != before ? heap_thread->last_site
+                                                                  : SITE_NONE;
 }
 
 static void *exact_malloc(size_t size)
@@ -121,7 +109,7 @@ static void *exact_malloc(size_t size)
 static void *exact_calloc(size_t items, size_t size)
 {
     void *block = real.hot.calloc(items, size);
-    return keep_frame(count_shared(block, items * size, CALLER()));
+    return keep_frame(exact_count(block, items * size, CALLER()));
 }
 
 ALWAYS_INLINE struct shadow_entry find(const void *block)
@@ -153,7 +141,7 @@ static NO_INLINE void *resize(void *old, size_t size)
     level_fall(&thread->share, entry.size);
     account_remove(old_site, (struct weight){1, entry.size}, old == thread->last_block);
     uint64_t before = thread->allocated.blocks;
-    block = count_shared(block, size, CALLER());
+    block = exact_count(block, size, CALLER());
     if (size > entry.size && LIKELY(thread->allocated.blocks != before))
         account_regrowth(thread->last_site, entry.size, size);
     return block;
@@ -165,49 +153,56 @@ static void *exact_realloc(void *old, size_t size)
     return old ? resize(old, size) : exact_malloc(size);
 }
 
-ALWAYS_INLINE void release(struct heap_thread *thread, void *block, struct site *site,
-                           uint32_t size)
-{
-    account_remove(site, (struct weight){1, size}, block == thread->last_block);
-    real.hot.free(block);
-}
-
-/* In a growing heap nearly every free follows a new peak. */
-static NO_INLINE void settle_and_release(void *block, struct site *site, uint32_t size)
-{
-    level_settle_and_fall(&heap_thread->share, size);
-    release(heap_thread, block, site, size);
-}
-
-ALWAYS_INLINE void free_found(void *block, struct shadow_entry entry)
+/* Returns false, having changed nothing, if it isn't the common case. */
+ALWAYS_INLINE bool uncount_entry(void *block, struct shadow_entry entry)
 {
     struct heap_thread *thread = heap_thread;
     struct site *site = plain_site(thread, entry);
-    if (UNLIKELY(!site)) {
-        (entry.site == SITE_NONE ? real.hot.free : general_calls.free)(block);
-        return;
-    }
+    if (UNLIKELY(!site))
+        return entry.site == SITE_NONE;
+    if (UNLIKELY(!level_can_fall(&thread->share, entry.size)))
+        return false;
     shadow_remove(entry);
-    if (UNLIKELY(!level_can_fall(&thread->share, entry.size))) {
-        settle_and_release(block, site, entry.size);
-        return;
-    }
     thread->share.unsettled -= entry.size;
-    release(thread, block, site, entry.size);
+    account_remove(site, (struct weight){1, entry.size}, block == thread->last_block);
+    return true;
+}
+
+ALWAYS_INLINE bool uncount(void *block)
+{
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    if (UNLIKELY(!leaf))
+        return true;
+    uint32_t *small = shadow_small(leaf, (uintptr_t)block);
+    return LIKELY(*small) ? uncount_entry(block, shadow_small_entry(small))
+                          : uncount_entry(block, shadow_large_entry(leaf, (uintptr_t)block));
+}
+
+static NO_INLINE void uncount_slowly(void *block)
+{
+    struct live_block taken = shadow_take(block);
+    if (taken.site != SITE_NONE)
+        account_free(taken, account_is_last(block));
+}
+
+static NO_INLINE void free_slowly(void *block)
+{
+    uncount_slowly(block);
+    real.hot.free(block);
 }
 
 static void exact_free(void *block)
 {
-    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
-    if (UNLIKELY(!leaf)) {
+    if (LIKELY(uncount(block)))
         real.hot.free(block);
-        return;
-    }
-    uint32_t *small = shadow_small(leaf, (uintptr_t)block);
-    if (LIKELY(*small))
-        free_found(block, shadow_small_entry(small));
     else
-        free_found(block, shadow_large_entry(leaf, (uintptr_t)block));
+        free_slowly(block);
+}
+
+void exact_freeing(void *block)
+{
+    if (UNLIKELY(!uncount(block)))
+        uncount_slowly(block);
 }
 
 const struct hot_calls exact_calls = {exact_malloc, exact_calloc, exact_realloc, exact_free};

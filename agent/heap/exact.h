@@ -5,5 +5,10 @@
 
 extern HIDDEN const struct hot_calls exact_calls;
 
-/* Returns the site that it charged, or SITE_NONE. */
+/* Both count a block, which may be NULL. The first returns it; the second returns the site that it
+ * charged, or SITE_NONE. */
+void *exact_count(void *block, size_t size, struct caller caller);
 uint32_t exact_allocated(void *block, size_t size, struct caller caller);
+
+/* Call it before the block is released. */
+void exact_freeing(void *block);

@@ -2,94 +2,141 @@
 
 #include <string.h>
 
+#include "heap/exact.h"
+#include "heap/sampled.h"
 #include "heap/tracker.h"
 
 /* Each function's shape, and its symbol. */
 #define EXTRAS(X)                                    \
-    X(ALLOCATES, _Znwm)                              \
-    X(ALLOCATES, _Znam)                              \
-    X(ALLOCATES, _ZnwmRKSt9nothrow_t)                \
-    X(ALLOCATES, _ZnamRKSt9nothrow_t)                \
-    X(ALLOCATES, _ZnwmSt11align_val_t)               \
-    X(ALLOCATES, _ZnamSt11align_val_t)               \
-    X(ALLOCATES, _ZnwmSt11align_val_tRKSt9nothrow_t) \
-    X(ALLOCATES, _ZnamSt11align_val_tRKSt9nothrow_t) \
-    X(ALLOCATES, mallocx)                            \
-    X(COPIES, strdup)                                \
-    X(COPIES, strndup)                               \
-    X(RESIZES, rallocx)                              \
-    X(RESIZES_IN_PLACE, xallocx)                     \
-    X(FREES, _ZdlPv)                                 \
-    X(FREES, _ZdaPv)                                 \
-    X(FREES, _ZdlPvm)                                \
-    X(FREES, _ZdaPvm)                                \
-    X(FREES, _ZdlPvRKSt9nothrow_t)                   \
-    X(FREES, _ZdaPvRKSt9nothrow_t)                   \
-    X(FREES, _ZdlPvSt11align_val_t)                  \
-    X(FREES, _ZdaPvSt11align_val_t)                  \
-    X(FREES, _ZdlPvmSt11align_val_t)                 \
-    X(FREES, _ZdaPvmSt11align_val_t)                 \
-    X(FREES, _ZdlPvSt11align_val_tRKSt9nothrow_t)    \
-    X(FREES, _ZdaPvSt11align_val_tRKSt9nothrow_t)    \
-    X(FREES, dallocx)                                \
-    X(FREES, sdallocx)                               \
-    X(FREES, free_sized)                             \
-    X(FREES, free_aligned_sized)                     \
-    X(FREES, cfree)                                  \
-    X(FREES, mi_free)                                \
-    X(FREES, tc_free)
+    X(allocates, _Znwm)                              \
+    X(allocates, _Znam)                              \
+    X(allocates, _ZnwmRKSt9nothrow_t)                \
+    X(allocates, _ZnamRKSt9nothrow_t)                \
+    X(allocates, _ZnwmSt11align_val_t)               \
+    X(allocates, _ZnamSt11align_val_t)               \
+    X(allocates, _ZnwmSt11align_val_tRKSt9nothrow_t) \
+    X(allocates, _ZnamSt11align_val_tRKSt9nothrow_t) \
+    X(allocates, mallocx)                            \
+    X(copies, strdup)                                \
+    X(copies, strndup)                               \
+    X(resizes, rallocx)                              \
+    X(resizes_in_place, xallocx)                     \
+    X(frees, _ZdlPv)                                 \
+    X(frees, _ZdaPv)                                 \
+    X(frees, _ZdlPvm)                                \
+    X(frees, _ZdaPvm)                                \
+    X(frees, _ZdlPvRKSt9nothrow_t)                   \
+    X(frees, _ZdaPvRKSt9nothrow_t)                   \
+    X(frees, _ZdlPvSt11align_val_t)                  \
+    X(frees, _ZdaPvSt11align_val_t)                  \
+    X(frees, _ZdlPvmSt11align_val_t)                 \
+    X(frees, _ZdaPvmSt11align_val_t)                 \
+    X(frees, _ZdlPvSt11align_val_tRKSt9nothrow_t)    \
+    X(frees, _ZdaPvSt11align_val_tRKSt9nothrow_t)    \
+    X(frees, dallocx)                                \
+    X(frees, sdallocx)                               \
+    X(frees, free_sized)                             \
+    X(frees, free_aligned_sized)                     \
+    X(frees, cfree)                                  \
+    X(frees, mi_free)                                \
+    X(frees, tc_free)
 
 /* All take up to four integers or pointers, in registers, so one type serves them all. No hook
  * holds anything across the real call, which may throw. */
-typedef void *extra_function(void *first, size_t second, size_t third, size_t fourth);
+#define PARAMETERS void *first, size_t second, size_t third, size_t fourth
+#define ARGUMENTS first, second, third, fourth
 
-#define ALLOCATES(call)                                      \
-    struct mark mark = tracker_mark();                       \
-    void *block = call;                                      \
-    tracker_allocated(mark, block, (size_t)first, CALLER()); \
+struct extra {
+    void *(*real)(PARAMETERS);
+    _Atomic bool is_flat; /* it has been seen to allocate without passing through another hook */
+};
+
+static NO_INLINE void *allocates_generally(PARAMETERS, struct extra *extra)
+{
+    struct mark mark = tracker_mark();
+    enum heap_mode before = tracker_direct_mode;
+    void *block = extra->real(ARGUMENTS);
+    if (tracker_allocated(mark, block, (size_t)first, CALLER()) && !extra->is_flat &&
+        before != HEAP_OFF && before == tracker_direct_mode)
+        extra->is_flat = true;
     return block;
+}
 
-#define COPIES(call)                                                      \
-    struct mark mark = tracker_mark();                                    \
-    char *copy = call;                                                    \
-    tracker_allocated(mark, copy, copy ? strlen(copy) + 1 : 0, CALLER()); \
+static NO_INLINE void *allocates_exactly(PARAMETERS, struct extra *extra)
+{
+    void *block = extra->real(ARGUMENTS);
+    return keep_frame(exact_count(block, (size_t)first, CALLER()));
+}
+
+ALWAYS_INLINE void *allocates(PARAMETERS, struct extra *extra)
+{
+    enum heap_mode mode = LIKELY(extra->is_flat) ? tracker_direct_mode : HEAP_OFF;
+    if (LIKELY(mode == HEAP_SAMPLED && sampled_passes((size_t)first)))
+        return extra->real(ARGUMENTS);
+    return mode == HEAP_EXACT ? allocates_exactly(ARGUMENTS, extra)
+                              : allocates_generally(ARGUMENTS, extra);
+}
+
+static void *copies(PARAMETERS, struct extra *extra)
+{
+    struct mark mark = tracker_mark();
+    char *copy = extra->real(ARGUMENTS);
+    tracker_allocated(mark, copy, copy ? strlen(copy) + 1 : 0, CALLER());
     return copy;
+}
 
-#define RESIZES(call)                                       \
-    struct resize resize = tracker_before_resize(first);    \
-    void *block = call;                                     \
-    tracker_after_resize(&resize, block, second, CALLER()); \
+static void *resizes(PARAMETERS, struct extra *extra)
+{
+    struct resize resize = tracker_before_resize(first);
+    void *block = extra->real(ARGUMENTS);
+    tracker_after_resize(&resize, block, second, CALLER());
     return block;
+}
 
-#define RESIZES_IN_PLACE(call)                                                               \
-    struct resize resize = tracker_before_resize(first);                                     \
-    void *usable = call;                                                                     \
-    tracker_after_resize(&resize, (size_t)usable < second ? NULL : first, second, CALLER()); \
+static void *resizes_in_place(PARAMETERS, struct extra *extra)
+{
+    struct resize resize = tracker_before_resize(first);
+    void *usable = extra->real(ARGUMENTS);
+    tracker_after_resize(&resize, (size_t)usable < second ? NULL : first, second, CALLER());
     return usable;
+}
 
-#define FREES(call)         \
-    tracker_freeing(first); \
-    return call;
+static NO_INLINE void *frees_counted(PARAMETERS, struct extra *extra)
+{
+    if (tracker_direct_mode == HEAP_EXACT)
+        exact_freeing(first);
+    else
+        tracker_freeing(first);
+    return extra->real(ARGUMENTS);
+}
 
-#define DEFINE_HOOK(SHAPE, symbol)                                                      \
-    static extra_function *real_##symbol;                                               \
-    static void *hook_##symbol(void *first, size_t second, size_t third, size_t fourth) \
-    {                                                                                   \
-        SHAPE(real_##symbol(first, second, third, fourth))                              \
+ALWAYS_INLINE void *frees(PARAMETERS, struct extra *extra)
+{
+    if (LIKELY(tracker_direct_mode == HEAP_SAMPLED && !sampled_may_hold(first)))
+        return extra->real(ARGUMENTS);
+    return frees_counted(ARGUMENTS, extra);
+}
+
+#define DEFINE_HOOK(shape, symbol)                \
+    static struct extra extra_##symbol;           \
+    static void *hook_##symbol(PARAMETERS)        \
+    {                                             \
+        return shape(ARGUMENTS, &extra_##symbol); \
     }
 EXTRAS(DEFINE_HOOK)
 
-#define LIST_HOOK(SHAPE, symbol) {#symbol, hook_##symbol, &real_##symbol},
+#define LIST_HOOK(shape, symbol) {#symbol, hook_##symbol, &extra_##symbol},
 static const struct {
     const char *symbol;
-    extra_function *hook, **original;
+    void *(*hook)(PARAMETERS);
+    struct extra *extra;
 } extras[] = {EXTRAS(LIST_HOOK)};
 
 void *extras_hook(const char *symbol, void *original)
 {
     for (size_t i = 0; i < COUNT_OF(extras); i++) {
         if (strcmp(symbol, extras[i].symbol) == 0) {
-            *extras[i].original = (extra_function *)original;
+            extras[i].extra->real = original;
             return extras[i].hook;
         }
     }

@@ -8,6 +8,8 @@
 #include "heap/stacks.h"
 #include "heap/verify.h"
 
+_Atomic enum heap_mode tracker_direct_mode;
+
 static _Atomic enum heap_mode mode;
 static _Atomic bool has_begun, is_checking, exact_was_used, sampled_was_used;
 
@@ -16,23 +18,31 @@ struct mark tracker_mark(void)
     return (struct mark){heap_thread ? heap_thread->allocated.blocks : 0, sampled_countdown};
 }
 
-static uint32_t count_allocation(struct mark mark, void *block, size_t size, struct caller caller)
+struct counted {
+    bool here;     /* and not by a hook inside the real call */
+    uint32_t site; /* in exact mode */
+};
+
+static struct counted count_allocation(struct mark mark, void *block, size_t size,
+                                       struct caller caller)
 {
     struct mark now = tracker_mark();
+    if (block && mode == HEAP_SAMPLED && now.countdown == mark.countdown) {
+        sampled_allocated(block, size, caller);
+        return (struct counted){true, SITE_NONE};
+    }
     uint32_t site = SITE_NONE;
     if (block && mode == HEAP_EXACT &&
         (now.allocations == mark.allocations || !account_is_last(block)))
         site = exact_allocated(block, size, caller);
-    else if (block && mode == HEAP_SAMPLED && now.countdown == mark.countdown)
-        sampled_allocated(block, size, caller);
     if (is_checking && site != SITE_NONE)
         verify_stack(site, caller);
-    return site;
+    return (struct counted){site != SITE_NONE, site};
 }
 
-void tracker_allocated(struct mark mark, void *block, size_t size, struct caller caller)
+bool tracker_allocated(struct mark mark, void *block, size_t size, struct caller caller)
 {
-    count_allocation(mark, block, size, caller);
+    return count_allocation(mark, block, size, caller).here;
 }
 
 static struct live_block take(void *block)
@@ -78,7 +88,7 @@ void tracker_after_resize(const struct resize *resize, void *block, size_t size,
         put_back(resize->block, old);
     else if (old.site != SITE_NONE)
         account_free(old, resize->temporary);
-    uint32_t site = count_allocation(resize->mark, block, size, caller);
+    uint32_t site = count_allocation(resize->mark, block, size, caller).site;
     if (site != SITE_NONE && old.site != SITE_NONE && !old.sampled && size > old.weight.bytes)
         account_regrowth(site, old.weight.bytes, size);
 }
@@ -148,6 +158,7 @@ bool tracker_set_mode(enum heap_mode wanted, bool checking)
     has_begun = true;
     if (wanted == HEAP_EXACT && !exact_was_used && !shadow_begin(real.is_glibc))
         return false;
+    tracker_direct_mode = HEAP_OFF;
     hooks_route(&general_calls);
     exact_was_used |= wanted == HEAP_EXACT;
     sampled_was_used |= wanted == HEAP_SAMPLED;
@@ -155,6 +166,8 @@ bool tracker_set_mode(enum heap_mode wanted, bool checking)
     mode = wanted;
     struct hot_calls calls = fastest_calls();
     hooks_route(&calls);
+    if (calls.calloc == exact_calls.calloc || calls.calloc == sampled_calls.calloc)
+        tracker_direct_mode = wanted;
     return true;
 }
 
@@ -183,7 +196,7 @@ void tracker_after_fork(void)
     if (begin())
         return;
     hooks_route(&real.hot);
-    mode = HEAP_OFF;
+    mode = tracker_direct_mode = HEAP_OFF;
     has_begun = false;
 }
 

@@ -21,6 +21,9 @@ struct mark {
 bool tracker_set_mode(enum heap_mode mode, bool checking);
 enum heap_mode tracker_mode(void);
 
+/* The mode, if all its own hooks are in use; or else HEAP_OFF. */
+extern HIDDEN _Atomic enum heap_mode tracker_direct_mode;
+
 /* Whether it has ever started, and so has tables. */
 bool tracker_has_begun(void);
 
@@ -32,8 +35,8 @@ void tracker_forget_live(void);
 
 struct mark tracker_mark(void);
 
-/* Takes a NULL block too. */
-void tracker_allocated(struct mark mark, void *block, size_t size, struct caller caller);
+/* Takes a NULL block too. Returns whether it counted the block, which no hook inside had seen. */
+bool tracker_allocated(struct mark mark, void *block, size_t size, struct caller caller);
 
 /* Call it before the block is released. */
 void tracker_freeing(void *block);

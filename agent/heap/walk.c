@@ -162,13 +162,13 @@ uint64_t walk_stack(struct walker *walker, struct caller caller)
 
 size_t walk_proof_end(const struct walker *walker)
 {
-    enum { START_UP_FRAMES_MAX = 3 };
-    size_t known = DEPTH_MAX - 1;
-    if (walker->truncated || walker->innermost > known ||
-        rules_is_context_end(walker->frames[known].return_address))
+    enum { OUTERMOST = DEPTH_MAX - 1, FRAMES_IN_LIBC_MAX = 2 };
+    if (walker->truncated || rules_is_context_end(walker->frames[OUTERMOST].return_address))
         return CHECKS_MAX;
-    while (known > walker->innermost && known > DEPTH_MAX - START_UP_FRAMES_MAX &&
-           locations_is_in_libc(walker->frames[known - 1].location))
-        known--;
-    return walker->frames[known].first_check;
+    size_t end = CHECKS_MAX;
+    for (size_t i = OUTERMOST - 1; i >= OUTERMOST - FRAMES_IN_LIBC_MAX && i >= walker->innermost &&
+                                   locations_is_in_libc(walker->frames[i].location);
+         i--)
+        end = walker->frames[i].first_check;
+    return end;
 }

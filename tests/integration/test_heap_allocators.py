@@ -53,6 +53,14 @@ def test_other_allocators(allocator, way):
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_operators_of_other_allocators_are_sampled_once_and_followed_to_their_free(allocator):
+    record(target("heap_new.cc"), after_agent=soname(allocator), settings={"HEAP": "64"})
+    error = 6 * heap_parts()[0]["error"]["allocs"]
+    assert abs(costs("allocs")["operators"] - 6000) <= error < 2500
+    assert costs("live")["operators"] == 0
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
 @pytest.mark.parametrize("mode", ["exact", "64"])
 def test_calloc_and_realloc_of_other_allocators_count_once(allocator, mode):
     library = soname(allocator)

@@ -115,6 +115,12 @@ def test_buckets_widen_instead_of_growing_in_number():
     assert series_sum(thread, "alive") == pytest.approx(timeline["duration"], rel=0.05)
 
 
+@pytest.mark.parametrize("setting, width", [({}, 160e6), ({"PROFCTL_TIMELINE": "10000"}, 20e6)])
+def test_sampling_starts_with_wide_buckets_unless_their_number_is_set(setting, width):
+    record("sleep", "0.1", profilers=["--heap=sampled"], env={**os.environ, **setting})
+    assert [timeline["bucket"] for timeline in timelines()] == [width]
+
+
 def test_the_timeline_can_be_turned_off_and_a_wrong_setting_is_named():
     record("true", env={**os.environ, "PROFCTL_TIMELINE": "none"})
     assert timeline_files() == []

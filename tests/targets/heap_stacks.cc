@@ -173,9 +173,10 @@ int main()
 {
     signal(SIGALRM, in_handler);
     for (int round = 0; round < ROUNDS; round++) {
-        left_twin(40);
-        right_twin(40);
-        right_twin(40);
+        int twin_depth = 40 + round % 4 * 4; // on both sides of the longest unrolled proof
+        left_twin(twin_depth);
+        right_twin(twin_depth);
+        right_twin(twin_depth);
         deep(300);
         too_deep(2000);
         variable_frames(16 + round % 4 * 16, 80 - round % 4 * 16);
