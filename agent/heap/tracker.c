@@ -27,7 +27,9 @@ static struct counted count_allocation(struct mark mark, void *block, size_t siz
                                        struct caller caller)
 {
     struct mark now = tracker_mark();
-    if (block && mode == HEAP_SAMPLED && now.countdown == mark.countdown) {
+    /* After a sample inside, the countdown may be what it was by chance. */
+    if (block && mode == HEAP_SAMPLED && now.countdown == mark.countdown &&
+        now.allocations == mark.allocations) {
         sampled_allocated(block, size, caller);
         return (struct counted){true, SITE_NONE};
     }
