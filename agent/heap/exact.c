@@ -175,7 +175,7 @@ ALWAYS_INLINE bool uncount(void *block)
         return true;
     uint32_t *small = shadow_small(leaf, (uintptr_t)block);
     return LIKELY(*small) ? uncount_entry(block, shadow_small_entry(small))
-                          : uncount_entry(block, shadow_large_entry(leaf, (uintptr_t)block));
+                          : uncount_entry(block, shadow_wide_entry(leaf, (uintptr_t)block));
 }
 
 static NO_INLINE void uncount_slowly(void *block)

@@ -1,31 +1,43 @@
 /* The live blocks of exact mode: from an address to a site and a size, with no lock and no search.
  *
  * Each stretch of addresses has entries of its own, and only the owner of a block touches the
- * block's entry. A small block has 4 bytes for the 32 in which it starts. A large block has 8 for
- * the 256 in which it starts, and no other large block can start there. Pages of entries become
- * resident only when written, so the table costs at most a sixth of the heap.
+ * block's entry. A small block has 4 bytes for the 32 in which it starts. A medium block has 8 for
+ * the 256 in which it starts, and a large one 8 for the 2,048: no other block of its kind can start
+ * there. Pages of entries become resident only when written, so the table costs at most a sixth of
+ * the heap.
  *
  * glibc's blocks lie at least 32 bytes apart. For other allocators the small entries have four
  * planes, chosen by bits 3 and 4 of the address; most of their size classes touch only one or two.
  */
 #pragma once
 
+#include "base/pages.h"
 #include "heap/arch.h"
 #include "heap/blocks.h"
 
 enum {
     SHADOW_LEAF_BITS = 27,
     SHADOW_SMALL_BITS = 5,
-    SHADOW_LARGE_BITS = 8,
+    SHADOW_MEDIUM_BITS = 8,
+    SHADOW_LARGE_BITS = 11,
     SHADOW_SMALL_COUNT = 1 << (SHADOW_LEAF_BITS - SHADOW_SMALL_BITS),
+    SHADOW_MEDIUM_COUNT = 1 << (SHADOW_LEAF_BITS - SHADOW_MEDIUM_BITS),
     SHADOW_LARGE_COUNT = 1 << (SHADOW_LEAF_BITS - SHADOW_LARGE_BITS),
+    SHADOW_MEDIUM_SIZE = 1 << SHADOW_MEDIUM_BITS,
     SHADOW_LARGE_SIZE = 1 << SHADOW_LARGE_BITS,
     SHADOW_HUGE_SIZE = 128 << 10, /* from here on, the size is in a hash table */
 };
 
+/* A wide entry holds a size, the address's offset within SHADOW_LARGE_SIZE, and a site. */
+enum { SHADOW_SIZE_SHIFT = SHADOW_LARGE_BITS + SITE_BITS };
+
 struct shadow_leaf {
-    uint64_t large[SHADOW_LARGE_COUNT]; /* size, address byte, site */
-    uint32_t small[];                   /* site, size */
+    uint64_t medium[SHADOW_MEDIUM_COUNT];
+    union {
+        uint64_t large[SHADOW_LARGE_COUNT];
+        char up_to_a_huge_page[HUGE_PAGE_SIZE];
+    };
+    uint32_t small[]; /* site, size */
 };
 
 struct shadow {
@@ -74,29 +86,37 @@ ALWAYS_INLINE uint32_t *shadow_small(struct shadow_leaf *leaf, uintptr_t address
     return &leaf->small[spread >> (SHADOW_SHIFT + SHADOW_SMALL_BITS)];
 }
 
+ALWAYS_INLINE uint64_t *shadow_medium(struct shadow_leaf *leaf, uintptr_t address)
+{
+    return &leaf->medium[(address >> SHADOW_MEDIUM_BITS) % SHADOW_MEDIUM_COUNT];
+}
+
 ALWAYS_INLINE uint64_t *shadow_large(struct shadow_leaf *leaf, uintptr_t address)
 {
     return &leaf->large[(address >> SHADOW_LARGE_BITS) % SHADOW_LARGE_COUNT];
 }
 
-/* Large entries are atomic because the free of a small, unknown neighbour looks at them too. */
+/* Wide entries are atomic because the free of a neighbour may look at them too. */
 ALWAYS_INLINE void shadow_put_in(struct shadow_leaf *leaf, uintptr_t address, uint32_t site,
                                  uint32_t size)
 {
-    if (LIKELY(size < SHADOW_LARGE_SIZE))
+    if (LIKELY(size < SHADOW_MEDIUM_SIZE)) {
         *shadow_small(leaf, address) = site << 8 | size;
-    else
-        __atomic_store_n(shadow_large(leaf, address),
-                         (uint64_t)size << 32 | (address & 0xff) << SITE_BITS | site,
-                         __ATOMIC_RELAXED);
+        return;
+    }
+    uint64_t entry =
+        (uint64_t)size << SHADOW_SIZE_SHIFT | address % SHADOW_LARGE_SIZE << SITE_BITS | site;
+    __atomic_store_n(size < SHADOW_LARGE_SIZE ? shadow_medium(leaf, address)
+                                              : shadow_large(leaf, address),
+                     entry, __ATOMIC_RELAXED);
 }
 
 /* A block's entry, found but not yet removed. */
 struct shadow_entry {
     uint32_t *small;
-    uint64_t *large; /* NULL for a small block */
-    uint32_t site;   /* SITE_NONE if the block isn't there */
-    uint32_t size;   /* at most SHADOW_HUGE_SIZE */
+    uint64_t *wide; /* NULL for a small block */
+    uint32_t site;  /* SITE_NONE if the block isn't there */
+    uint32_t size;  /* at most SHADOW_HUGE_SIZE */
 };
 
 ALWAYS_INLINE struct shadow_entry shadow_small_entry(uint32_t *small)
@@ -104,24 +124,31 @@ ALWAYS_INLINE struct shadow_entry shadow_small_entry(uint32_t *small)
     return (struct shadow_entry){small, NULL, *small >> 8, *small & 0xff};
 }
 
-ALWAYS_INLINE struct shadow_entry shadow_large_entry(struct shadow_leaf *leaf, uintptr_t address)
+ALWAYS_INLINE struct shadow_entry shadow_entry_in(uint64_t *wide, uintptr_t address)
 {
-    uint64_t *large = shadow_large(leaf, address), entry = __atomic_load_n(large, __ATOMIC_RELAXED);
-    bool is_this_block = (uint8_t)(entry >> SITE_BITS) == (uint8_t)address;
-    return (struct shadow_entry){NULL, large, is_this_block ? entry % SITES_MAX : SITE_NONE,
-                                 entry >> 32};
+    uint64_t entry = __atomic_load_n(wide, __ATOMIC_RELAXED);
+    bool is_this_block = (entry >> SITE_BITS) % SHADOW_LARGE_SIZE == address % SHADOW_LARGE_SIZE;
+    return (struct shadow_entry){NULL, wide, is_this_block ? entry % SITES_MAX : SITE_NONE,
+                                 entry >> SHADOW_SIZE_SHIFT};
+}
+
+ALWAYS_INLINE struct shadow_entry shadow_wide_entry(struct shadow_leaf *leaf, uintptr_t address)
+{
+    struct shadow_entry medium = shadow_entry_in(shadow_medium(leaf, address), address);
+    return medium.site != SITE_NONE ? medium
+                                    : shadow_entry_in(shadow_large(leaf, address), address);
 }
 
 ALWAYS_INLINE struct shadow_entry shadow_find(struct shadow_leaf *leaf, uintptr_t address)
 {
     uint32_t *small = shadow_small(leaf, address);
-    return LIKELY(*small) ? shadow_small_entry(small) : shadow_large_entry(leaf, address);
+    return LIKELY(*small) ? shadow_small_entry(small) : shadow_wide_entry(leaf, address);
 }
 
 ALWAYS_INLINE void shadow_remove(struct shadow_entry entry)
 {
-    if (LIKELY(!entry.large))
+    if (LIKELY(!entry.wide))
         *entry.small = 0;
     else
-        __atomic_store_n(entry.large, 0, __ATOMIC_RELAXED);
+        __atomic_store_n(entry.wide, 0, __ATOMIC_RELAXED);
 }

@@ -79,7 +79,7 @@ static void check_shadow(bool blocks_32_apart)
     assert_true(shadow_begin(blocks_32_apart));
     uintptr_t address = ((uintptr_t)5 << SHADOW_LEAF_BITS) - 100000;
     for (size_t i = 0; i < BLOCKS; i++) {
-        static const uint64_t limits[] = {9, 9, 40, 40, 300, 300, 1000, 200000};
+        static const uint64_t limits[] = {9, 9, 40, 40, 300, 1000, 4500, 200000};
         uint64_t size = i == BLOCKS - 1 ? (uint64_t)9 << 30 : below(limits[below(8)]);
         uint32_t site = below(4) ? 1 + below(SITES_MAX - 1) : SITE_NONE;
         blocks[i].address = address, blocks[i].size = size, blocks[i].site = site;
