@@ -15,7 +15,7 @@ from statistics import geometric_mean, median
 
 import programs
 from measure import Job, instructions, run
-from profilers import prepare
+from profilers import AGENT, prepare
 from tables import at_most, table
 
 # A column's title, what it measures, and against what.
@@ -27,6 +27,12 @@ PAIRS = {
     "sampled on jemalloc": ("jemalloc-sampled", "jemalloc"),
 }
 CPU_PAIR = {"CPU, against gperftools": ("cpu", "gperftools-cpu")}
+ALLOCATORS = {
+    "glibc": "",
+    "jemalloc": "libjemalloc.so.2",
+    "mimalloc": "libmimalloc.so.2",
+    "tcmalloc": "libtcmalloc_minimal.so.4",
+}
 
 Pairs = dict[str, tuple[str, str]]
 
@@ -94,3 +100,23 @@ def instruction_counts() -> None:
         ratios[name] = {title: counts[a] / counts[b] for title, (a, b) in PAIRS.items()}
     title = "Instructions, times those without profiling (a quarter of the work)"
     report(title, "instructions", ratios)
+
+
+def operator_costs() -> None:
+    def per_pair(profiler: str, **variables: str) -> float:
+        def count(rounds: int) -> int:
+            job = prepare(profiler, Job(["./strings", str(rounds)]))
+            return instructions(replace(job, environment={**job.environment, **variables}))
+
+        return (count(600) - count(100)) / 500_000
+
+    rows = []
+    for name, library in ALLOCATORS.items():
+        alone = per_pair("native", LD_PRELOAD=library)
+        added = [
+            per_pair("sampled", LD_PRELOAD=f"{AGENT} {library}", PROFCTL_HEAP=mode) - alone
+            for mode in ["sampled", "exact"]
+        ]
+        rows.append([name, *(f"{count:.0f}" for count in [alone, *added])])
+    title = "Instructions for a string's new and delete"
+    table(title, ["Allocator", "Native", "sampled adds", "exact adds"], rows)

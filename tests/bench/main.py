@@ -30,6 +30,7 @@ def sections(options: argparse.Namespace) -> dict[str, Callable[[], None]]:
         "overhead": lambda: overhead.overhead(options.program, options.rounds),
         "side-by-side": lambda: close_calls.side_by_side(min(options.rounds, 5)),
         "instructions": close_calls.instruction_counts,
+        "operators": close_calls.operator_costs,
         "slow-peers": overhead.slow_peers,
         "memory": footprint.memory_by_block_size,
         "idle": footprint.idle_agent,
