@@ -147,7 +147,7 @@ ALWAYS_INLINE struct shadow_entry shadow_find(struct shadow_leaf *leaf, uintptr_
 
 ALWAYS_INLINE void shadow_remove(struct shadow_entry entry)
 {
-    if (LIKELY(!entry.wide))
+    if (LIKELY(entry.small))
         *entry.small = 0;
     else
         __atomic_store_n(entry.wide, 0, __ATOMIC_RELAXED);
