@@ -89,8 +89,17 @@ def side_by_side(rounds: int) -> None:
     what = "CPU time side by side"
     means = report("CPU time side by side on one core, times that without profiling", what, ratios)
     at_most(f"CPU profiling: {what}, times gperftools'", means["CPU, against gperftools"], 1)
-    gcc = median_ratios(programs.all_programs()["gcc"], {"exact": ("exact", "native")}, rounds)
-    at_most(f"Exact mode on GCC: {what}, times native", gcc["exact"], 1.12)
+
+
+def exact_side_by_side(rounds: int) -> None:
+    ratios = {
+        name: median_ratios(job, {"exact": ("exact", "native")}, rounds)["exact"]
+        for name, job in programs.all_programs().items()
+        if not job.load
+    }
+    title = "Exact mode: CPU time side by side on one core, times native"
+    table(title, list(ratios), [[f"{ratio:.2f}" for ratio in ratios.values()]])
+    at_most("Exact mode on GCC: CPU time side by side, times native", ratios["gcc"], 1.12)
 
 
 def instruction_counts() -> None:

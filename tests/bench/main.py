@@ -29,6 +29,7 @@ def sections(options: argparse.Namespace) -> dict[str, Callable[[], None]]:
     return {
         "overhead": lambda: overhead.overhead(options.program, options.rounds),
         "side-by-side": lambda: close_calls.side_by_side(min(options.rounds, 5)),
+        "exact-side-by-side": lambda: close_calls.exact_side_by_side(min(options.rounds, 5)),
         "instructions": close_calls.instruction_counts,
         "operators": close_calls.operator_costs,
         "slow-peers": overhead.slow_peers,

@@ -69,13 +69,14 @@ def interpreters(short: bool = False) -> dict[str, Job]:
 
 def all_programs() -> dict[str, Job]:
     compiler = call("g++", "-print-prog-name=cc1plus").strip()
+    here = Path.cwd()
     return {
         **interpreters(),
-        "gcc": Job([compiler, "-quiet", "-fpreprocessed", "-O1", Path.cwd() / "t.ii", "-o", "t.s"]),
-        "churn-1": Job(["./churn", "1", "3000000"]),
-        "churn-2": Job(["./churn", "2", "3000000"]),
-        "rust": Job(["./words"]),
-        "containers": Job(["./containers"]),
-        "live": Job(["./live", str(LIVE_BLOCKS), "16", "128"]),
+        "gcc": Job([compiler, "-quiet", "-fpreprocessed", "-O1", here / "t.ii", "-o", "t.s"]),
+        "churn-1": Job([here / "churn", "1", "3000000"]),
+        "churn-2": Job([here / "churn", "2", "3000000"]),
+        "rust": Job([here / "words"]),
+        "containers": Job([here / "containers"]),
+        "live": Job([here / "live", str(LIVE_BLOCKS), "16", "128"]),
         "redis": redis(),
     }
