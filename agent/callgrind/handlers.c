@@ -9,13 +9,14 @@
 #include <valgrind/callgrind.h>
 
 #include "base/next.h"
+#include "base/signal_mask.h"
 #include "callgrind/callgrind.h"
 #include "callgrind/sigreturn.h"
 
 /* Callgrind has room for nine. It also needs one for a second frame, and one for a second frame
  * that wasn't needed after all. */
 enum { OPEN_IN_THREAD_MAX = 4, ABANDONED_MAX = 3 };
-enum { KERNEL_SIGSET_BYTES = 8, SPARE_STACK_BYTES = 64 << 10 };
+enum { SPARE_STACK_BYTES = 64 << 10 };
 
 static bool guarding;
 static signal_action *_Atomic actions[NSIG];
@@ -36,16 +37,11 @@ static _Thread_local unsigned alternate_stack_uses;
 static _Thread_local unsigned open_handlers, open_since_switch;
 static unsigned abandoned;
 
-static void set_mask(int how, const sigset_t *set, sigset_t *old)
-{
-    NEXT(syscall)(SYS_rt_sigprocmask, how, set, old, KERNEL_SIGSET_BYTES);
-}
-
 static void take_lock(sigset_t *old_mask)
 {
     sigset_t all;
     sigfillset(&all);
-    set_mask(SIG_BLOCK, &all, old_mask);
+    signal_mask(SIG_BLOCK, &all, old_mask);
     for (pid_t self = getpid(); atomic_exchange(&lock, self) == self;)
         sched_yield();
 }
@@ -53,12 +49,14 @@ static void take_lock(sigset_t *old_mask)
 static void release_lock(const sigset_t *old_mask)
 {
     lock = 0;
-    set_mask(SIG_SETMASK, old_mask, NULL);
+    signal_mask(SIG_SETMASK, old_mask, NULL);
 }
 
 /* Without the zero, later dumps would have a summary and call costs of 0, or of 2^64. */
 static void switch_to(bool on)
 {
+    if (!instrumenting) /* so that it does switch, as the count will say */
+        CALLGRIND_START_INSTRUMENTATION;
     CALLGRIND_STOP_INSTRUMENTATION;
     VALGRIND_MONITOR_COMMAND("zero");
     if (on)
@@ -72,18 +70,14 @@ static void switch_to(bool on)
 
 static void empty_stacks(void)
 {
-    if (instrumenting)
-        return;
-    CALLGRIND_START_INSTRUMENTATION;
-    switch_to(false);
+    if (!instrumenting)
+        switch_to(false);
 }
 
 void handlers_switch_instrumentation(bool on)
 {
     sigset_t mask;
     take_lock(&mask);
-    if (!instrumenting) /* so that it does switch, as the count will say */
-        CALLGRIND_START_INSTRUMENTATION;
     switch_to(on);
     release_lock(&mask);
 }

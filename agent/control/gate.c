@@ -5,21 +5,15 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/self.h"
+#include "base/signal_mask.h"
 #include "callgrind/callgrind.h"
 #include "cpu/cpu.h"
 
-enum { PATIENCE_SECONDS = 120, PATIENCE_WHILE_LOADING_SECONDS = 3, KERNEL_SIGSET_BYTES = 8 };
+enum { PATIENCE_SECONDS = 120, PATIENCE_WHILE_LOADING_SECONDS = 3 };
 
 static struct lock lock;
 static _Atomic bool holder_is_loading;
 static _Thread_local bool holding;
-
-void signal_mask(int how, const sigset_t *set, sigset_t *old)
-{
-    if (old)
-        sigemptyset(old);
-    syscall(SYS_rt_sigprocmask, how, set, old, KERNEL_SIGSET_BYTES);
-}
 
 bool futex_wait(_Atomic int *word, int value, uint64_t deadline)
 {

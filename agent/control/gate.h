@@ -28,9 +28,6 @@ void gate_unlock(void);
 /* Says that the holder may be waiting for the loader, so that visitors give up sooner. */
 void gate_set_loading(bool loading);
 
-/* Like pthread_sigmask, but past the hooks. */
-void signal_mask(int how, const sigset_t *set, sigset_t *old);
-
 /* Sleeps while the word has this value. False once CLOCK_MONOTONIC has passed the deadline. */
 bool futex_wait(_Atomic int *word, int value, uint64_t deadline);
 void futex_wake(_Atomic int *word);

@@ -10,6 +10,7 @@ libprofagent_so_SOURCES += \
 	agent/base/process.c agent/base/process.h \
 	agent/base/recording.c agent/base/recording.h \
 	agent/base/settings.c agent/base/settings.h \
+	agent/base/signal_mask.h \
 	agent/base/text.c agent/base/text.h \
 	agent/control/client.c agent/control/client.h \
 	agent/control/commands.c agent/control/commands.h \

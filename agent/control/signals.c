@@ -13,6 +13,7 @@
 #include "base/process.h"
 #include "base/self.h"
 #include "base/settings.h"
+#include "base/signal_mask.h"
 #include "callgrind/callgrind.h"
 #include "control/commands.h"
 #include "control/control.h"

@@ -14,6 +14,7 @@
 #include "base/next.h"
 #include "base/note.h"
 #include "base/process.h"
+#include "base/signal_mask.h"
 #include "callgrind/callgrind.h"
 #include "control/control.h"
 #include "control/duties.h"

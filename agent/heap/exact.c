@@ -178,6 +178,7 @@ ALWAYS_INLINE bool uncount(void *block)
                           : uncount_entry(block, shadow_wide_entry(leaf, (uintptr_t)block));
 }
 
+/* tracker_freeing() for this mode alone. In a growing heap most frees come here. */
 static NO_INLINE void uncount_slowly(void *block)
 {
     struct live_block taken = shadow_take(block);

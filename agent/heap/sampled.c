@@ -111,10 +111,8 @@ void sampled_allocated(void *block, size_t size, struct caller caller)
 {
     if (!own.mean_gap)
         draw();
-    if (sampled_extent(size) <= sampled_countdown) {
-        sampled_countdown -= sampled_extent(size);
+    if (sampled_passes(size))
         return;
-    }
     uint64_t gap = own.mean_gap;
     draw();
     take_sample(block, size, gap, caller);

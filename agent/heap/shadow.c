@@ -75,8 +75,8 @@ static READS_RACILY bool is_half_full(const uint32_t *stretch)
 }
 
 /* A heap that has filled one huge page's worth of entries will fill the next too, and a huge page
- * costs a tenth of its small ones' faults. Only the slow path comes here, which a growing heap
- * takes often enough. */
+ * costs a tenth of its small ones' faults. Only the slow path comes here, so a heap that frees
+ * as it grows may keep small pages. */
 static void prepare_for_growth(struct shadow_leaf *leaf, uintptr_t address)
 {
     static _Atomic bool examined[1 << 12];
