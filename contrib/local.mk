@@ -1,5 +1,3 @@
-profctl_SOURCES += ctl/cmd/completion.c
-
 bashcompletiondir = $(datadir)/bash-completion/completions
 zshcompletiondir = $(datadir)/zsh/site-functions
 examplesdir = $(docdir)/examples

@@ -16,3 +16,10 @@ BENCH_FLAGS =
 
 bench: all
 	PROFCTL_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/main.py $(BENCH_FLAGS)
+
+soak: all
+	PROFCTL_SOAK=1 PROFCTL_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -m soak $(PYTEST_FLAGS) \
+		$(srcdir)/tests/integration
+
+include tests/unit/client.mk
+include tests/fuzz/local.mk

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyze/filter.h"
 #include "layout.h"
+#include "load/filter.h"
 #include "model/amount.h"
 #include "model/names.h"
 

@@ -13,5 +13,3 @@ endif
 if AARCH64
 libctl_a_SOURCES += ctl/attach/arch_aarch64.c ctl/attach/stub_aarch64.S
 endif
-
-profctl_SOURCES += ctl/cmd/attach.c ctl/cmd/detach.c

@@ -1,4 +1,6 @@
 libctl_a_SOURCES += \
+	ctl/base/file.c ctl/base/file.h \
+	ctl/base/lines.c ctl/base/lines.h \
 	ctl/base/memory.c ctl/base/memory.h \
 	ctl/base/message.c ctl/base/message.h \
-	ctl/cmd/command.c ctl/cmd/command.h
+	ctl/base/progress.c ctl/base/progress.h

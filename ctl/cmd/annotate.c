@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "analyze/functions.h"
-#include "cmd/reading.h"
+#include "cmd/input_flags.h"
 #include "model/amount.h"
 #include "model/stack.h"
 #include "write/listing.h"

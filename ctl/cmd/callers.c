@@ -2,7 +2,7 @@
 
 #include "analyze/functions.h"
 #include "analyze/neighbours.h"
-#include "cmd/reading.h"
+#include "cmd/input_flags.h"
 
 static void show_matches(struct output *output, struct measure measure, const bool *members)
 {

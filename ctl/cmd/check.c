@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "analyze/diff.h"
-#include "analyze/filter.h"
 #include "analyze/limits.h"
-#include "cmd/reading.h"
+#include "cmd/input_flags.h"
+#include "load/filter.h"
 #include "model/amount.h"
 
 enum { CULPRITS = 5 };

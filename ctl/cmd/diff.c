@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "analyze/diff.h"
-#include "cmd/reading.h"
+#include "cmd/input_flags.h"
 #include "model/amount.h"
 
 static const struct flag diff_flags[] = {

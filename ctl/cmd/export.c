@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "analyze/unfold.h"
-#include "cmd/reading.h"
+#include "cmd/input_flags.h"
 #include "timeline/trace.h"
 #include "write/export.h"
 #include "write/out_file.h"

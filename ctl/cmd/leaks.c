@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "analyze/leaks.h"
-#include "cmd/reading.h"
+#include "analyze/rule_files.h"
+#include "cmd/input_flags.h"
 #include "model/names.h"
-#include "read/rule_files.h"
 
 enum { FRAMES_IN_A_CELL = 4 };
 

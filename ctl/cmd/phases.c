@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cmd/reading.h"
+#include "cmd/input_flags.h"
 #include "timeline/phase_usage.h"
 
 /* A metric's column: its total in each phase, or NAN where its profiler did not run. */

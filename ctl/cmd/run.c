@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
+#include "cmd/agent_settings.h"
 #include "cmd/command.h"
-#include "cmd/settings.h"
 #include "protocol.h"
 #include "target/launch.h"
 

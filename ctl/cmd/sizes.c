@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "analyze/sizes.h"
-#include "cmd/reading.h"
+#include "cmd/input_flags.h"
 #include "model/amount.h"
 #include "model/names.h"
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cmd/reading.h"
+#include "cmd/input_flags.h"
 #include "timeline/usage.h"
 
 static const struct flag threads_flags[] = {

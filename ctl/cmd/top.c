@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "analyze/categories.h"
-#include "cmd/reading.h"
-#include "read/rule_files.h"
+#include "analyze/rule_files.h"
+#include "cmd/input_flags.h"
 
 enum { ROWS_AFTER_CATEGORIES = 10 };
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cmd/settings.h"
+#include "cmd/agent_settings.h"
 #include "cmd/targeting.h"
 
 static const struct flag start_flags[] = {

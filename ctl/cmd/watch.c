@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "cmd/reading.h"
+#include "cmd/input_flags.h"
 #include "cmd/targeting.h"
 #include "model/amount.h"
 #include "report/live.h"

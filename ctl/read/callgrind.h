@@ -2,7 +2,7 @@
  * callgrind_header.c those of the form "key: value". Cachegrind and Xdebug write subsets. */
 #pragma once
 
-#include "read/lines.h"
+#include "base/lines.h"
 #include "read/reader.h"
 
 enum name_space { NAMES_OBJECT, NAMES_FILE, NAMES_FUNCTION, NAME_SPACES };

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/lines.h"
 #include "model/stack.h"
-#include "read/lines.h"
 #include "read/reader.h"
 
 enum { HEADER_WORDS = 5, TRAILER_WORDS = 3, DEEPEST_STACK = 254 };

@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/lines.h"
 #include "model/names.h"
 #include "model/stack.h"
-#include "read/lines.h"
 #include "read/reader.h"
 
 struct header {

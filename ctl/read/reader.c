@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "read/lines.h"
+#include "base/lines.h"
 
 bool id_filter_admits(struct id_filter *filter, uint32_t id, const char *name)
 {

@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
+#include "base/lines.h"
 #include "model/profile.h"
-#include "read/lines.h"
 
 /* The user's choice of threads or processes. */
 struct id_filter {

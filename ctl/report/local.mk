@@ -1,5 +1,4 @@
 libctl_a_SOURCES += \
-	ctl/base/progress.c ctl/base/progress.h \
 	ctl/report/assets.c ctl/report/assets.h \
 	ctl/report/call_tree.c ctl/report/call_tree.h \
 	ctl/report/html.c ctl/report/html.h \
@@ -7,20 +6,7 @@ libctl_a_SOURCES += \
 	ctl/report/profile_data.c ctl/report/profile_data.h \
 	ctl/report/report_data.c ctl/report/report_data.h \
 	ctl/report/subject.c ctl/report/subject.h \
-	ctl/report/svg.c ctl/report/svg.h \
-	ctl/timeline/allocator.c ctl/timeline/allocator.h \
-	ctl/timeline/phase_usage.c ctl/timeline/phase_usage.h \
-	ctl/timeline/resident.c ctl/timeline/resident.h \
-	ctl/timeline/timeline.c ctl/timeline/timeline.h \
-	ctl/timeline/trace.c ctl/timeline/trace.h \
-	ctl/timeline/usage.c ctl/timeline/usage.h \
-	ctl/write/out_file.c ctl/write/out_file.h
-
-profctl_SOURCES += \
-	ctl/cmd/flame.c \
-	ctl/cmd/report.c \
-	ctl/cmd/threads.c \
-	ctl/cmd/watch.c
+	ctl/report/svg.c ctl/report/svg.h
 
 # For base64.
 profctl_LDADD += -lresolv

@@ -1,7 +1,7 @@
 /* What a picture is of: an input, and perhaps a baseline to set it against. */
 #pragma once
 
-#include "cmd/reading.h"
+#include "cmd/input_flags.h"
 
 struct subject {
     struct reading reading;

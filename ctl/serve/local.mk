@@ -1,4 +1,4 @@
-profctl_SOURCES += ctl/cmd/serve.c ctl/serve/launch.c
+profctl_SOURCES += ctl/serve/launch.c
 
 if CLIENT
 pkglibexec_PROGRAMS += profctl-serve

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "read/input.h"
+#include "load/input.h"
 #include "serve/sum.h"
 #include "write/export.h"
 

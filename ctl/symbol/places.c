@@ -18,7 +18,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "read/file.h"
+#include "base/file.h"
 
 const struct place *places_find(const struct places *places, uint64_t address)
 {

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "protocol.h"
-#include "target/link.h"
+#include "target/connection.h"
 #include "target/process.h"
 
 /* Bounds a walk up the process tree, which may change under it. */

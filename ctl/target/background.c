@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "model/intern.h"
+#include "target/connection.h"
 #include "target/folder.h"
-#include "target/link.h"
 #include "target/process.h"
 
 enum {

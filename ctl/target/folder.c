@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "layout.h"
-#include "symbol/save.h"
+#include "recording/saved_symbols.h"
 #include "target/target.h"
 
 /* Parts of a recording belong to other users. So all deletion goes by descriptor, and follows no

@@ -3,20 +3,11 @@ libctl_a_SOURCES += \
 	ctl/target/agents.c ctl/target/agents.h \
 	ctl/target/background.c ctl/target/background.h \
 	ctl/target/child.c ctl/target/child.h \
+	ctl/target/connection.c ctl/target/connection.h \
 	ctl/target/folder.c ctl/target/folder.h \
 	ctl/target/launch.c ctl/target/launch.h \
-	ctl/target/link.c ctl/target/link.h \
 	ctl/target/process.c ctl/target/process.h \
 	ctl/target/program.c ctl/target/program.h \
 	ctl/target/summary.c ctl/target/summary.h \
 	ctl/target/target.c ctl/target/target.h \
-	ctl/target/valgrind.c ctl/target/valgrind.h \
-	ctl/cmd/settings.c ctl/cmd/settings.h \
-	ctl/cmd/targeting.c ctl/cmd/targeting.h
-
-profctl_SOURCES += \
-	ctl/cmd/agent_path.c \
-	ctl/cmd/phase.c \
-	ctl/cmd/run.c \
-	ctl/cmd/status.c \
-	ctl/cmd/verbs.c
+	ctl/target/valgrind.c ctl/target/valgrind.h

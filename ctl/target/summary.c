@@ -7,7 +7,7 @@
 
 #include "model/amount.h"
 #include "model/intern.h"
-#include "read/recording.h"
+#include "recording/index.h"
 #include "target/folder.h"
 #include "target/target.h"
 

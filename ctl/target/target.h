@@ -1,7 +1,7 @@
 /* The processes that a verb is meant for, and sending it to all of them. */
 #pragma once
 
-#include "target/link.h"
+#include "target/connection.h"
 
 /* How long to wait for an answer that is only meant to help. */
 enum { STATUS_SECONDS = 5 };

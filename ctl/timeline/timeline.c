@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/progress.h"
 #include "model/amount.h"
 #include "protocol.h"
-#include "read/file.h"
 
 enum { FORMAT_VERSION = 1, BUCKETS_MAX = 1 << 16 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/quality.h"
-#include "read/input.h"
+#include "load/input.h"
 
 /* One process in one span. */
 struct timeline {

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "read/file.h"
-#include "read/lines.h"
+#include "base/file.h"
+#include "base/lines.h"
 #include "write/listing.h"
 
 enum { CONTEXT_LINES = 3, TAB_STOP = 8, SOURCE_SIZE_MAX = 64 << 20 };

@@ -7,11 +7,11 @@
 #include <string.h>
 
 #include "analyze/diff.h"
-#include "analyze/filter.h"
-#include "analyze/grouping.h"
-#include "analyze/overhead.h"
-#include "analyze/plumbing.h"
 #include "analyze/unfold.h"
+#include "load/filter.h"
+#include "load/grouping.h"
+#include "load/overhead.h"
+#include "load/plumbing.h"
 #include "model/names.h"
 #include "model/rewrite.h"
 #include "read/reader.h"

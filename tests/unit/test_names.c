@@ -7,7 +7,7 @@
 #include <string.h>
 
 #undef fail /* cmocka's; the client has a function of that name */
-#include "analyze/plumbing.h"
+#include "load/plumbing.h"
 #include "model/amount.h"
 #include "model/names.h"
 

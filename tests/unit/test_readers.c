@@ -11,7 +11,7 @@
 #include <string.h>
 
 #include "../fuzz/readers.h"
-#include "read/file.h"
+#include "base/file.h"
 
 enum { ROUNDS = 1500, SIZE_MAX_FUZZED = 1 << 16 };
 

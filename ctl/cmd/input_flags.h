@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/command.h"
-#include "read/input.h"
+#include "load/input.h"
 #include "write/table.h"
 
 extern const struct flag scope_flags[];    /* --phase, --pid */

@@ -1,6 +1,6 @@
 /* The file "saved" lists the parts whose addresses are done, so that the thousandth dump of a
  * recording costs no more than the first. */
-#include "symbol/save.h"
+#include "recording/saved_symbols.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,10 +9,10 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/file.h"
 #include "layout.h"
-#include "read/file.h"
 #include "read/reader.h"
-#include "read/recording.h"
+#include "recording/index.h"
 #include "symbol/symbolizer.h"
 
 /* A flush writes the same file again, with a later time. */

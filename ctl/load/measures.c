@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "read/input.h"
+#include "load/input.h"
 
 static const struct {
     const char *name, *profiler;

@@ -1,4 +1,4 @@
-#include "analyze/filter.h"
+#include "load/filter.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "target/link.h"
+#include "target/connection.h"
 
 #include <errno.h>
 #include <fcntl.h>

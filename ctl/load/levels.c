@@ -1,4 +1,4 @@
-#include "read/levels.h"
+#include "load/levels.h"
 
 #include <stdlib.h>
 

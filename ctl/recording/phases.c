@@ -1,7 +1,7 @@
 /* A span that a verb ended (dump or zero) decides its own fate. One that ended with its process
  * (exit or exec) shares the fate of the next verb in its family: in an ancestor, in an image that
  * an ancestor became by exec, or in a descendant, such as the daemon that it forked. */
-#include "read/phasing.h"
+#include "recording/phases.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Which phases, processes and threads of an input the user means. */
 #pragma once
 
-#include "read/input.h"
+#include "load/input.h"
 #include "read/reader.h"
 
 /* Sets the input's selected phases and processes. Returns 0, or -1 with a message. */

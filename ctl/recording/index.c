@@ -1,5 +1,5 @@
 /* Reads the lines of a recording's indexes. phasing.c then sorts the spans into phases. */
-#include "read/recording.h"
+#include "recording/index.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -7,11 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/lines.h"
 #include "layout.h"
 #include "model/intern.h"
-#include "read/file.h"
-#include "read/lines.h"
-#include "read/phasing.h"
+#include "recording/phases.h"
 
 struct index_reader {
     struct recording *recording;

@@ -1,4 +1,4 @@
-#include "cmd/reading.h"
+#include "cmd/input_flags.h"
 
 #include <stdlib.h>
 #include <string.h>

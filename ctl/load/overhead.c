@@ -1,4 +1,4 @@
-#include "analyze/overhead.h"
+#include "load/overhead.h"
 
 #include <math.h>
 #include <stdlib.h>

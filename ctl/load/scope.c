@@ -1,4 +1,4 @@
-#include "read/scope.h"
+#include "load/scope.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "read/lines.h"
+#include "base/lines.h"
 
 #include <string.h>
 

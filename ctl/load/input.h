@@ -7,10 +7,10 @@
 
 #include <jansson.h>
 
-#include "analyze/grouping.h"
+#include "load/grouping.h"
 #include "model/patterns.h"
 #include "model/profile.h"
-#include "read/recording.h"
+#include "recording/index.h"
 #include "symbol/symbolizer.h"
 
 /* What to load. All zeroes selects everything. Of several words in a list, any may match. */

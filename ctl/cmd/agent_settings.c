@@ -1,4 +1,4 @@
-#include "cmd/settings.h"
+#include "cmd/agent_settings.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "read/input.h"
+#include "load/input.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -8,14 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analyze/filter.h"
 #include "analyze/leaks.h"
-#include "analyze/overhead.h"
-#include "analyze/plumbing.h"
+#include "base/file.h"
 #include "base/progress.h"
-#include "read/file.h"
-#include "read/levels.h"
-#include "read/scope.h"
+#include "load/filter.h"
+#include "load/levels.h"
+#include "load/overhead.h"
+#include "load/plumbing.h"
+#include "load/scope.h"
 
 /* Makes one profile from one or more files. */
 struct loader {

@@ -1,10 +1,10 @@
-#include "read/rule_files.h"
+#include "analyze/rule_files.h"
 
 #include <string.h>
 #include <strings.h>
 
-#include "read/file.h"
-#include "read/lines.h"
+#include "base/file.h"
+#include "base/lines.h"
 
 static int read_rules(const char *path,
                       int (*read_rule)(const struct lines *, const char *, void *), void *rules)

@@ -1,7 +1,7 @@
 /* Sorts a recording's spans into phases. For recording.c alone. */
 #pragma once
 
-#include "read/recording.h"
+#include "recording/index.h"
 
 /* Fills in the phases, gives each span and part its own, and removes the discarded parts. */
 void recording_assign_phases(struct recording *recording);

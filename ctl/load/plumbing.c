@@ -1,4 +1,4 @@
-#include "analyze/plumbing.h"
+#include "load/plumbing.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

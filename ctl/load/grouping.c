@@ -1,4 +1,4 @@
-#include "analyze/grouping.h"
+#include "load/grouping.h"
 
 #include <stdlib.h>
 #include <string.h>

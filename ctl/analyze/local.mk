@@ -1,0 +1,16 @@
+libctl_a_SOURCES += \
+	ctl/analyze/categories.c ctl/analyze/categories.h \
+	ctl/analyze/causes.c ctl/analyze/causes.h \
+	ctl/analyze/diff.c ctl/analyze/diff.h \
+	ctl/analyze/functions.c ctl/analyze/functions.h \
+	ctl/analyze/graph.c ctl/analyze/graph.h \
+	ctl/analyze/inlining.c ctl/analyze/inlining.h \
+	ctl/analyze/leaks.c ctl/analyze/leaks.h \
+	ctl/analyze/limits.c ctl/analyze/limits.h \
+	ctl/analyze/neighbours.c ctl/analyze/neighbours.h \
+	ctl/analyze/noise.c ctl/analyze/noise.h \
+	ctl/analyze/positions.c ctl/analyze/positions.h \
+	ctl/analyze/quality.c ctl/analyze/quality.h \
+	ctl/analyze/rule_files.c ctl/analyze/rule_files.h \
+	ctl/analyze/sizes.c ctl/analyze/sizes.h \
+	ctl/analyze/unfold.c ctl/analyze/unfold.h

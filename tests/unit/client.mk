@@ -1,0 +1,11 @@
+if CLIENT
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/test_names tests/unit/test_readers
+tests_unit_test_names_SOURCES = tests/unit/test_names.c
+tests_unit_test_names_CPPFLAGS = $(CTL_CPPFLAGS)
+tests_unit_test_names_LDADD = $(CTL_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_readers_SOURCES = tests/unit/test_readers.c tests/fuzz/readers.c tests/fuzz/readers.h
+tests_unit_test_readers_CPPFLAGS = $(CTL_CPPFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'
+tests_unit_test_readers_LDADD = $(CTL_LIBS) $(CMOCKA_LIBS)
+endif
+endif
