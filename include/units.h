@@ -16,6 +16,6 @@ static const struct setting_unit size_units[] = {
     {"GiB", 1 << 30}, {"T", 1ULL << 40}, {"TB", 1ULL << 40}, {"TiB", 1ULL << 40}, {0}};
 
 /* In nanoseconds. */
-static const struct setting_unit time_units[] = {{"", 1000000000},     {"ms", 1000000},
-                                                 {"s", 1000000000},    {"m", 60000000000},
-                                                 {"h", 3600000000000}, {0}};
+static const struct setting_unit time_units[] = {
+    {"", 1000000000},  {"ns", 1},          {"us", 1000},         {"ms", 1000000},
+    {"s", 1000000000}, {"m", 60000000000}, {"h", 3600000000000}, {0}};

@@ -3,4 +3,5 @@ libctl_a_SOURCES += \
 	ctl/base/lines.c ctl/base/lines.h \
 	ctl/base/memory.c ctl/base/memory.h \
 	ctl/base/message.c ctl/base/message.h \
-	ctl/base/progress.c ctl/base/progress.h
+	ctl/base/progress.c ctl/base/progress.h \
+	ctl/base/units.c ctl/base/units.h

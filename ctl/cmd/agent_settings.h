@@ -1,10 +1,13 @@
-/* Checking the values that are handed on to the agent, so that a slip is refused before a launch.
- */
+/* The values that are handed on to the agent. The client checks them, so that a mistake is refused
+ * before a launch. */
 #pragma once
 
 #include "cmd/command.h"
 
-enum setting_kind { SETTING_HEAP, SETTING_HZ, SETTING_TIME, SETTING_SIZE };
+extern const struct range heap_mode_range, cpu_rate_range;
 
-/* Whether a flag has no value, or a good one. Reports a wrong call if not. */
-bool setting_check(const struct call *call, const char *flag, enum setting_kind kind);
+/* A value within heap_mode_range in the form that the agent reads, or NULL for NULL. Interned. */
+const char *heap_mode_setting(const char *mode);
+
+/* The same for a number, or NULL for 0. */
+const char *number_setting(double number, const char *suffix);

@@ -6,14 +6,23 @@
 #include "model/stack.h"
 #include "write/listing.h"
 
+static struct {
+    bool instructions;
+    const char *source_folder;
+} options;
+
 static const struct flag annotate_flags[] = {
-    {.name = "asm", .help = "show instructions; needs the binary, and objdump"},
-    {.name = "source-dir", .value = "DIR", .help = "look for source files under DIR first"},
+    {.name = "asm",
+     .help = "show instructions; needs the binary, and objdump",
+     .given = &options.instructions},
+    {.name = "source-dir",
+     .value = "DIR",
+     .help = "look for source files under DIR first",
+     .text = &options.source_folder},
     {0},
 };
 
 struct annotation {
-    const struct call *call;
     struct output *output;
     struct listing listing;
     double *node_self, *node_total;
@@ -25,8 +34,7 @@ static int add_function(struct annotation *annotation, const struct function_cos
     struct listing *listing = &annotation->listing;
     const struct profile *profile = listing->measure.profile;
     const struct metric *metric = listing->measure.metric;
-    bool by_address = call_has(annotation->call, "asm");
-    struct position_costs costs = (by_address ? costs_by_address : costs_by_line)(
+    struct position_costs costs = (options.instructions ? costs_by_address : costs_by_line)(
         profile, cost->function - profile->functions.items, annotation->node_self,
         annotation->node_total);
     /* A graph's recursive calls can overlap. */
@@ -35,7 +43,8 @@ static int add_function(struct annotation *annotation, const struct function_cos
             costs.items[i].total < cost->total ? costs.items[i].total : cost->total;
     listing->function = cost->function;
     listing->costs = &costs;
-    int result = by_address ? listing_add_instructions(listing) : listing_add_source(listing);
+    int result =
+        options.instructions ? listing_add_instructions(listing) : listing_add_source(listing);
     listing->costs = NULL;
     free(costs.items);
     if (result == 0 && listing->with_context) {
@@ -59,10 +68,9 @@ static int annotate(const struct call *call, struct output *output, const struct
     CLEANUP(table_free) struct table table = {.key = "rows"};
     struct sentences notes = {0};
     struct annotation annotation = {
-        call,
         output,
         .listing = {measure, .symbolizer = input->symbolizer,
-                    .source_folder = call_value(call, "source-dir"),
+                    .source_folder = options.source_folder,
                     .with_context = output_is_for_people(output), .table = &table, .notes = &notes},
         .node_self = tree_self_values(profile, measure.metric->values),
         .node_total = node_totals(measure),

@@ -1,5 +1,4 @@
 #include <glob.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,10 +10,14 @@
 #include "target/agent_path.h"
 #include "target/process.h"
 
+static struct {
+    const char *folder;
+    bool tree, force;
+} options;
+
 struct plan {
     const char *agent;
     struct late_request request;
-    bool force;
 };
 
 static bool has_agent(pid_t pid)
@@ -29,7 +32,7 @@ static int attach_one(const struct plan *plan, pid_t pid)
 {
     if (has_agent(pid))
         return fail("process %d has the agent already; see \"profctl status -p %d\"", pid, pid);
-    if (inject_agent(pid, plan->agent, &plan->request, plan->force) != 0)
+    if (inject_agent(pid, plan->agent, &plan->request, options.force) != 0)
         return -1;
     return destination_prepare(&plan->request, pid);
 }
@@ -72,19 +75,18 @@ static int report(pid_t pid)
 
 static int run(const struct call *call)
 {
-    const char *word = call->operands.items[0], *folder = call_value(call, "output");
-    char *end;
-    long pid = strtol(word, &end, 10);
-    if (*end || pid <= 0 || pid > INT_MAX)
+    const char *word = call->operands.items[0], *folder = options.folder;
+    pid_t pid = pid_parse(word);
+    if (!pid)
         return call_error(call, "expected a process id, not \"%s\"", word);
     if (folder && !*folder)
         return call_error(call, "-o takes a folder");
 
     AUTO_FREE char *agent = agent_path();
-    struct plan plan = {.agent = agent, .force = call_has(call, "force")};
-    if (!agent || destination_choose(&plan.request, (pid_t)pid, folder) != 0 ||
-        attach_one(&plan, (pid_t)pid) != 0 || report((pid_t)pid) != 0 ||
-        (call_has(call, "tree") && attach_descendants(&plan, (pid_t)pid) != 0))
+    struct plan plan = {.agent = agent};
+    if (!agent || destination_choose(&plan.request, pid, folder) != 0 ||
+        attach_one(&plan, pid) != 0 || report(pid) != 0 ||
+        (options.tree && attach_descendants(&plan, pid) != 0))
         return STATUS_FAILED;
     return STATUS_OK;
 }
@@ -93,9 +95,14 @@ static const struct flag flags[] = {
     {.name = "output",
      .letter = 'o',
      .value = "DIR",
-     .help = "record to this folder, or add to it (default profctl.PROGRAM.PID)"},
-    {.name = "tree", .help = "also attach to the descendants that it has now"},
-    {.name = "force", .help = "go ahead despite a seccomp filter or another mount namespace"},
+     .help = "record to this folder, or add to it (default profctl.PROGRAM.PID)",
+     .text = &options.folder},
+    {.name = "tree",
+     .help = "also attach to the descendants that it has now",
+     .given = &options.tree},
+    {.name = "force",
+     .help = "go ahead despite a seccomp filter or another mount namespace",
+     .given = &options.force},
     {0},
 };
 

@@ -9,9 +9,20 @@
 
 enum { CULPRITS = 5 };
 
+static struct {
+    struct word_list limits;
+    const char *baseline;
+} options;
+
 static const struct flag check_flags[] = {
-    {.name = "max", .value = "METRIC[:REGEX]=LIMIT", .help = "a limit; may be repeated"},
-    {.name = "baseline", .value = "BASE", .help = "the profile that a change is measured from"},
+    {.name = "max",
+     .value = "METRIC[:REGEX]=LIMIT",
+     .help = "a limit; may be repeated",
+     .words = &options.limits},
+    {.name = "baseline",
+     .value = "BASE",
+     .help = "the profile that a change is measured from",
+     .text = &options.baseline},
     {0},
 };
 
@@ -43,8 +54,8 @@ static void check_free(struct check *check)
 
 static int parse_limits(const struct call *call, struct check *check)
 {
-    size_t position = 0;
-    for (const char *text; (text = call_next(call, "max", &position));) {
+    for (size_t i = 0; i < options.limits.count; i++) {
+        const char *text = options.limits.items[i];
         struct verdict verdict = {.baseline = NAN};
         if (limit_parse(text, &verdict.limit) < 0)
             return STATUS_USAGE;
@@ -235,9 +246,8 @@ static int report(struct check *check)
 static int run_check(const struct call *call)
 {
     CLEANUP(check_free)
-    struct check check = {.path = call->operands.items[0],
-                          .base_path = call_value(call, "baseline")};
-    if (!check.base_path && (call_has(call, "base-phase") || call_has(call, "base-pid")))
+    struct check check = {.path = call->operands.items[0], .base_path = options.baseline};
+    if (!check.base_path && (reading_options.base_phases.count || reading_options.base_pids.count))
         check.base_path = check.path;
     if (reading_parse(call, &check.reading) != STATUS_OK || parse_limits(call, &check) != STATUS_OK)
         return STATUS_USAGE;

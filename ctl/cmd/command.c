@@ -10,7 +10,9 @@ enum { FLAGS_MAX = 64, OPERAND = 1, LONG_FLAG = 256, HELP_COLUMN = 30 };
 extern const struct command *const __start_commands[] __attribute__((weak));
 extern const struct command *const __stop_commands[] __attribute__((weak));
 
-static const struct flag help_flag = {.name = "help", .letter = 'h', .help = "show this help"};
+static bool wants_help;
+static const struct flag help_flag = {
+    .name = "help", .letter = 'h', .help = "show this help", .given = &wants_help};
 
 static int compare_commands(const void *left, const void *right)
 {
@@ -101,15 +103,45 @@ static void print_help(const struct command *command, const struct grammar *gram
     }
 }
 
-static bool is_choice(const char *choices, const char *value)
+/* The position of a value in "a|b|c", or -1. */
+static int find_choice(const char *choices, const char *value)
 {
-    for (const char *choice = choices; *choice;) {
-        size_t length = strcspn(choice, "|");
-        if (length == strlen(value) && memcmp(choice, value, length) == 0)
-            return true;
-        choice += length + (choice[length] != '\0');
+    for (int position = 0; *choices; position++) {
+        size_t length = strcspn(choices, "|");
+        if (length == strlen(value) && memcmp(choices, value, length) == 0)
+            return position;
+        choices += length + (choices[length] != '\0');
     }
-    return false;
+    return -1;
+}
+
+bool range_parse(const struct range *range, const char *text, double *number)
+{
+    return range->parse(text, number) && *number >= range->lowest && *number <= range->highest;
+}
+
+static int store(const struct call *call, const struct flag *flag, const char *value)
+{
+    if (flag->given)
+        *flag->given = true;
+    if (!value)
+        return STATUS_OK;
+    double number = 0;
+    int choice = flag->choices ? find_choice(flag->choices, value) : 0;
+    if (choice < 0 || (flag->range && !range_parse(flag->range, value, &number)))
+        return call_error(call, "--%s takes %s, not \"%s\"", flag->name,
+                          choice < 0 ? flag->choices : flag->range->expected, value);
+    if (flag->is_valid && !flag->is_valid(value))
+        return STATUS_USAGE;
+    if (flag->text)
+        *flag->text = value;
+    if (flag->words)
+        VECTOR_PUSH(*flag->words, value);
+    if (flag->choice)
+        *flag->choice = (unsigned)choice;
+    if (flag->number)
+        *flag->number = number;
+    return STATUS_OK;
 }
 
 static int parse(struct call *call, const struct grammar *grammar, int argc, char **argv)
@@ -131,10 +163,8 @@ static int parse(struct call *call, const struct grammar *grammar, int argc, cha
             return call_error(call, "there is no option -%c", optopt);
         else if (!flag)
             return call_error(call, "there is no option %s", argv[optind - 1]);
-        else if (flag->choices && optarg && !is_choice(flag->choices, optarg))
-            return call_error(call, "--%s takes %s, not \"%s\"", flag->name, flag->choices, optarg);
-        else
-            VECTOR_PUSH(call->flags, (struct given_flag){flag, optarg});
+        else if (store(call, flag, optarg) != STATUS_OK)
+            return STATUS_USAGE;
     }
     if (command->runs_program)
         call->program = argv + optind;
@@ -159,42 +189,17 @@ int command_run(const struct command *command, int argc, char **argv)
     struct grammar grammar;
     grammar_build(&grammar, command);
 
-    struct call call = {.command = command};
+    struct call call = {.command = command, .argv = argv};
     int status = parse(&call, &grammar, argc, argv);
-    if (status == STATUS_OK && call_has(&call, "help"))
+    if (status == STATUS_OK && wants_help)
         print_help(command, &grammar);
     else if (status == STATUS_OK)
         status = dispatch(&call);
-    free(call.flags.items);
+    for (size_t i = 0; i < grammar.count; i++)
+        if (grammar.flags[i]->words)
+            free(grammar.flags[i]->words->items);
     free(call.operands.items);
     return status;
-}
-
-bool call_has(const struct call *call, const char *flag)
-{
-    for (size_t i = 0; i < call->flags.count; i++)
-        if (strcmp(call->flags.items[i].flag->name, flag) == 0)
-            return true;
-    return false;
-}
-
-const char *call_next(const struct call *call, const char *flag, size_t *position)
-{
-    while (*position < call->flags.count) {
-        const struct given_flag *given = &call->flags.items[(*position)++];
-        if (given->value && strcmp(given->flag->name, flag) == 0)
-            return given->value;
-    }
-    return NULL;
-}
-
-const char *call_value(const struct call *call, const char *flag)
-{
-    const char *last = NULL;
-    size_t position = 0;
-    for (const char *value; (value = call_next(call, flag, &position));)
-        last = value;
-    return last;
 }
 
 int call_error(const struct call *call, const char *format, ...)

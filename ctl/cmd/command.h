@@ -1,7 +1,8 @@
 /* Commands and their flags.
  *
  * A command describes itself once, with COMMAND() in its own file. Dispatch, flag parsing, --help
- * and the shell completions all come from that description.
+ * and the shell completions all come from that description. Each flag points to the variables
+ * that receive it, and they are filled in before the command runs.
  */
 #pragma once
 
@@ -10,8 +11,17 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "base/units.h"
+#include "model/patterns.h"
 
 enum { STATUS_OK = 0, STATUS_FAILED = 1, STATUS_USAGE = 2 };
+
+/* The numbers that a flag accepts. */
+struct range {
+    bool (*parse)(const char *text, double *value); /* from base/units.h */
+    double lowest, highest;
+    const char *expected; /* completes "--flag takes ..." */
+};
 
 struct flag {
     const char *name;    /* the long form, without dashes; NULL ends a list */
@@ -20,6 +30,16 @@ struct flag {
     bool value_optional; /* as in --cpu[=HZ] */
     const char *choices; /* "a|b|c": the only values that it takes, or NULL */
     const char *help;
+
+    /* Where it goes: any of these. A flag that is not given leaves them as they are. */
+    bool *given;
+    const char **text;       /* the last value */
+    struct word_list *words; /* every value; freed when the command returns */
+    unsigned *choice;        /* the last value's position in `choices`; may point to an enum */
+    double *number;          /* the last value; needs a range */
+
+    const struct range *range;           /* refuses any other value */
+    bool (*is_valid)(const char *value); /* the same, but prints its own message */
 };
 
 enum command_group { GROUP_LAUNCH, GROUP_CONTROL, GROUP_READ, GROUP_SHOW, GROUP_SETUP };
@@ -40,15 +60,10 @@ struct command {
     int (*run)(const struct call *call); /* returns the exit status */
 };
 
-struct given_flag {
-    const struct flag *flag;
-    const char *value; /* NULL if it came without one */
-};
-
 /* A parsed command line. */
 struct call {
     const struct command *command;
-    VECTOR(struct given_flag) flags;
+    char **argv; /* as typed, from the command's name on */
     VECTOR(const char *) operands;
     char **program; /* for runs_program: not empty, and ends in NULL */
 };
@@ -66,13 +81,8 @@ const struct command *const *command_list(void);
 /* Parses the words after the command's name, and runs it. Returns the exit status. */
 int command_run(const struct command *command, int argc, char **argv);
 
-bool call_has(const struct call *call, const char *flag);
-
-/* The last value given to a flag, or NULL. */
-const char *call_value(const struct call *call, const char *flag);
-
-/* Each value of a repeated flag in turn, then NULL. Begin with *position at 0. */
-const char *call_next(const struct call *call, const char *flag, size_t *position);
+/* Whether the text is a number in the range. */
+bool range_parse(const struct range *range, const char *text, double *number);
 
 /* Reports a wrong call, points to --help, and returns STATUS_USAGE. */
 int call_error(const struct call *call, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -5,8 +5,14 @@
 #include "cmd/input_flags.h"
 #include "model/amount.h"
 
+static enum cost_order sort_order;
+
 static const struct flag diff_flags[] = {
-    {.name = "sort", .value = "COST", .choices = COST_ORDER_CHOICES, .help = "the cost to compare"},
+    {.name = "sort",
+     .value = "COST",
+     .choices = COST_ORDER_CHOICES,
+     .help = "the cost to compare",
+     .choice = &sort_order},
     {0},
 };
 
@@ -130,8 +136,8 @@ static int run_diff(const struct call *call)
     CLEANUP(reading_finish) struct reading reading;
     if (reading_parse(call, &reading) != STATUS_OK)
         return STATUS_USAGE;
-    if (call->operands.count == 1 && !call_has(call, "base-pid") &&
-        !(call_has(call, "base-phase") && call_has(call, "phase")))
+    if (call->operands.count == 1 && !reading_options.base_pids.count &&
+        !(reading_options.base_phases.count && reading.selection.phases.count))
         return call_error(call,
                           "expected BASE and NEW, or one INPUT with --base-phase and --phase");
     reading.selection.positions = reading.baseline.positions = true;
@@ -142,11 +148,10 @@ static int run_diff(const struct call *call)
         base ? input_load(call->operands.items[call->operands.count - 1], &reading.selection)
              : NULL;
     CLEANUP(sections_free) struct sections sections = {0};
-    enum cost_order order = call_choice(call, "sort", COST_ORDER_CHOICES);
-    if (!input || compare(base, input, &reading.selection.metrics, order, &sections) < 0)
+    if (!input || compare(base, input, &reading.selection.metrics, sort_order, &sections) < 0)
         return STATUS_FAILED;
     for (size_t i = 0; i < sections.count; i++)
-        show(&reading, &sections.items[i], order);
+        show(&reading, &sections.items[i], sort_order);
     return STATUS_OK;
 }
 

@@ -9,12 +9,24 @@
 enum target { TO_PPROF, TO_CALLGRIND, TO_FOLDED, TO_SPEEDSCOPE, TO_TRACE };
 #define TARGET_CHOICES "pprof|callgrind|folded|speedscope|trace"
 
+static struct {
+    enum target target;
+    bool has_target;
+    const char *destination;
+} options;
+
 static const struct flag export_flags[] = {
-    {.name = "to", .value = "FORMAT", .choices = TARGET_CHOICES, .help = "the format"},
+    {.name = "to",
+     .value = "FORMAT",
+     .choices = TARGET_CHOICES,
+     .help = "the format",
+     .choice = &options.target,
+     .given = &options.has_target},
     {.name = "output",
      .letter = 'o',
      .value = "FILE",
-     .help = "where to write; - is standard output"},
+     .help = "where to write; - is standard output",
+     .text = &options.destination},
     {0},
 };
 
@@ -76,15 +88,15 @@ static int run_export(const struct call *call)
     CLEANUP(reading_finish) struct reading reading;
     if (reading_parse(call, &reading) != STATUS_OK)
         return STATUS_USAGE;
-    const char *path = call->operands.items[0], *destination = call_value(call, "output");
-    if (!call_has(call, "to") || !destination)
+    const char *path = call->operands.items[0], *destination = options.destination;
+    if (!options.has_target || !destination)
         return call_error(call, "expected --to FORMAT and -o FILE");
     if (reading.selection.metrics.count > 1)
         return call_error(call, "--metric takes one metric here");
     if (out_file_check(destination, path) < 0)
         return STATUS_FAILED;
     reading.selection.positions = true;
-    enum target target = call_choice(call, "to", TARGET_CHOICES);
+    enum target target = options.target;
     int result = target == TO_TRACE ? export_trace(path, &reading.selection, destination)
                                     : export_profile(path, &reading.selection, target, destination);
     return result == 0 ? STATUS_OK : STATUS_FAILED;

@@ -5,26 +5,31 @@
 #include "report/svg.h"
 #include "write/out_file.h"
 
-enum { WIDTH_DEFAULT = 1200, WIDTH_MIN = 200, WIDTH_MAX = 20000 };
+static struct {
+    const char *output, *title;
+    double width;
+} options = {.width = 1200};
+
+static const struct range width_range = {units_parse_whole, 200, 20000,
+                                         "a number from 200 to 20000"};
 
 static const struct flag flame_flags[] = {
-    {.name = "output", .letter = 'o', .value = "FILE", .help = "the SVG file to write, or -"},
-    {.name = "title", .value = "TEXT", .help = "the heading (default: the program and the metric)"},
-    {.name = "width", .value = "PIXELS", .help = "the picture's width (default: 1200)"},
+    {.name = "output",
+     .letter = 'o',
+     .value = "FILE",
+     .help = "the SVG file to write, or -",
+     .text = &options.output},
+    {.name = "title",
+     .value = "TEXT",
+     .help = "the heading (default: the program and the metric)",
+     .text = &options.title},
+    {.name = "width",
+     .value = "PIXELS",
+     .help = "the picture's width (default: 1200)",
+     .number = &options.width,
+     .range = &width_range},
     {0},
 };
-
-static int parse_width(const struct call *call, int *width)
-{
-    const char *text = call_value(call, "width");
-    char *rest = "";
-    long pixels = text ? strtol(text, &rest, 10) : WIDTH_DEFAULT;
-    if (*rest || pixels < WIDTH_MIN || pixels > WIDTH_MAX)
-        return call_error(call, "--width takes a number from %d to %d, not \"%s\"", WIDTH_MIN,
-                          WIDTH_MAX, text);
-    *width = (int)pixels;
-    return STATUS_OK;
-}
 
 static const char *default_title(const struct subject *subject, struct measure measure)
 {
@@ -34,12 +39,11 @@ static const char *default_title(const struct subject *subject, struct measure m
 }
 
 /* Gives the flame its measures, as stacks, and its words. */
-static int prepare(const struct call *call, struct subject *subject, struct flame *flame)
+static int prepare(struct subject *subject, struct flame *flame)
 {
     struct measure after = subject->measures.items[0];
     const char *metric = after.metric->name;
-    const char *title = call_value(call, "title");
-    flame->title = title ? intern(title) : default_title(subject, after);
+    flame->title = options.title ? intern(options.title) : default_title(subject, after);
     if (after.metric->kind == METRIC_CALLS)
         return fail("callers don't inherit \"%s\", so it has no flame graph; see \"profctl top\"",
                     metric);
@@ -74,17 +78,14 @@ static int draw(const char *path, const struct flame *flame)
 
 static int run_flame(const struct call *call)
 {
-    struct flame flame = {0};
-    if (parse_width(call, &flame.width) != STATUS_OK)
-        return STATUS_USAGE;
+    struct flame flame = {.width = (int)options.width};
     CLEANUP(subject_free) struct subject subject;
-    int status = subject_load(call, &subject);
+    int status = subject_load(call, options.output, &subject);
     if (status != STATUS_OK)
         return status;
     if (subject.reading.selection.metrics.count > 1)
         return call_error(call, "a flame graph shows one metric");
-    bool drawn =
-        prepare(call, &subject, &flame) == 0 && draw(call_value(call, "output"), &flame) == 0;
+    bool drawn = prepare(&subject, &flame) == 0 && draw(options.output, &flame) == 0;
     free(flame.notes.items);
     return drawn ? STATUS_OK : STATUS_FAILED;
 }

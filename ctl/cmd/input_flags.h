@@ -10,6 +10,60 @@ extern const struct flag reading_flags[];  /* --metric, --thread, --focus, --by,
 extern const struct flag baseline_flags[]; /* --base-phase, --base-pid, --base-per */
 extern const struct flag table_flags[];    /* -n, --format, --json */
 
+/* What those flags are bound to. Most commands need only reading_parse(). */
+struct reading_options {
+    struct selection selection; /* its metrics are still lists with commas */
+    struct word_list base_phases, base_pids;
+    double base_per, rows;
+    bool has_rows, json;
+    enum format format;
+};
+extern struct reading_options reading_options;
+extern const struct range whole_range, work_range;
+
+/* The flags that a command may also list singly. */
+#define FLAG_THREAD                                                                         \
+    {                                                                                       \
+        .name = "thread", .value = "TID|NAME", .help = "only this thread; may be repeated", \
+        .words = &reading_options.selection.threads                                         \
+    }
+#define FLAG_FOCUS                                                                        \
+    {                                                                                     \
+        .name = "focus", .value = "REGEX", .help = "only cost under a matching function", \
+        .words = &reading_options.selection.focus, .is_valid = pattern_is_valid           \
+    }
+#define FLAG_IGNORE                                                                      \
+    {                                                                                    \
+        .name = "ignore", .value = "REGEX", .help = "no cost under a matching function", \
+        .words = &reading_options.selection.ignore, .is_valid = pattern_is_valid         \
+    }
+#define FLAG_PER                                                                          \
+    {                                                                                     \
+        .name = "per", .value = "N", .help = "divide by the work done, such as requests", \
+        .number = &reading_options.selection.per, .range = &work_range                    \
+    }
+#define FLAG_BY                                                                              \
+    {                                                                                        \
+        .name = "by", .value = "WHAT", .choices = GROUPING_CHOICES, .help = "what a row is", \
+        .choice = &reading_options.selection.by                                              \
+    }
+#define FLAG_ALLOC_FN                                                               \
+    {                                                                               \
+        .name = "alloc-fn", .value = "REGEX",                                       \
+        .help = "charge these functions' allocations to callers",                   \
+        .words = &reading_options.selection.alloc_fns, .is_valid = pattern_is_valid \
+    }
+#define FLAG_RAW_FRAMES                                                                           \
+    {                                                                                             \
+        .name = "raw-frames", .help = "charge allocations to the direct caller of malloc or new", \
+        .given = &reading_options.selection.raw_frames                                            \
+    }
+#define FLAG_SYSROOT                                                                              \
+    {                                                                                             \
+        .name = "sysroot", .value = "DIR", .help = "look for binaries and debug files under DIR", \
+        .text = &reading_options.selection.sysroot                                                \
+    }
+
 /* A command's parsed flags. Those that it doesn't list keep their defaults. */
 struct reading {
     struct selection selection;
@@ -26,12 +80,6 @@ int reading_parse(const struct call *call, struct reading *reading);
 
 /* Finishes the output, and frees the rest. */
 void reading_finish(struct reading *reading);
-
-/* Every value of a repeated flag. The caller frees the items. */
-struct word_list call_words(const struct call *call, const char *flag);
-
-/* The position of a flag's value in "a|b|c"; 0 if it was not given. */
-int call_choice(const struct call *call, const char *flag, const char *choices);
 
 /* "allocs: 1,200 in total" */
 const char *measure_title(struct measure measure) NEVER_NULL;

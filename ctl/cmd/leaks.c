@@ -9,10 +9,13 @@
 
 enum { FRAMES_IN_A_CELL = 4 };
 
+static struct word_list suppression_files;
+
 static const struct flag leaks_flags[] = {
     {.name = "suppressions",
      .value = "FILE",
-     .help = "leave out what a LeakSanitizer file names; may be repeated"},
+     .help = "leave out what a LeakSanitizer file names; may be repeated",
+     .words = &suppression_files},
     {0},
 };
 
@@ -94,9 +97,8 @@ static int run_leaks(const struct call *call)
     if (metrics->count > 1 ||
         (strcmp(metrics->items[0], "live") != 0 && strcmp(metrics->items[0], "live-blocks") != 0))
         return call_error(call, "--metric takes live or live-blocks here");
-    size_t position = 0;
-    for (const char *path; (path = call_next(call, "suppressions", &position));)
-        if (read_suppression_file(path, &reading.selection.suppressions) < 0)
+    for (size_t i = 0; i < suppression_files.count; i++)
+        if (read_suppression_file(suppression_files.items[i], &reading.selection.suppressions) < 0)
             return STATUS_FAILED;
 
     CLEANUP(input_cleanup)

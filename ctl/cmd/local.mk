@@ -21,7 +21,7 @@ profctl_SOURCES += \
 	ctl/cmd/phases.c \
 	ctl/cmd/report.c \
 	ctl/cmd/run.c \
-	ctl/cmd/serve.c \
+	ctl/cmd/serve.c ctl/cmd/serve.h ctl/cmd/serve_exec.c \
 	ctl/cmd/sizes.c \
 	ctl/cmd/status.c \
 	ctl/cmd/threads.c \

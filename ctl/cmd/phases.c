@@ -126,7 +126,7 @@ static int run_phases(const struct call *call)
     if (reading_parse(call, &reading) != STATUS_OK)
         return STATUS_USAGE;
     reading.selection.totals_only = true;
-    if (!call_has(call, "rows"))
+    if (!reading_options.has_rows)
         reading.output.rows = SIZE_MAX;
     CLEANUP(input_cleanup)
     struct input *input = input_load(call->operands.items[0], &reading.selection);

@@ -2,19 +2,24 @@
 #include "report/report_data.h"
 #include "write/out_file.h"
 
+static const char *path;
+
 static const struct flag report_flags[] = {
-    {.name = "output", .letter = 'o', .value = "FILE", .help = "the HTML file to write, or -"},
+    {.name = "output",
+     .letter = 'o',
+     .value = "FILE",
+     .help = "the HTML file to write, or -",
+     .text = &path},
     {0},
 };
 
 static int run_report(const struct call *call)
 {
     CLEANUP(subject_free) struct subject subject;
-    int status = subject_load(call, &subject);
+    int status = subject_load(call, path, &subject);
     if (status != STATUS_OK)
         return status;
     json_auto_t *data = report_data(&subject);
-    const char *path = call_value(call, "output");
     FILE *stream = data ? out_file_open(path) : NULL;
     if (!stream)
         return STATUS_FAILED;

@@ -5,45 +5,74 @@
 #include "protocol.h"
 #include "target/launch.h"
 
+static struct launch launch;
+static struct {
+    const char *heap_mode;
+    double cpu_hz, dump_every, dump_at_live;
+} options;
+
+static const struct range period_range = {units_parse_duration, 1e7, 1e18,
+                                          "a time of 10ms or more, such as 10s, 5m or 1h"};
+static const struct range live_range = {units_parse_size, 1, 0x1p62, "a size such as 512M or 2G"};
+
 static const struct flag run_flags[] = {
     {.name = "output",
      .letter = 'o',
      .value = "DIR",
-     .help = "the recording's folder (default profctl.PROGRAM.PID)"},
-    {.name = "replace", .help = "delete the recording that the folder already holds"},
+     .help = "the recording's folder (default profctl.PROGRAM.PID)",
+     .text = &launch.folder},
+    {.name = "replace",
+     .help = "delete the recording that the folder already holds",
+     .given = &launch.replace},
     {.name = "heap",
      .value = "MODE",
      .value_optional = true,
-     .help = "track the heap: exact, sampled, or a sampling gap such as 256K"},
+     .help = "track the heap: exact, sampled, or a sampling gap such as 256K",
+     .given = &launch.heap,
+     .text = &options.heap_mode,
+     .range = &heap_mode_range},
     {.name = "cpu",
      .value = "HZ",
      .value_optional = true,
-     .help = "sample the CPU, by default 100 times a second"},
-    {.name = "callgrind", .help = "run under valgrind's callgrind"},
-    {.name = "callgrind-opt", .value = "OPT", .help = "one more valgrind option; may be repeated"},
-    {.name = "paused", .help = "select the profilers, but wait for \"profctl start\""},
-    {.name = "background", .help = "print the pid once the agent answers, and return"},
-    {.name = "dump-every", .value = "TIME", .help = "end a phase at this interval, such as 10s"},
+     .help = "sample the CPU, by default 100 times a second",
+     .given = &launch.cpu,
+     .number = &options.cpu_hz,
+     .range = &cpu_rate_range},
+    {.name = "callgrind", .help = "run under valgrind's callgrind", .given = &launch.callgrind},
+    {.name = "callgrind-opt",
+     .value = "OPT",
+     .help = "one more valgrind option; may be repeated",
+     .given = &launch.callgrind,
+     .words = &launch.valgrind_options},
+    {.name = "paused",
+     .help = "select the profilers, but wait for \"profctl start\"",
+     .given = &launch.paused},
+    {.name = "background",
+     .help = "print the pid once the agent answers, and return",
+     .given = &launch.background},
+    {.name = "dump-every",
+     .value = "TIME",
+     .help = "end a phase at this interval, such as 10s",
+     .number = &options.dump_every,
+     .range = &period_range},
     {.name = "dump-at-live",
      .value = "SIZE",
-     .help = "end a phase when the live heap reaches this size, such as 2G"},
+     .help = "end a phase when the live heap reaches this size, such as 2G",
+     .number = &options.dump_at_live,
+     .range = &live_range},
     {0},
 };
 
-static int check(const struct call *call, const struct launch *launch)
+static int check(const struct call *call)
 {
-    if (!setting_check(call, "heap", SETTING_HEAP) || !setting_check(call, "cpu", SETTING_HZ) ||
-        !setting_check(call, "dump-every", SETTING_TIME) ||
-        !setting_check(call, "dump-at-live", SETTING_SIZE))
-        return STATUS_USAGE;
-    if (launch->folder && !launch->folder[0])
+    if (launch.folder && !launch.folder[0])
         return call_error(call, "-o needs the name of a folder");
-    if (launch->callgrind && launch->cpu)
+    if (launch.callgrind && launch.cpu)
         return call_error(call, "--cpu would measure valgrind; use it or --callgrind, not both");
-    if (launch->dump_at_live && !launch->heap)
+    if (launch.dump_at_live && !launch.heap)
         return call_error(call, "--dump-at-live needs the heap tracker; add --heap");
-    for (size_t i = 0; i < launch->valgrind_options.count; i++)
-        if (launch->valgrind_options.items[i][0] != '-')
+    for (size_t i = 0; i < launch.valgrind_options.count; i++)
+        if (launch.valgrind_options.items[i][0] != '-')
             return call_error(call, "--callgrind-opt takes an option such as --cache-sim=yes");
     return STATUS_OK;
 }
@@ -51,35 +80,18 @@ static int check(const struct call *call, const struct launch *launch)
 static int run(const struct call *call)
 {
     const char *folder = getenv(ENV_DIR);
-    struct launch launch = {
-        .program = call->program,
-        .folder = call_has(call, "output") ? call_value(call, "output")
-                  : folder && folder[0]    ? folder
-                                           : NULL,
-        .replace = call_has(call, "replace"),
-        .background = call_has(call, "background"),
-        .heap = call_has(call, "heap"),
-        .cpu = call_has(call, "cpu"),
-        .callgrind = call_has(call, "callgrind") || call_has(call, "callgrind-opt"),
-        .paused = call_has(call, "paused"),
-        .heap_mode = call_value(call, "heap"),
-        .cpu_hz = call_value(call, "cpu"),
-        .dump_every = call_value(call, "dump-every"),
-        .dump_at_live = call_value(call, "dump-at-live"),
-    };
+    if (!launch.folder && folder && folder[0])
+        launch.folder = folder;
+    launch.program = call->program;
+    launch.heap_mode = heap_mode_setting(options.heap_mode);
+    launch.cpu_hz = number_setting(options.cpu_hz, "");
+    launch.dump_every = number_setting(options.dump_every / 1e6, "ms");
+    launch.dump_at_live = number_setting(options.dump_at_live, "");
     if (!launch.heap && !launch.cpu && !launch.callgrind)
         launch.heap = launch.cpu = true;
     /* Instrumentation would make a server's start-up and warm-up many times slower. */
     launch.paused |= launch.callgrind && launch.background;
-    size_t position = 0;
-    for (const char *option; (option = call_next(call, "callgrind-opt", &position));)
-        VECTOR_PUSH(launch.valgrind_options, option);
-
-    int status = check(call, &launch);
-    if (status == STATUS_OK)
-        status = launch_run(&launch);
-    free(launch.valgrind_options.items);
-    return status;
+    return check(call) == STATUS_OK ? launch_run(&launch) : STATUS_USAGE;
 }
 
 COMMAND(run) = {

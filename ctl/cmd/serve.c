@@ -1,9 +1,20 @@
-#include "serve/serve.h"
+#include "cmd/serve.h"
 #include "cmd/targeting.h"
 
+struct serve_options serve_options = {.address = "127.0.0.1", .port = 6060};
+
+static const struct range port_range = {units_parse_whole, 0, 65535, "a number up to 65535"};
+
 static const struct flag flags[] = {
-    {.name = "port", .value = "PORT", .help = "listen on this port; 0 picks one (default 6060)"},
-    {.name = "address", .value = "IP", .help = "listen on this address (default 127.0.0.1)"},
+    {.name = "port",
+     .value = "PORT",
+     .help = "listen on this port; 0 picks one (default 6060)",
+     .number = &serve_options.port,
+     .range = &port_range},
+    {.name = "address",
+     .value = "IP",
+     .help = "listen on this address (default 127.0.0.1)",
+     .text = &serve_options.address},
     {0},
 };
 

@@ -71,7 +71,7 @@ static int run_sizes(const struct call *call)
         return STATUS_USAGE;
     if (reading.selection.metrics.count == 0)
         VECTOR_PUSH(reading.selection.metrics, "allocs");
-    if (!call_has(call, "rows"))
+    if (!reading_options.has_rows)
         reading.output.rows = SIZE_MAX;
     CLEANUP(input_cleanup)
     struct input *input = input_load(call->operands.items[0], &reading.selection);

@@ -8,7 +8,9 @@
 
 enum { NAME_WIDTH = 24 };
 
-static const struct flag json_flags[] = {{.name = "json", .help = "print JSON"}, {0}};
+static bool as_json;
+static const struct flag json_flags[] = {{.name = "json", .help = "print JSON", .given = &as_json},
+                                         {0}};
 
 typedef void show_process(const struct agent *agent, const struct reply *reply);
 
@@ -96,8 +98,7 @@ static json_t *describe(const struct agent *agent, const struct reply *reply)
 }
 
 /* Returns how many failed to answer. `complain` names them on standard error. */
-static size_t survey(const struct call *call, const agent_list *agents, double timeout,
-                     show_process *show, bool complain)
+static size_t survey(const agent_list *agents, double timeout, show_process *show, bool complain)
 {
     AUTO_FREE struct reply *replies = xcalloc(agents->count, sizeof(*replies));
     link_ask_all(agents->items, agents->count, "status", timeout, replies);
@@ -107,14 +108,14 @@ static size_t survey(const struct call *call, const agent_list *agents, double t
         const struct agent *agent = &agents->items[i];
         if (replies[i].error && complain && (!replies[i].gone || i == 0))
             failures += link_report(agent, &replies[i]) != 0;
-        if (!replies[i].gone && call_has(call, "json"))
+        if (!replies[i].gone && as_json)
             json_array_append_new(json_object_get(document, "processes"),
                                   describe(agent, &replies[i]));
         else if (!replies[i].gone)
             show(agent, &replies[i]);
         reply_free(&replies[i]);
     }
-    if (call_has(call, "json")) {
+    if (as_json) {
         json_dumpf(document, stdout, JSON_INDENT(2));
         putchar('\n');
     }
@@ -123,12 +124,13 @@ static size_t survey(const struct call *call, const agent_list *agents, double t
 
 static int list(const struct call *call)
 {
+    (void)call;
     CLEANUP(agents_free) agent_list agents = agents_find();
-    if (!call_has(call, "json") && agents.count == 0)
+    if (!as_json && agents.count == 0)
         fputs("profctl: no profiled process is running\n", stderr);
-    else if (!call_has(call, "json"))
+    else if (!as_json)
         printf("%7s  %-*s %-15s %s\n", "PID", NAME_WIDTH, "NAME", "RUNNING", "RECORDING");
-    survey(call, &agents, STATUS_SECONDS, show_row, false);
+    survey(&agents, STATUS_SECONDS, show_row, false);
     return STATUS_OK;
 }
 
@@ -149,8 +151,7 @@ static int status(const struct call *call)
     int result = target_from_call(call, &target);
     if (result != STATUS_OK)
         return result;
-    size_t failures =
-        survey(call, &target.agents, target.selector.timeout_seconds, show_status, true);
+    size_t failures = survey(&target.agents, target.selector.timeout_seconds, show_status, true);
     target_free(&target);
     return failures ? STATUS_FAILED : STATUS_OK;
 }

@@ -1,6 +1,7 @@
 #include "cmd/targeting.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -9,34 +10,51 @@
 #include "model/intern.h"
 #include "target/folder.h"
 
+static struct {
+    const char *pid, *name;
+    bool only;
+    double timeout;
+} options = {.timeout = 1e9 * LINK_TIMEOUT_SECONDS};
+
+static const struct range timeout_range = {units_parse_duration, 1, INFINITY,
+                                           "a number of seconds"};
+
 const struct flag target_flags[] = {
-    {.name = "pid", .letter = 'p', .value = "PID", .help = "the process with this id"},
-    {.name = "name", .letter = 'n', .value = "NAME", .help = "the process with this name"},
-    {.name = "only", .help = "leave out its descendants"},
-    {.name = "timeout", .value = "SECONDS", .help = "wait this long for an answer (default 60)"},
+    {.name = "pid",
+     .letter = 'p',
+     .value = "PID",
+     .help = "the process with this id",
+     .text = &options.pid},
+    {.name = "name",
+     .letter = 'n',
+     .value = "NAME",
+     .help = "the process with this name",
+     .text = &options.name},
+    {.name = "only", .help = "leave out its descendants", .given = &options.only},
+    {.name = "timeout",
+     .value = "SECONDS",
+     .help = "wait this long for an answer (default 60)",
+     .number = &options.timeout,
+     .range = &timeout_range},
     {0},
 };
 
+pid_t pid_parse(const char *text)
+{
+    double number;
+    return units_parse_whole(text, &number) && number <= INT_MAX ? (pid_t)number : 0;
+}
+
 int target_from_call(const struct call *call, struct target *target)
 {
-    struct selector selector = {.name = call_value(call, "name"),
-                                .only = call_has(call, "only"),
-                                .timeout_seconds = LINK_TIMEOUT_SECONDS};
-    const char *pid = call_value(call, "pid"), *timeout = call_value(call, "timeout");
-    char *end;
-    if (pid && selector.name)
+    struct selector selector = {.pid = options.pid ? pid_parse(options.pid) : 0,
+                                .name = options.name,
+                                .only = options.only,
+                                .timeout_seconds = options.timeout / 1e9};
+    if (options.pid && options.name)
         return call_error(call, "give -p or -n, not both");
-    if (pid) {
-        long number = strtol(pid, &end, 10);
-        if (*end || number <= 0 || number > INT_MAX)
-            return call_error(call, "-p takes a process id, not \"%s\"", pid);
-        selector.pid = (pid_t)number;
-    }
-    if (timeout) {
-        selector.timeout_seconds = strtod(timeout, &end);
-        if ((*end && strcmp(end, "s") != 0) || !(selector.timeout_seconds > 0))
-            return call_error(call, "--timeout takes a number of seconds, not \"%s\"", timeout);
-    }
+    if (options.pid && !selector.pid)
+        return call_error(call, "-p takes a process id, not \"%s\"", options.pid);
     return target_find(&selector, target) == 0 ? STATUS_OK : STATUS_FAILED;
 }
 

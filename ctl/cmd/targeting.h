@@ -8,6 +8,9 @@
 /* -p, -n, --only and --timeout. */
 extern const struct flag target_flags[];
 
+/* Returns 0 if the text is no process id. */
+pid_t pid_parse(const char *text);
+
 /* Finds the processes that those flags name. Free the target only after STATUS_OK. */
 int target_from_call(const struct call *call, struct target *target);
 

@@ -5,11 +5,15 @@
 #include "cmd/input_flags.h"
 #include "timeline/usage.h"
 
+static bool by_phase;
+
 static const struct flag threads_flags[] = {
-    {.name = "each-phase", .help = "a row for each thread in each phase, instead of their sums"},
-    {.name = "thread", .value = "TID|NAME", .help = "only this thread; may be repeated"},
-    {.name = "per", .value = "N", .help = "divide by the work done, such as requests"},
-    {.name = "sysroot", .value = "DIR", .help = "look for binaries and debug files under DIR"},
+    {.name = "each-phase",
+     .help = "a row for each thread in each phase, instead of their sums",
+     .given = &by_phase},
+    FLAG_THREAD,
+    FLAG_PER,
+    FLAG_SYSROOT,
     {0},
 };
 
@@ -107,7 +111,7 @@ static int run_threads(const struct call *call)
         return STATUS_FAILED;
     CLEANUP(usages_free) struct usages usages;
     usages_compute(input, &reading.selection, &timelines, &usages);
-    show(&reading, input->recording, &usages, call_has(call, "each-phase"));
+    show(&reading, input->recording, &usages, by_phase);
     return STATUS_OK;
 }
 

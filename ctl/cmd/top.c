@@ -8,12 +8,25 @@
 
 enum { ROWS_AFTER_CATEGORIES = 10 };
 
+static struct {
+    enum cost_order order;
+    struct word_list categories, category_files;
+} options;
+
 static const struct flag top_flags[] = {
-    {.name = "sort", .value = "COST", .choices = COST_ORDER_CHOICES, .help = "what to sort by"},
+    {.name = "sort",
+     .value = "COST",
+     .choices = COST_ORDER_CHOICES,
+     .help = "what to sort by",
+     .choice = &options.order},
     {.name = "category",
      .value = "NAME=REGEX",
-     .help = "add up a part of the program; may be repeated"},
-    {.name = "categories", .value = "FILE", .help = "read categories from a file, one a line"},
+     .help = "add up a part of the program; may be repeated",
+     .words = &options.categories},
+    {.name = "categories",
+     .value = "FILE",
+     .help = "read categories from a file, one a line",
+     .words = &options.category_files},
     {0},
 };
 
@@ -104,11 +117,11 @@ static void show_functions(struct output *output, struct measure measure, struct
     output_table(output, table);
 }
 
-static void show(const struct call *call, struct reading *reading, struct measure measure,
+static void show(struct reading *reading, struct measure measure,
                  const struct category_rules *rules)
 {
     struct output *output = &reading->output;
-    enum cost_order order = call_choice(call, "sort", COST_ORDER_CHOICES);
+    enum cost_order order = options.order;
     struct sentences notes = {0};
     struct table table = {.key = "rows", .title = measure_title(measure)};
     output_section(output, measure);
@@ -122,15 +135,13 @@ static void show(const struct call *call, struct reading *reading, struct measur
     output_quality(output, measure);
 }
 
-static int gather_rules(const struct call *call, struct category_rules *rules)
+static int gather_rules(struct category_rules *rules)
 {
-    size_t position = 0;
-    for (const char *text; (text = call_next(call, "category", &position));)
-        if (category_rule_add(rules, text) < 0)
+    for (size_t i = 0; i < options.categories.count; i++)
+        if (category_rule_add(rules, options.categories.items[i]) < 0)
             return STATUS_USAGE;
-    position = 0;
-    for (const char *path; (path = call_next(call, "categories", &position));)
-        if (read_category_file(path, rules) < 0)
+    for (size_t i = 0; i < options.category_files.count; i++)
+        if (read_category_file(options.category_files.items[i], rules) < 0)
             return STATUS_FAILED;
     return STATUS_OK;
 }
@@ -141,11 +152,11 @@ static int run_top(const struct call *call)
     if (reading_parse(call, &reading) != STATUS_OK)
         return STATUS_USAGE;
     struct category_rules rules = {0};
-    int status = gather_rules(call, &rules);
+    int status = gather_rules(&rules);
     AUTO_FREE struct category_rule *owned_rules = rules.items;
     if (status != STATUS_OK)
         return status;
-    if (rules.count > 0 && !call_has(call, "rows"))
+    if (rules.count > 0 && !reading_options.has_rows)
         reading.output.rows = ROWS_AFTER_CATEGORIES;
 
     CLEANUP(input_cleanup)
@@ -154,7 +165,7 @@ static int run_top(const struct call *call)
     if (!input || input_measures(input, &reading.selection.metrics, &measures) < 0)
         return STATUS_FAILED;
     for (size_t i = 0; i < measures.count; i++)
-        show(call, &reading, measures.items[i], &rules);
+        show(&reading, measures.items[i], &rules);
     return STATUS_OK;
 }
 

@@ -5,26 +5,40 @@
 #include "cmd/agent_settings.h"
 #include "cmd/targeting.h"
 
+static struct {
+    const char *heap_mode, *file;
+    double hz;
+    bool if_needed;
+} options;
+
 static const struct flag start_flags[] = {
-    {.name = "heap", .value = "MODE", .help = "exact, sampled, or a sampling gap such as 256K"},
-    {.name = "hz", .value = "HZ", .help = "CPU samples a second"},
-    {.name = "file", .value = "NAME", .help = "what to call the CPU profile, inside the recording"},
-    {.name = "if-needed", .help = "succeed if it runs already"},
+    {.name = "heap",
+     .value = "MODE",
+     .help = "exact, sampled, or a sampling gap such as 256K",
+     .text = &options.heap_mode,
+     .range = &heap_mode_range},
+    {.name = "hz",
+     .value = "HZ",
+     .help = "CPU samples a second",
+     .number = &options.hz,
+     .range = &cpu_rate_range},
+    {.name = "file",
+     .value = "NAME",
+     .help = "what to call the CPU profile, inside the recording",
+     .text = &options.file},
+    {.name = "if-needed", .help = "succeed if it runs already", .given = &options.if_needed},
     {0},
 };
 
 static int start(const struct call *call)
 {
-    if (!setting_check(call, "heap", SETTING_HEAP) || !setting_check(call, "hz", SETTING_HZ))
-        return STATUS_USAGE;
-    const char *file = call_value(call, "file");
-    if (file && strlen(file) > PROTOCOL_FILE_NAME_MAX)
+    if (options.file && strlen(options.file) > PROTOCOL_FILE_NAME_MAX)
         return call_error(call, "--file takes a name of up to %d bytes", PROTOCOL_FILE_NAME_MAX);
     AUTO_FREE char *request = xstrdup("start");
-    request_add(&request, "heap", call_value(call, "heap"));
-    request_add(&request, "hz", call_value(call, "hz"));
-    request_add(&request, "file", file);
-    request_add(&request, "if-needed", call_has(call, "if-needed") ? "1" : NULL);
+    request_add(&request, "heap", heap_mode_setting(options.heap_mode));
+    request_add(&request, "hz", number_setting(options.hz, ""));
+    request_add(&request, "file", options.file);
+    request_add(&request, "if-needed", options.if_needed ? "1" : NULL);
     int status = request_add_profilers(call, &request);
     return status != STATUS_OK ? status : call_order(call, request);
 }

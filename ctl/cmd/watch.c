@@ -13,51 +13,52 @@
 #define SORT_CHOICES "allocs|bytes|live" /* in the order of enum live_figure */
 #define CLEAR_SCREEN "\033[H\033[J"
 
-enum { LINES_BESIDE_ROWS = 6, MILLISECONDS_MIN = 50, MILLISECONDS_MAX = 24 * 3600 * 1000 };
+enum { LINES_BESIDE_ROWS = 6 };
+
+static struct {
+    double interval, count; /* a count of 0 means no end */
+    enum live_figure order;
+} options = {.interval = 2e9};
+
+static const struct range interval_range = {units_parse_duration, 50e6, 24 * 3600e9,
+                                            "a time from 50ms to a day"};
+static const struct range count_range = {units_parse_whole, 1, INFINITY, "a number above 0"};
 
 static const struct flag watch_flags[] = {
-    {.name = "interval", .value = "TIME", .help = "between looks, such as 500ms (default: 2s)"},
-    {.name = "count", .value = "N", .help = "stop after this many looks"},
-    {.name = "sort", .value = "WHAT", .choices = SORT_CHOICES, .help = "what to sort by"},
-    {.name = "rows", .value = "ROWS", .help = "rows to show, 0 for all (default: what fits)"},
-    {.name = "json", .help = "print each look as one line of JSON"},
-    {.name = "focus", .value = "REGEX", .help = "only cost under a matching function"},
-    {.name = "ignore", .value = "REGEX", .help = "no cost under a matching function"},
-    {.name = "by", .value = "WHAT", .choices = GROUPING_CHOICES, .help = "what a row is"},
-    {.name = "alloc-fn",
-     .value = "REGEX",
-     .help = "charge these functions' allocations to callers"},
-    {.name = "raw-frames", .help = "charge allocations to the direct caller of malloc or new"},
+    {.name = "interval",
+     .value = "TIME",
+     .help = "between looks, such as 500ms (default: 2s)",
+     .number = &options.interval,
+     .range = &interval_range},
+    {.name = "count",
+     .value = "N",
+     .help = "stop after this many looks",
+     .number = &options.count,
+     .range = &count_range},
+    {.name = "sort",
+     .value = "WHAT",
+     .choices = SORT_CHOICES,
+     .help = "what to sort by",
+     .choice = &options.order},
+    {.name = "rows",
+     .value = "ROWS",
+     .help = "rows to show, 0 for all (default: what fits)",
+     .given = &reading_options.has_rows,
+     .number = &reading_options.rows,
+     .range = &whole_range},
+    {.name = "json", .help = "print each look as one line of JSON", .given = &reading_options.json},
+    FLAG_FOCUS,
+    FLAG_IGNORE,
+    FLAG_BY,
+    FLAG_ALLOC_FN,
+    FLAG_RAW_FRAMES,
     {0},
 };
 
 struct watch {
-    int milliseconds;
-    long looks; /* 0 for no end */
-    enum live_figure order;
-    bool fills_screen, rows_given;
+    bool fills_screen;
     struct output output;
 };
-
-static int parse_watch(const struct call *call, struct watch *watch)
-{
-    const char *interval = call_value(call, "interval");
-    const char *count = call_value(call, "count");
-    char *rest = "";
-    double nanoseconds = interval ? 1e9 * strtod(interval, &rest) : 2e9; /* bare: seconds */
-    if (*rest && !amount_parse(interval, UNIT_NANOSECONDS, &nanoseconds))
-        nanoseconds = NAN;
-    if (!(nanoseconds >= 1e6 * MILLISECONDS_MIN && nanoseconds <= 1e6 * MILLISECONDS_MAX))
-        return call_error(call, "--interval takes a time from 50ms to a day, not \"%s\"", interval);
-    watch->milliseconds = (int)(nanoseconds / 1e6);
-    watch->looks = count ? strtol(count, &rest, 10) : 0;
-    if (count && (*rest || watch->looks < 1))
-        return call_error(call, "--count takes a number above 0, not \"%s\"", count);
-    watch->order = call_choice(call, "sort", SORT_CHOICES);
-    watch->rows_given = call_has(call, "rows");
-    watch->fills_screen = isatty(STDOUT_FILENO) && watch->output.format == FORMAT_TEXT;
-    return STATUS_OK;
-}
 
 static int compare_rows(const void *left, const void *right, void *order)
 {
@@ -85,7 +86,7 @@ static struct live_row fill_table(struct table *table, struct watch *watch, stru
             rows[count++] = rows[i];
     }
     if (count)
-        qsort_r(rows, count, sizeof(*rows), compare_rows, &watch->order);
+        qsort_r(rows, count, sizeof(*rows), compare_rows, &options.order);
     table_column(table, "allocs_per_second", "allocs/s", COLUMN_AMOUNT, UNIT_COUNT);
     table_column(table, "bytes_per_second", "bytes/s", COLUMN_AMOUNT, UNIT_BYTES);
     table_column(table, "live", "live", COLUMN_AMOUNT, UNIT_BYTES);
@@ -115,7 +116,7 @@ static void show(struct watch *watch, struct live *live, const struct target *ta
 {
     struct winsize window;
     size_t beside = LINES_BESIDE_ROWS + 2 * live->notes.count;
-    if (watch->fills_screen && !watch->rows_given &&
+    if (watch->fills_screen && !reading_options.has_rows &&
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 0)
         watch->output.rows = window.ws_row > beside ? window.ws_row - beside : 1;
     CLEANUP(table_free) struct table table = {0};
@@ -150,9 +151,9 @@ static int keep_watching(struct watch *watch, struct live *live, struct target *
         if (result != LIVE_SEEN)
             return result == LIVE_ENDED && look > 1 ? STATUS_OK : STATUS_FAILED;
         show(watch, live, target);
-        if (fflush(stdout) != 0 || look == watch->looks)
+        if (fflush(stdout) != 0 || (double)look == options.count)
             return STATUS_OK;
-        poll(NULL, 0, watch->milliseconds);
+        poll(NULL, 0, (int)(options.interval / 1e6));
         target_refresh(target);
     }
 }
@@ -163,9 +164,7 @@ static int run_watch(const struct call *call)
     if (reading_parse(call, &reading) != STATUS_OK)
         return STATUS_USAGE;
     struct watch watch = {.output = reading.output};
-    if (parse_watch(call, &watch) != STATUS_OK)
-        return STATUS_USAGE;
-    reading.selection.pids.count = 0; /* here, -p names the target */
+    watch.fills_screen = isatty(STDOUT_FILENO) && watch.output.format == FORMAT_TEXT;
     struct target target;
     int status = target_from_call(call, &target);
     if (status != STATUS_OK)

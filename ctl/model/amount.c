@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "base/units.h"
 
 struct scale {
     const char *suffix;
@@ -79,33 +79,14 @@ struct amount amount_size_class(uint64_t bound)
     return result;
 }
 
-/* What a suffix multiplies by, or 0. */
-static double suffix_size(const char *suffix, enum unit unit)
-{
-    if (!suffix[0] || (unit == UNIT_BYTES && strcasecmp(suffix, "B") == 0))
-        return 1;
-    if (unit == UNIT_NANOSECONDS)
-        for (size_t i = 0; i < COUNT_OF(time_scales); i++)
-            if (strcmp(suffix, time_scales[i].suffix) == 0)
-                return time_scales[i].size;
-    static const char prefixes[] = "KMGT";
-    const char *prefix = strchr(prefixes, toupper((unsigned char)suffix[0]));
-    bool ends_well = !suffix[1] || (unit == UNIT_BYTES && (strcasecmp(suffix + 1, "B") == 0 ||
-                                                           strcasecmp(suffix + 1, "iB") == 0));
-    if (!prefix || !ends_well || (unit == UNIT_NANOSECONDS && suffix[0] == 'm'))
-        return 0;
-    return pow(unit == UNIT_BYTES ? 1024 : 1000, (double)(prefix - prefixes + 1));
-}
-
 bool amount_parse(const char *text, enum unit unit, double *value)
 {
-    if (!isdigit((unsigned char)text[text[0] == '.']))
-        return false;
-    char *suffix;
-    double number = strtod(text, &suffix);
-    double size = suffix_size(suffix + strspn(suffix, " "), unit);
-    *value = number * size;
-    return size > 0 && isfinite(*value);
+    if (unit != UNIT_NANOSECONDS)
+        return (unit == UNIT_BYTES ? units_parse_size : units_parse_count)(text, value);
+    /* A bare number counts nanoseconds here, so "2m" could be two million or two minutes. */
+    return isdigit((unsigned char)text[text[0] == '.']) && text[strlen(text) - 1] != 'm' &&
+           (units_parse_count(text, value) || units_parse_duration(text, value)) &&
+           isfinite(*value);
 }
 
 const char *unit_name(enum unit unit)

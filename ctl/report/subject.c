@@ -6,8 +6,13 @@
 #include "analyze/unfold.h"
 #include "write/out_file.h"
 
+static const char *baseline_path;
+
 const struct flag subject_flags[] = {
-    {.name = "baseline", .value = "BASE", .help = "compare with this recording or file"},
+    {.name = "baseline",
+     .value = "BASE",
+     .help = "compare with this recording or file",
+     .text = &baseline_path},
     {0},
 };
 
@@ -19,20 +24,19 @@ static bool shares_a_metric(const struct subject *subject)
     return false;
 }
 
-int subject_load(const struct call *call, struct subject *subject)
+int subject_load(const struct call *call, const char *output, struct subject *subject)
 {
     *subject = (struct subject){0};
     if (reading_parse(call, &subject->reading) != STATUS_OK)
         return STATUS_USAGE;
-    if (!call_has(call, "output"))
+    if (!output)
         return call_error(call, "name the file to write with -o");
     const char *path = call->operands.items[0];
-    const char *baseline = call_value(call, "baseline");
-    if (!baseline && (call_has(call, "base-phase") || call_has(call, "base-pid")))
+    const char *baseline = baseline_path;
+    if (!baseline && (reading_options.base_phases.count || reading_options.base_pids.count))
         baseline = path;
-    if (!baseline && call_has(call, "base-per"))
+    if (!baseline && reading_options.base_per > 0)
         return call_error(call, "--base-per needs --baseline or --base-phase");
-    const char *output = call_value(call, "output");
     if (out_file_check(output, path) != 0 || out_file_check(output, baseline) != 0)
         return STATUS_FAILED;
 

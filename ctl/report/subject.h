@@ -14,7 +14,7 @@ struct subject {
 extern const struct flag subject_flags[];
 
 /* Returns an exit status. Free the subject either way. */
-int subject_load(const struct call *call, struct subject *subject);
+int subject_load(const struct call *call, const char *output, struct subject *subject);
 void subject_free(struct subject *subject);
 
 /* The program's name, or a lone file's. Interned. */

@@ -1,11 +1,8 @@
-profctl_SOURCES += ctl/serve/launch.c
-
 if CLIENT
 pkglibexec_PROGRAMS += profctl-serve
 endif
 profctl_serve_SOURCES = \
-	ctl/cmd/serve.c \
-	ctl/serve/main.c ctl/serve/serve.h \
+	ctl/cmd/serve.c ctl/cmd/serve_main.c \
 	ctl/serve/routes.c ctl/serve/routes.h \
 	ctl/serve/scrape.c ctl/serve/scrape.h \
 	ctl/serve/sum.c ctl/serve/sum.h

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/memory.h"
+#include "model/patterns.h"
 
 struct launch {
     char **program;     /* its command line, ending in NULL */
@@ -14,7 +14,7 @@ struct launch {
     bool heap, cpu, callgrind;
     bool paused;
     const char *heap_mode, *cpu_hz, *dump_every, *dump_at_live; /* each may be NULL */
-    VECTOR(const char *) valgrind_options;
+    struct word_list valgrind_options;
 };
 
 /* Runs the program to its end, or in the background until its agent answers. Returns the exit

@@ -5,4 +5,10 @@
 
 #include "cmd/command.h"
 
+struct serve_options {
+    const char *address;
+    double port;
+};
+extern struct serve_options serve_options;
+
 int serve_run(const struct call *call);

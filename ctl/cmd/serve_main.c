@@ -1,20 +1,14 @@
 #include <errno.h>
 #include <netdb.h>
 #include <signal.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "cmd/serve.h"
 #include "cmd/targeting.h"
 #include "serve/routes.h"
-#include "serve/serve.h"
-
-static bool is_port(const char *text)
-{
-    return *text && !text[strspn(text, "0123456789")] && strtoul(text, NULL, 10) <= UINT16_MAX;
-}
 
 static int listen_at(const struct addrinfo *address)
 {
@@ -44,12 +38,10 @@ static void print_url(int listener)
 
 static int open_listener(const struct call *call, int *listener)
 {
-    const char *host = call_has(call, "address") ? call_value(call, "address") : "127.0.0.1";
-    const char *port = call_has(call, "port") ? call_value(call, "port") : "6060";
+    const char *host = serve_options.address;
+    AUTO_FREE char *port = xformat("%.0f", serve_options.port);
     struct addrinfo *address;
     struct addrinfo numeric = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
-    if (!is_port(port))
-        return call_error(call, "--port takes a number up to 65535, not \"%s\"", port);
     if (getaddrinfo(host, port, &numeric, &address) != 0)
         return call_error(call, "--address takes an IP address, not \"%s\"", host);
     *listener = listen_at(address);
