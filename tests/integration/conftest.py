@@ -7,6 +7,8 @@ import tempfile
 
 import pytest
 
+import harness
+
 
 @pytest.fixture(autouse=True)
 def private_world(tmp_path, monkeypatch):
@@ -34,3 +36,17 @@ def spawn():
     for process in started:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def crowd(spawn):
+    """Starts threads that keep waking, under the heap tracker."""
+
+    def start(threads=2, **settings):
+        environment = harness.preloaded(**{"DIR": "rec", "START": "heap", **settings})
+        command = [harness.target("crowd.c"), "waking", threads]
+        process = spawn(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert process.stdout.readline() == b"ready\n"
+        return process
+
+    return start

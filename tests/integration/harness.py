@@ -1,5 +1,6 @@
 """Running the built client and agent, and compiling the programs in tests/targets."""
 
+import collections
 import functools
 import hashlib
 import json
@@ -18,6 +19,8 @@ PROFCTL = Path(os.environ.get("PROFCTL_CLIENT", BUILD / "profctl"))
 AGENT = BUILD / "libprofagent.so"
 TARGETS = SOURCE / "tests" / "targets"
 WORKLOADS = SOURCE / "tests" / "bench" / "workloads"
+LONG = bool(os.environ.get("PROFCTL_SOAK"))  # run the long form of a test
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 
 
 def run(*command, status=0, timeout=120, **options):
@@ -35,6 +38,12 @@ def profctl(*arguments, **options):
 
 def profctl_json(*arguments):
     return json.loads(profctl(*arguments, "--json").stdout)
+
+
+def costs(metric, *flags, column="self", folder="rec"):
+    """One column of `top`, by name, without the zeroes."""
+    rows = profctl_json("top", folder, "--metric", metric, "-n", 0, *flags)["rows"]
+    return collections.Counter({row["name"]: row[column] for row in rows if row[column]})
 
 
 def preloaded(**settings):

@@ -1,6 +1,5 @@
 """Recording and reading heap profiles, in the folder "rec"."""
 
-import collections
 import json
 import subprocess
 from pathlib import Path
@@ -20,11 +19,6 @@ def record(*command, after_agent="", settings=None, **options):
 def heap_parts():
     lines = [json.loads(line) for line in Path("rec/index.jsonl").read_text().splitlines()]
     return [line for line in lines if line.get("profiler") == "heap"]
-
-
-def costs(metric, *flags, column="self"):
-    rows = profctl_json("top", "rec", "--metric", metric, "-n", "0", *flags)["rows"]
-    return collections.Counter({row["name"]: row[column] for row in rows if row[column]})
 
 
 def total(metric):

@@ -1,6 +1,5 @@
 """Running tests/targets/profiled.c through the client, and reading its recording, "rec"."""
 
-import collections
 import subprocess
 
 import pytest
@@ -59,11 +58,6 @@ def parts(profiler, folder="rec"):
     """The index lines of the files that count, oldest first."""
     latest = {part["file"]: part for part in lines("part", folder)}
     return [part for part in latest.values() if part["profiler"] == profiler]
-
-
-def costs(metric, *flags, column="self", folder="rec"):
-    rows = profctl_json("top", folder, "--metric", metric, "-n", 0, *flags)["rows"]
-    return collections.Counter({row["name"]: row[column] for row in rows if row[column]})
 
 
 def labels(folder="rec"):

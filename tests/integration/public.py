@@ -20,3 +20,8 @@ def public_fixture(monkeypatch):
     monkeypatch.setenv("PROFCTL_RUNTIME_DIR", str(folder / "sockets"))
     yield folder
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def launcher(public, *options):
+    """The words that go before a server's command, to record it in the background."""
+    return public / "profctl", "run", "--background", "-o", public / "rec", *options, "--"

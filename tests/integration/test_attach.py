@@ -3,20 +3,17 @@
 import os
 import shutil
 import signal
-import subprocess
 import threading
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import AGENT, PROFCTL, WORKLOADS, need, preloaded, profctl, profctl_json, run
-from harness import target, unavailable, wait_until
+from harness import AGENT, LONG, PIPES, PROFCTL, WORKLOADS, costs, need, preloaded, profctl
+from harness import profctl_json, run, target, unavailable, wait_until
 from public import public_fixture  # noqa: F401
 from servers import UNPRIVILEGED, Nginx, Redis, descendants
 
-LONG = bool(os.environ.get("PROFCTL_SOAK"))
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change users")
 
 KNOWN_COUNTS = {
@@ -54,9 +51,8 @@ def states(*flags):
     return target("attach_states.c", "-lm", *flags)
 
 
-def costs(recording, metric, phase="work"):
-    top = profctl_json("top", recording, "--phase", phase, "--metric", metric, "-n", 0)
-    return {row["name"]: row["self"] for row in top["rows"] if row["self"]}
+def phase_costs(recording, metric, phase="work"):
+    return costs(metric, "--phase", phase, folder=recording)
 
 
 def record_work(program, label="work"):
@@ -96,9 +92,9 @@ def test_counts_equal_those_of_a_preloaded_run(flags, launch):
     program = launch(counter(*flags))
     profctl("attach", program.pid, "-o", "attached")
     record_work(program)
-    assert KNOWN_COUNTS.items() <= costs("attached", "allocs").items()
+    assert KNOWN_COUNTS.items() <= phase_costs("attached", "allocs").items()
     for metric in ("allocs", "bytes", "temporary", "live"):
-        assert costs("attached", metric) == costs("preloaded", metric)
+        assert phase_costs("attached", metric) == phase_costs("preloaded", metric)
     assert finishes_well(program)
 
 
@@ -128,9 +124,9 @@ def test_detach_restores_the_calls_and_keeps_what_was_collected(launch):
     ask(program, "work")
     profctl("attach", program.pid, "-o", "rec")
     record_work(program)
-    assert costs("rec", "allocs", "detach")["direct"] == 1000
-    assert costs("rec", "allocs")["direct"] == 1000
-    assert costs("rec", "live")["through_pointer"] == 4000
+    assert phase_costs("rec", "allocs", "detach")["direct"] == 1000
+    assert phase_costs("rec", "allocs")["direct"] == 1000
+    assert phase_costs("rec", "live")["through_pointer"] == 4000
     profctl("detach")
     assert finishes_well(program)
     labels = [phase["label"] for phase in profctl_json("phases", "rec")["phases"]]
@@ -143,14 +139,14 @@ def test_exit_writes_a_last_phase_to_the_default_folder(launch):
     profctl("start")
     ask(program, "work")
     assert finishes_well(program)
-    assert costs(f"profctl.attach_counts.{program.pid}", "allocs", "exit")["direct"] == 1000
+    assert phase_costs(f"profctl.attach_counts.{program.pid}", "allocs", "exit")["direct"] == 1000
 
 
 def test_the_programs_own_folder_setting_is_kept(launch):
     program = launch(counter(), env={**os.environ, "PROFCTL_DIR": os.path.abspath("own")})
     profctl("attach", program.pid)
     record_work(program)
-    assert costs("own", "allocs")["direct"] == 1000
+    assert phase_costs("own", "allocs")["direct"] == 1000
 
 
 def test_callgrind_says_why_not(launch):
@@ -235,7 +231,7 @@ def test_cycles_against_redis_under_load(public):
             for _ in range(200 if LONG else 10):
                 cycle(server.pid)
         server.shut_down()
-    assert sum(costs("rec", "allocs", "cycle").values()) > 0
+    assert sum(phase_costs("rec", "allocs", "cycle").values()) > 0
 
 
 @pytest.mark.soak
@@ -244,7 +240,7 @@ def test_cycles_against_churn(spawn):
     for _ in range(200 if LONG else 10):
         cycle(program.pid)
     assert program.poll() is None
-    assert costs("rec", "allocs", "cycle").keys() == {"descend"}
+    assert phase_costs("rec", "allocs", "cycle").keys() == {"descend"}
 
 
 @needs_root
@@ -255,7 +251,7 @@ def test_a_tree_whose_workers_dropped_root(public):
         profctl("attach", "--tree", server.pid, "-o", public / "rec")
         profctl("phase", "load", "-p", server.pid, "--", need("wrk"), "-d1", "-t1", server.url)
         assert profctl_json("top", public / "rec", "--metric", "allocs", "--pid", *workers[:1])
-        assert sum(costs(public / "rec", "allocs", "load").values()) > 100
+        assert sum(phase_costs(public / "rec", "allocs", "load").values()) > 100
         with server.under_load():
             pass
         profctl("detach", "-p", server.pid)

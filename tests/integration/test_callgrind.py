@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, preloaded, profctl, run, wait_until
-from profiled import begin_fixture, costs, labels, parts, program, record, state  # noqa: F401
+from harness import costs, need, preloaded, profctl, run, wait_until
+from profiled import begin_fixture, labels, parts, program, record, state  # noqa: F401
 from public import public_fixture  # noqa: F401
 from stepper import NOBODY, need_root
 

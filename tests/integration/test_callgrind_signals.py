@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import need, profctl, run, target
-from profiled import begin_fixture, costs  # noqa: F401
+from harness import costs, need, profctl, run, target
+from profiled import begin_fixture  # noqa: F401
 
 WAYS = "plain one-shot nested pending real-time fault higher-stack jumps cancels".split()
 

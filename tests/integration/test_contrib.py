@@ -12,7 +12,7 @@ import time
 import pytest
 
 from harness import AGENT, PROFCTL, SOURCE, need, profctl, profctl_json, run
-from public import public_fixture  # noqa: F401
+from public import launcher, public_fixture  # noqa: F401
 from servers import Nginx, Postgres, Redis
 
 CONTRIB = SOURCE / "contrib"
@@ -108,12 +108,8 @@ def phase_allocations(recording):
     return {phase["label"]: phase["totals"]["allocs"] for phase in phases}
 
 
-def launcher(public):
-    return public / "profctl", "run", "--background", "--paused", "-o", public / "rec", "--"
-
-
 def test_wrk_script(public):
-    with Nginx(public / "server", launcher(public)) as server:
+    with Nginx(public / "server", launcher(public, "--paused")) as server:
         environment = {**os.environ, "DURATION": "1", "WARM_UP": "1"}
         run(CONTRIB / "load-tests" / "wrk-phases", server.pid, server.url, 2, env=environment)
         phases = phase_allocations(public / "rec")
@@ -121,7 +117,7 @@ def test_wrk_script(public):
 
 
 def test_pgbench_script(public):
-    with Postgres(public / "server", launcher(public)) as server:
+    with Postgres(public / "server", launcher(public, "--paused")) as server:
         path = f"{server.bin}{os.pathsep}{os.environ['PATH']}"
         environment = {**os.environ, "PATH": path, "CLIENTS": "2", "TRANSACTIONS": "50"}
         script = CONTRIB / "load-tests" / "pgbench-phases"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, preloaded, profctl, run, target
-from profiled import begin_fixture, costs, labels, parts, program, record, state  # noqa: F401
+from harness import costs, need, preloaded, profctl, run, target
+from profiled import begin_fixture, labels, parts, program, record, state  # noqa: F401
 from stepper import NOBODY, lines, need_root
 
 MS = 1e6

@@ -1,11 +1,10 @@
 """profctl.h: the same verbs from inside a program, with nothing linked."""
 
 import errno
-import subprocess
 
 import pytest
 
-from harness import TARGETS, preloaded, profctl, profctl_json, run, target
+from harness import PIPES, TARGETS, costs, preloaded, profctl, run, target
 
 BUILDS = {
     "c89": ("-std=c89", "-pedantic", "-O0", "-U_GNU_SOURCE"),
@@ -21,12 +20,12 @@ def numbers(text):
 
 
 def check_recording():
-    def costs(metric):
-        top = profctl_json("top", "rec", "--phase", LABEL, "--metric", metric)
-        return {row["name"].removesuffix("()"): row["self"] for row in top["rows"] if row["self"]}
+    def by_c_name(metric):
+        found = costs(metric, "--phase", LABEL)
+        return {name.removesuffix("()"): cost for name, cost in found.items()}
 
-    assert costs("allocs") == {"load": 25, "carve": 11}
-    assert costs("live") == {"warm_up": 1, "load": 1000, "carve": 1600}
+    assert by_c_name("allocs") == {"load": 25, "carve": 11}
+    assert by_c_name("live") == {"warm_up": 1, "load": 1000, "carve": 1600}
 
 
 @pytest.mark.parametrize("flags", [BUILDS["c89"], ("-static",)])
@@ -52,8 +51,7 @@ def test_calls_work_from_cpp(tmp_path):
 
 @pytest.mark.parametrize("detached", [False, True])
 def test_calls_follow_attach_and_detach(detached, spawn):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    program = spawn([target("header_user.c", *BUILDS["no-pie"]), "wait"], **pipes)
+    program = spawn([target("header_user.c", *BUILDS["no-pie"]), "wait"], **PIPES)
     assert program.stdout.readline() == "ready\n"
     profctl("attach", program.pid, "-o", "rec")
     if detached:

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from harness import AGENT, preloaded, profctl, run, target, unavailable
-from heap_support import METRICS, costs, heap_parts, record
+from harness import AGENT, costs, preloaded, profctl, run, target, unavailable
+from heap_support import METRICS, heap_parts, record
 
 ALLOCATORS = ["jemalloc", "mimalloc", "tcmalloc_minimal"]
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from harness import AGENT, WORKLOADS, need, preloaded, profctl, run, target
-from heap_support import METRICS, Driven, costs, heap_parts, record, total
+from harness import AGENT, WORKLOADS, costs, need, preloaded, profctl, run, target
+from heap_support import METRICS, Driven, heap_parts, record, total
 
 
 @pytest.mark.parametrize("threads", [1, 8])

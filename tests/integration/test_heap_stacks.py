@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from harness import WORKLOADS, need, preloaded, profctl, run, target
-from heap_support import costs, heap_parts, record
+from harness import WORKLOADS, costs, need, preloaded, profctl, run, target
+from heap_support import heap_parts, record
 
 CHECKING = {"HEAP_CHECK": "1"}
 BUILDS = {

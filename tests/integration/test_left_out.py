@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from harness import BUILD, SOURCE, preloaded, profctl, run
-from profiled import begin_fixture, costs, state  # noqa: F401
+from harness import BUILD, SOURCE, costs, preloaded, profctl, run
+from profiled import begin_fixture, state  # noqa: F401
 
 
 def build_lean_agent():

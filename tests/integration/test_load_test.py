@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from harness import free_port, need, profctl, run, wait_until
-from profiled import costs, labels, parts
+from harness import costs, free_port, need, profctl, run, wait_until
+from profiled import labels, parts
 from servers import is_alive
 from stepper import lines
 

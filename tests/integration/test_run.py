@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import AGENT, BUILD, PROFCTL, need, profctl, profctl_json, run, target, wait_until
-from profiled import begin_fixture, costs, labels, parts, program, record, state  # noqa: F401
+from harness import AGENT, BUILD, PROFCTL, costs, need
+from harness import profctl, profctl_json, run, target, wait_until
+from profiled import begin_fixture, labels, parts, program, record, state  # noqa: F401
 from servers import is_alive
 from stepper import NOBODY, need_root
 

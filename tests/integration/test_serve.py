@@ -4,17 +4,15 @@ import concurrent.futures
 import http.client
 import re
 import socket
-import subprocess
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
-from harness import PROFCTL, need, preloaded, profctl, profctl_json, run, target
+from harness import PIPES, PROFCTL, need, preloaded, profctl, profctl_json, run, target
 
 LOOPBACK = "http://127.0.0.1:"
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 
 
 @pytest.fixture

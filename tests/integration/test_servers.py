@@ -6,12 +6,11 @@ import time
 
 import pytest
 
-from harness import need, profctl, profctl_json, run
-from public import public_fixture  # noqa: F401
+from harness import LONG, need, profctl, profctl_json, run
+from public import launcher, public_fixture  # noqa: F401
 from servers import FreeRadius, Memcached, Nginx, Postgres, Redis
 
 pytestmark = pytest.mark.soak
-LONG = bool(os.environ.get("PROFCTL_SOAK"))
 SEED = int(os.environ.get("PROFCTL_SEED", 1))
 
 
@@ -62,10 +61,6 @@ def check_recording(recording, labels, metric):
             run(need("callgrind_annotate"), file)
         else:
             run(need("go"), "tool", "pprof", "-raw", "-symbolize=none", file)
-
-
-def launcher(public, *options):
-    return public / "profctl", "run", "--background", "-o", public / "rec", *options, "--"
 
 
 @pytest.mark.parametrize("kind", [Nginx, Postgres, Redis, Memcached, FreeRadius])

@@ -39,20 +39,6 @@ def threads_by_name(*arguments):
     return {row["name"]: row for row in profctl_json("threads", "rec", *arguments)["threads"]}
 
 
-@pytest.fixture
-def crowd(spawn):
-    """Starts threads that keep waking, under the heap tracker."""
-
-    def start(threads=2, **settings):
-        environment = harness.preloaded(**{"DIR": "rec", "START": "heap", **settings})
-        command = [harness.target("crowd.c"), "waking", threads]
-        process = spawn(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert process.stdout.readline() == b"ready\n"
-        return process
-
-    return start
-
-
 def test_a_known_schedule_is_measured_within_five_points():
     output = record(harness.target("schedule.c"), 2400).stdout
     truths = {truth["name"]: truth for truth in map(json.loads, output.splitlines())}

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROFCTL, preloaded, profctl, profctl_json, run, wait_until
-from profiled import begin_fixture, costs, labels, parts, program, state  # noqa: F401
+from harness import PROFCTL, costs, preloaded, profctl, profctl_json, run, wait_until
+from profiled import begin_fixture, labels, parts, program, state  # noqa: F401
 from public import public_fixture  # noqa: F401
 from servers import descendants, is_alive
 from stepper import NOBODY, lines, need_root, socket_path

@@ -15,18 +15,6 @@ from harness import profctl, profctl_json
 
 
 @pytest.fixture
-def service(spawn):
-    def start(profilers="heap"):
-        environment = harness.preloaded(DIR="rec", START=profilers)
-        command = [harness.target("crowd.c"), "waking", 2]
-        process = spawn(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert process.stdout.readline() == b"ready\n"
-        return process
-
-    return start
-
-
-@pytest.fixture
 def terminal():
     ends = pty.openpty()
     yield ends
@@ -45,8 +33,8 @@ def read_until(screen, wanted, times=1, meanwhile=lambda: None):
     return shown
 
 
-def test_watch_shows_rates_and_leaves_the_phase_alone(service):
-    process = service()
+def test_watch_shows_rates_and_leaves_the_phase_alone(crowd):
+    process = crowd()
     output = profctl("watch", "-p", process.pid, "--count", 3, "--interval", "300ms", "--json")
     looks = [json.loads(line) for line in output.stdout.splitlines()]
     assert len(looks) == 3
@@ -61,8 +49,8 @@ def test_watch_shows_rates_and_leaves_the_phase_alone(service):
     assert phase["label"] == "exit" and phase["totals"]["allocs"] >= 0.1 * top["allocs_per_second"]
 
 
-def test_watch_redraws_a_terminal_across_a_dump_and_ends_with_the_process(service, spawn, terminal):
-    process = service()
+def test_watch_redraws_a_terminal_across_a_dump_and_ends_with_the_process(crowd, spawn, terminal):
+    process = crowd()
     screen, device = terminal
     command = [harness.PROFCTL, "watch", "-p", process.pid, "--interval", "0.1"]
     watch = spawn(command, stdout=device, stderr=device)
@@ -75,8 +63,8 @@ def test_watch_redraws_a_terminal_across_a_dump_and_ends_with_the_process(servic
     assert watch.wait(60) == 0
 
 
-def test_watch_says_what_it_needs(service):
-    pid = service("cpu").pid
+def test_watch_says_what_it_needs(crowd):
+    pid = crowd(START="cpu").pid
     assert "heap" in profctl("watch", "-p", pid, "--count", 1, status=1).stderr
     for flag in ["--interval=soon", "--interval=1ms", "--count=0", "--sort=size"]:
         assert flag.split("=")[0] in profctl("watch", "-p", pid, flag, status=2).stderr
