@@ -12,31 +12,31 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "attach/obstacle.h"
+#include "attach/preflight.h"
 #include "attach/safe_point.h"
 #include "attach/stub.h"
 
-enum { PATIENCE_SECONDS = 10, POLL_MICROSECONDS = 500, MESSAGE_MAX = 1024, START_UP_TRIES = 100 };
+enum { TIMEOUT_SECONDS = 10, POLL_MICROSECONDS = 500, MESSAGE_MAX = 1024, START_UP_TRIES = 100 };
 
-/* The mapping holds the stub, then the parcel, then a stack for the borrowed thread, whose own may
+/* The mapping holds the stub, then its data, then a stack for the traced thread, whose own may
  * be nearly full. Each is a multiple of any page size. */
 enum { CODE_SIZE = 1 << 16, MAPPING_SIZE = 1 << 18 };
 
-struct parcel {
-    struct mailbox box;
+struct remote_data {
+    struct stub_args args;
     struct late_request request;
     char agent[PATH_MAX];
     char entry[sizeof(LATE_ENTRY)];
 };
 
 struct injection {
-    struct image image;
+    struct address_space space;
     uint64_t errno_location, mmap, pthread_create;
-    struct parcel parcel;
-    uint64_t address; /* of the parcel in the process */
+    struct remote_data data;
+    uint64_t address; /* of the data in the process */
 };
 
-#define REMOTE(injection, member) ((injection)->address + offsetof(struct parcel, member))
+#define REMOTE(injection, member) ((injection)->address + offsetof(struct remote_data, member))
 
 static time_t now(void)
 {
@@ -47,12 +47,12 @@ static time_t now(void)
 
 static int find_functions(struct injection *injection)
 {
-    const struct image *image = &injection->image;
-    if (!image->libc)
+    const struct address_space *space = &injection->space;
+    if (!space->libc)
         return fail("process %d is a static binary, or doesn't use glibc; no agent can be loaded "
                     "into it",
-                    image->pid);
-    struct mailbox *box = &injection->parcel.box;
+                    space->pid);
+    struct stub_args *args = &injection->data.args;
     const struct {
         const char *name;
         uint64_t *address;
@@ -60,17 +60,17 @@ static int find_functions(struct injection *injection)
         {"__errno_location", &injection->errno_location},
         {"mmap", &injection->mmap},
         {"pthread_create", &injection->pthread_create},
-        {"pthread_detach", &box->pthread_detach},
-        {"dlopen", &box->dlopen},
-        {"dlsym", &box->dlsym},
-        {"dlerror", &box->dlerror},
-        {"usleep", &box->usleep},
-        {"munmap", &box->munmap},
+        {"pthread_detach", &args->pthread_detach},
+        {"dlopen", &args->dlopen},
+        {"dlsym", &args->dlsym},
+        {"dlerror", &args->dlerror},
+        {"usleep", &args->usleep},
+        {"munmap", &args->munmap},
     };
     for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (!(*functions[i].address = image_function(image->libc, functions[i].name)))
+        if (!(*functions[i].address = module_function(space->libc, functions[i].name)))
             return fail("the C library of process %d has no %s; attach needs glibc 2.35 or later",
-                        image->pid, functions[i].name);
+                        space->pid, functions[i].name);
     return 0;
 }
 
@@ -82,37 +82,37 @@ static int map(struct injection *injection, struct tracee *tracee, uint64_t *add
     if (tracee_call(tracee, injection->mmap, arguments, arch_sp(&tracee->registers), address) != 0)
         return -1;
     if (*address == (uintptr_t)MAP_FAILED)
-        return fail("process %d cannot map %s memory", injection->image.pid,
+        return fail("process %d cannot map %s memory", injection->space.pid,
                     protection & PROT_EXEC ? "executable" : "more");
     return 0;
 }
 
 static int start_stub(struct injection *injection, struct tracee *tracee)
 {
-    struct mailbox *box = &injection->parcel.box;
-    pid_t pid = injection->image.pid;
-    if (map(injection, tracee, &box->base, MAPPING_SIZE, PROT_READ | PROT_WRITE) != 0 ||
-        map(injection, tracee, &box->base, CODE_SIZE, PROT_READ | PROT_EXEC) != 0)
+    struct stub_args *args = &injection->data.args;
+    pid_t pid = injection->space.pid;
+    if (map(injection, tracee, &args->base, MAPPING_SIZE, PROT_READ | PROT_WRITE) != 0 ||
+        map(injection, tracee, &args->base, CODE_SIZE, PROT_READ | PROT_EXEC) != 0)
         return -1;
-    injection->address = box->base + CODE_SIZE;
-    box->size = MAPPING_SIZE;
-    box->agent = REMOTE(injection, agent);
-    box->entry = REMOTE(injection, entry);
-    box->request = REMOTE(injection, request);
-    box->patience = PATIENCE_SECONDS * 1000000 / STUB_NAP;
-    if (!memory_write(tracee->memory, box->base, stub_start, stub_end - stub_start) ||
-        !memory_write(tracee->memory, injection->address, box, sizeof(injection->parcel)))
+    injection->address = args->base + CODE_SIZE;
+    args->size = MAPPING_SIZE;
+    args->agent = REMOTE(injection, agent);
+    args->entry = REMOTE(injection, entry);
+    args->request = REMOTE(injection, request);
+    args->polls_left = TIMEOUT_SECONDS * 1000000 / STUB_POLL_MICROSECONDS;
+    if (!memory_write(tracee->memory, args->base, stub_start, stub_end - stub_start) ||
+        !memory_write(tracee->memory, injection->address, args, sizeof(injection->data)))
         return fail("cannot write to the memory of process %d: %s", pid, strerror(errno));
 
-    const uint64_t arguments[CALL_ARGUMENTS_MAX] = {REMOTE(injection, box.thread), 0, box->base,
+    const uint64_t arguments[CALL_ARGUMENTS_MAX] = {REMOTE(injection, args.thread), 0, args->base,
                                                     injection->address};
-    uint64_t error, sp = box->base + MAPPING_SIZE;
+    uint64_t error, sp = args->base + MAPPING_SIZE;
     if (tracee_call(tracee, injection->pthread_create, arguments, sp, &error) != 0)
         return -1;
     if ((int)error == 0)
         return 0;
-    const uint64_t mapping[CALL_ARGUMENTS_MAX] = {box->base, MAPPING_SIZE};
-    tracee_call(tracee, box->munmap, mapping, arch_sp(&tracee->registers), &(uint64_t){0});
+    const uint64_t mapping[CALL_ARGUMENTS_MAX] = {args->base, MAPPING_SIZE};
+    tracee_call(tracee, args->munmap, mapping, arch_sp(&tracee->registers), &(uint64_t){0});
     return fail("process %d cannot create a thread: %s", pid, strerror((int)error));
 }
 
@@ -132,14 +132,15 @@ static int start_stub_keeping_errno(struct injection *injection, struct tracee *
 
 static enum stop_result try_thread(struct injection *injection, pid_t tid)
 {
-    /* If we ended halfway, the thread would crash. */
+    /* The thread would crash if the tracer ended before restoring it. */
     sigset_t all, previous;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &previous);
     struct tracee tracee;
-    enum stop_result result = tracee_stop(&tracee, tid, injection->image.memory);
+    enum stop_result result = tracee_stop(&tracee, tid, injection->space.memory);
     if (result == STOP_DONE) {
-        if (!image_is_current(&injection->image) || !is_safe_point(&injection->image, &tracee))
+        if (!address_space_is_current(&injection->space) ||
+            !is_safe_point(&injection->space, &tracee))
             result = STOP_MISSED;
         else if (start_stub_keeping_errno(injection, &tracee) != 0)
             result = STOP_FAILED;
@@ -150,19 +151,19 @@ static enum stop_result try_thread(struct injection *injection, pid_t tid)
 }
 
 /* STOP_MISSED means that the process has ended, or become another program. */
-static enum stop_result borrow_a_thread(struct injection *injection)
+static enum stop_result start_stub_on_any_thread(struct injection *injection)
 {
-    pid_t pid = injection->image.pid;
+    pid_t pid = injection->space.pid;
     enum stop_result result = STOP_MISSED;
-    time_t deadline = now() + PATIENCE_SECONDS;
-    while (result == STOP_MISSED && image_is_current(&injection->image)) {
+    time_t deadline = now() + TIMEOUT_SECONDS;
+    while (result == STOP_MISSED && address_space_is_current(&injection->space)) {
         if (now() > deadline) {
             fail("for %d seconds, every thread of process %d was inside the allocator, the loader "
                  "or the C library; try again, or launch it with \"profctl run\"",
-                 PATIENCE_SECONDS, pid);
+                 TIMEOUT_SECONDS, pid);
             return STOP_FAILED;
         }
-        struct thread_list threads = obstacle_free_threads(pid);
+        struct thread_list threads = stoppable_threads(pid);
         for (size_t i = 0; result == STOP_MISSED && i < threads.tids.count; i++)
             result = try_thread(injection, threads.tids.items[i]);
         free(threads.tids.items);
@@ -174,31 +175,31 @@ static enum stop_result borrow_a_thread(struct injection *injection)
 
 static void set_flag(const struct injection *injection, uint64_t address)
 {
-    memory_write(injection->image.memory, address, &(uint8_t){1}, 1);
+    memory_write(injection->space.memory, address, &(uint8_t){1}, 1);
 }
 
 static int await_stub(const struct injection *injection)
 {
-    const struct image *image = &injection->image;
+    const struct address_space *space = &injection->space;
     uint64_t done = 0, error = 0;
-    for (time_t deadline = now() + PATIENCE_SECONDS; !done && now() <= deadline;) {
+    for (time_t deadline = now() + TIMEOUT_SECONDS; !done && now() <= deadline;) {
         usleep(POLL_MICROSECONDS);
-        if (!memory_read(image->memory, REMOTE(injection, box.done), &done, sizeof(done)))
+        if (!memory_read(space->memory, REMOTE(injection, args.done), &done, sizeof(done)))
             return fail("process %d ended, or became another program, during the attach",
-                        image->pid);
+                        space->pid);
     }
     char message[MESSAGE_MAX] = "";
     int result = 0;
     if (!done) {
         set_flag(injection, REMOTE(injection, request.abandoned));
         result = fail("the loader of process %d stayed busy for %d seconds; try again later",
-                      image->pid, PATIENCE_SECONDS);
-    } else if (memory_read(image->memory, REMOTE(injection, box.error), &error, sizeof(error)) &&
+                      space->pid, TIMEOUT_SECONDS);
+    } else if (memory_read(space->memory, REMOTE(injection, args.error), &error, sizeof(error)) &&
                error) {
-        bool told = pread(image->memory, message, sizeof(message) - 1, (off_t)error) > 0;
-        result = fail("cannot attach to process %d: %s", image->pid, told ? message : "it ended");
+        bool told = pread(space->memory, message, sizeof(message) - 1, (off_t)error) > 0;
+        result = fail("cannot attach to process %d: %s", space->pid, told ? message : "it ended");
     }
-    set_flag(injection, REMOTE(injection, box.seen));
+    set_flag(injection, REMOTE(injection, args.seen));
     return result;
 }
 
@@ -206,34 +207,34 @@ static int await_stub(const struct injection *injection)
  * knows it by the name that it was opened under. */
 static void choose_agent(struct injection *injection, const char *agent)
 {
-    const char *loaded = injection->image.agent;
-    char *path = injection->parcel.agent;
+    const char *loaded = injection->space.agent;
+    char *path = injection->data.agent;
     snprintf(path, PATH_MAX, "%s", loaded ? loaded : agent);
     char *mark = strstr(path, " (deleted)");
     if (loaded && mark)
         *mark = '\0';
 }
 
-static enum stop_result inject_into_image(struct injection *injection, const char *agent)
+static enum stop_result inject_into_space(struct injection *injection, const char *agent)
 {
     /* A program that has only just been started has a loader, and no libraries yet. */
-    if (injection->image.loader && !injection->image.libc)
+    if (injection->space.loader && !injection->space.libc)
         return STOP_MISSED;
     choose_agent(injection, agent);
     enum stop_result result =
-        find_functions(injection) == 0 ? borrow_a_thread(injection) : STOP_FAILED;
+        find_functions(injection) == 0 ? start_stub_on_any_thread(injection) : STOP_FAILED;
     return result == STOP_DONE && await_stub(injection) != 0 ? STOP_FAILED : result;
 }
 
 static int inject(pid_t pid, const char *agent, const struct late_request *request, bool force)
 {
     for (int tries = 0; tries < START_UP_TRIES; tries++) {
-        struct injection injection = {.parcel = {.request = *request, .entry = LATE_ENTRY}};
-        pid_t tid = obstacle_check(pid, agent, force);
-        if (tid < 0 || image_open(&injection.image, pid, tid) != 0)
+        struct injection injection = {.data = {.request = *request, .entry = LATE_ENTRY}};
+        pid_t tid = preflight_check(pid, agent, force);
+        if (tid < 0 || address_space_open(&injection.space, pid, tid) != 0)
             return -1;
-        enum stop_result result = inject_into_image(&injection, agent);
-        image_close(&injection.image);
+        enum stop_result result = inject_into_space(&injection, agent);
+        address_space_close(&injection.space);
         if (result != STOP_MISSED)
             return result == STOP_DONE ? 0 : -1;
         usleep(10 * POLL_MICROSECONDS);
@@ -241,8 +242,8 @@ static int inject(pid_t pid, const char *agent, const struct late_request *reque
     return fail("process %d has not finished starting; try again", pid);
 }
 
-/* A borrowed thread would crash if its tracer were killed. So the tracer is a child in a session of
- * its own, which learns of our death by a signal that it blocks for that moment. */
+/* A thread would crash if its tracer were killed during a call. So the tracer is a child in a
+ * session of its own. It gets SIGTERM if profctl dies, and blocks that while it makes calls. */
 int inject_agent(pid_t pid, const char *agent, const struct late_request *request, bool force)
 {
     if (pid == getpid())

@@ -1,6 +1,6 @@
 /* Loading the agent into a running process.
  *
- * One thread is borrowed at a safe point, just long enough to map a stub and create a thread for
+ * One thread is stopped at a safe point, and made to map a stub and create a thread for
  * it. That new thread, which holds no lock, runs the loader and starts the agent while the program
  * goes on.
  */
@@ -11,5 +11,5 @@
 
 #include "late.h"
 
-/* `force` is obstacle_check()'s. */
+/* `force` is preflight_check()'s. */
 int inject_agent(pid_t pid, const char *agent, const struct late_request *request, bool force);

@@ -1,9 +1,9 @@
 libctl_a_SOURCES += \
+	ctl/attach/address_space.c ctl/attach/address_space.h \
 	ctl/attach/arch.h \
-	ctl/attach/destination.c ctl/attach/destination.h \
-	ctl/attach/image.c ctl/attach/image.h \
+	ctl/attach/folders.c ctl/attach/folders.h \
 	ctl/attach/inject.c ctl/attach/inject.h \
-	ctl/attach/obstacle.c ctl/attach/obstacle.h \
+	ctl/attach/preflight.c ctl/attach/preflight.h \
 	ctl/attach/safe_point.c ctl/attach/safe_point.h \
 	ctl/attach/stub.h \
 	ctl/attach/tracee.c ctl/attach/tracee.h

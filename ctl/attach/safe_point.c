@@ -6,22 +6,22 @@
 
 enum { FRAMES_MAX = 512 };
 
-struct frame {
+struct stack_frame {
     Dwarf_Addr pc, sp;
     Dwfl_Module *module;
-    bool interrupted; /* by us or by a signal, rather than making a call */
+    bool interrupted; /* by the tracer or by a signal, rather than making a call */
 };
 
 struct stack {
     Dwfl *session;
-    struct frame frames[FRAMES_MAX + 1]; /* an empty one follows the last */
+    struct stack_frame frames[FRAMES_MAX + 1]; /* an empty one follows the last */
     size_t count;
 };
 
 static int add_frame(Dwfl_Frame *state, void *context)
 {
     struct stack *stack = context;
-    struct frame frame = {0};
+    struct stack_frame frame = {0};
     if (!dwfl_frame_pc(state, &frame.pc, &frame.interrupted))
         return DWARF_CB_ABORT;
     dwfl_frame_reg(state, arch_dwarf_sp, &frame.sp);
@@ -32,7 +32,7 @@ static int add_frame(Dwfl_Frame *state, void *context)
 }
 
 /* The function's name without the prefixes of its internal aliases, or "". */
-static const char *name_of(const struct frame *frame)
+static const char *name_of(const struct stack_frame *frame)
 {
     GElf_Off offset;
     GElf_Sym symbol;
@@ -43,7 +43,7 @@ static const char *name_of(const struct frame *frame)
     return name + (strncmp(name, "__libc_", 7) == 0 ? 7 : strspn(name, "_"));
 }
 
-static bool is_one_of(const struct frame *frame, const char *const *names)
+static bool is_one_of(const struct stack_frame *frame, const char *const *names)
 {
     const char *name = name_of(frame);
     for (; *names; names++)
@@ -69,16 +69,16 @@ static bool is_input_or_output(long number)
            number == SYS_sched_yield;
 }
 
-/* The variants of memcpy and its kin, where some programs spend all their time, have no exported
- * names. Unlike the allocator's inner functions, they have no stack frame either. */
-static bool is_string_function(const struct frame *frame, const struct frame *caller)
+/* The variants of memcpy, strlen and the like, where some programs spend all their time, have no
+ * exported names. Unlike the allocator's inner functions, they have no stack frame either. */
+static bool is_string_function(const struct stack_frame *frame, const struct stack_frame *caller)
 {
     return caller->sp && caller->sp - frame->sp <= sizeof(uint64_t) && !*name_of(frame);
 }
 
 /* The frames from `inner` to `outer` are libc's, and the thread stopped in the first. */
-static bool libc_is_at_rest(const struct frame *inner, const struct frame *outer,
-                            const struct syscall_state *syscall)
+static bool libc_holds_no_lock(const struct stack_frame *inner, const struct stack_frame *outer,
+                               const struct syscall_state *syscall)
 {
     static const char *const program_locks[] = {"pthread_mutex_lock", "syscall", NULL};
     if (waits_for_an_event(syscall))
@@ -89,8 +89,8 @@ static bool libc_is_at_rest(const struct frame *inner, const struct frame *outer
            (is_input_or_output(syscall->number) || is_string_function(inner, inner + 1));
 }
 
-/* The same, where libc has called the program back, or a signal handler has cut in. */
-static bool libc_can_call_back(const struct frame *inner, const struct frame *outer)
+/* The same, where libc has called the program back, or a signal handler has interrupted it. */
+static bool libc_can_call_back(const struct stack_frame *inner, const struct stack_frame *outer)
 {
     static const char *const with_locks[] = {"fork", "exit", "dl_iterate_phdr", "malloc_info",
                                              NULL};
@@ -98,34 +98,34 @@ static bool libc_can_call_back(const struct frame *inner, const struct frame *ou
                                         "epoll_wait",      "pause",   "sigsuspend", "sigprocmask",
                                         "pthread_sigmask", NULL};
     /* The first frame may be the signal's trampoline, which counts as interrupted too. */
-    for (const struct frame *frame = inner; frame <= outer; frame++)
+    for (const struct stack_frame *frame = inner; frame <= outer; frame++)
         if (is_one_of(frame, with_locks) ||
             (frame > inner && frame->interrupted && !is_one_of(frame, waits)))
             return false;
     return true;
 }
 
-bool is_safe_point(const struct image *image, const struct tracee *tracee)
+bool is_safe_point(const struct address_space *space, const struct tracee *tracee)
 {
-    struct stack stack = {.session = image->session};
+    struct stack stack = {.session = space->session};
     /* It fails at code without unwind tables; the frames inside that are still known. */
-    dwfl_getthread_frames(image->session, tracee->tid, add_frame, &stack);
-    if (stack.count == 0 || (image->allocator_in_program && !waits_for_an_event(&tracee->syscall)))
+    dwfl_getthread_frames(space->session, tracee->tid, add_frame, &stack);
+    if (stack.count == 0 || (space->allocator_in_program && !waits_for_an_event(&tracee->syscall)))
         return false;
 
-    const struct frame *end = stack.frames + stack.count;
-    for (const struct frame *frame = stack.frames; frame < end; frame++) {
+    const struct stack_frame *end = stack.frames + stack.count;
+    for (const struct stack_frame *frame = stack.frames; frame < end; frame++) {
         if (!frame->module)
             continue;
-        if (frame->module == image->loader ||
-            (frame->module == image->allocator && !image->allocator_in_program))
+        if (frame->module == space->loader ||
+            (frame->module == space->allocator && !space->allocator_in_program))
             return false;
-        if (frame->module != image->libc)
+        if (frame->module != space->libc)
             continue;
-        const struct frame *inner = frame;
-        while (frame + 1 < end && frame[1].module == image->libc)
+        const struct stack_frame *inner = frame;
+        while (frame + 1 < end && frame[1].module == space->libc)
             frame++;
-        if (inner == stack.frames ? !libc_is_at_rest(inner, frame, &tracee->syscall)
+        if (inner == stack.frames ? !libc_holds_no_lock(inner, frame, &tracee->syscall)
                                   : !libc_can_call_back(inner, frame))
             return false;
     }

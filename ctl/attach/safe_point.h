@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "attach/image.h"
+#include "attach/address_space.h"
 #include "attach/tracee.h"
 
-bool is_safe_point(const struct image *image, const struct tracee *tracee);
+bool is_safe_point(const struct address_space *space, const struct tracee *tracee);

@@ -1,6 +1,6 @@
 #include "attach/stub.h"
 
-	.macro	call_box offset
+	.macro	call_arg offset
 	ldr	x16, [x19, #\offset]
 	blr	x16
 	.endm
@@ -11,42 +11,42 @@
 stub_start:
 	stp	x19, x30, [sp, #-16]!
 	mov	x19, x0
-	ldr	x0, [x19, #BOX_THREAD]
-	call_box BOX_DETACH
+	ldr	x0, [x19, #ARG_THREAD]
+	call_arg ARG_DETACH
 
-	ldr	x0, [x19, #BOX_AGENT]
+	ldr	x0, [x19, #ARG_AGENT]
 	mov	w1, #STUB_RTLD_NOW
-	call_box BOX_DLOPEN
+	call_arg ARG_DLOPEN
 	cbz	x0, .Lfailed
-	ldr	x1, [x19, #BOX_ENTRY]
-	call_box BOX_DLSYM
+	ldr	x1, [x19, #ARG_ENTRY]
+	call_arg ARG_DLSYM
 	cbz	x0, .Lfailed
 	mov	x16, x0
-	ldr	x0, [x19, #BOX_REQUEST]
+	ldr	x0, [x19, #ARG_REQUEST]
 	blr	x16
 	b	.Lreport
 .Lfailed:
-	call_box BOX_DLERROR
+	call_arg ARG_DLERROR
 .Lreport:
-	str	x0, [x19, #BOX_ERROR]
+	str	x0, [x19, #ARG_ERROR]
 	dmb	ish
 	mov	x0, #1
-	str	x0, [x19, #BOX_DONE]
+	str	x0, [x19, #ARG_DONE]
 
 .Lwait:
-	ldr	x0, [x19, #BOX_SEEN]
+	ldr	x0, [x19, #ARG_SEEN]
 	cbnz	x0, .Lleave
-	mov	w0, #STUB_NAP
-	call_box BOX_USLEEP
-	ldr	x0, [x19, #BOX_PATIENCE]
+	mov	w0, #STUB_POLL_MICROSECONDS
+	call_arg ARG_USLEEP
+	ldr	x0, [x19, #ARG_POLLS]
 	sub	x0, x0, #1
-	str	x0, [x19, #BOX_PATIENCE]
+	str	x0, [x19, #ARG_POLLS]
 	cbnz	x0, .Lwait
 	ldp	x19, x30, [sp], #16
 	ret
 .Lleave:
-	ldp	x0, x1, [x19, #BOX_BASE]
-	ldr	x16, [x19, #BOX_MUNMAP]
+	ldp	x0, x1, [x19, #ARG_BASE]
+	ldr	x16, [x19, #ARG_MUNMAP]
 	ldp	x19, x30, [sp], #16
 	br	x16
 stub_end:

@@ -5,41 +5,41 @@
 stub_start:
 	push	%rbx
 	mov	%rdi, %rbx
-	mov	BOX_THREAD(%rbx), %rdi
-	call	*BOX_DETACH(%rbx)
+	mov	ARG_THREAD(%rbx), %rdi
+	call	*ARG_DETACH(%rbx)
 
-	mov	BOX_AGENT(%rbx), %rdi
+	mov	ARG_AGENT(%rbx), %rdi
 	mov	$STUB_RTLD_NOW, %esi
-	call	*BOX_DLOPEN(%rbx)
+	call	*ARG_DLOPEN(%rbx)
 	test	%rax, %rax
 	jz	.Lfailed
 	mov	%rax, %rdi
-	mov	BOX_ENTRY(%rbx), %rsi
-	call	*BOX_DLSYM(%rbx)
+	mov	ARG_ENTRY(%rbx), %rsi
+	call	*ARG_DLSYM(%rbx)
 	test	%rax, %rax
 	jz	.Lfailed
-	mov	BOX_REQUEST(%rbx), %rdi
+	mov	ARG_REQUEST(%rbx), %rdi
 	call	*%rax
 	jmp	.Lreport
 .Lfailed:
-	call	*BOX_DLERROR(%rbx)
+	call	*ARG_DLERROR(%rbx)
 .Lreport:
-	mov	%rax, BOX_ERROR(%rbx)
-	movq	$1, BOX_DONE(%rbx)
+	mov	%rax, ARG_ERROR(%rbx)
+	movq	$1, ARG_DONE(%rbx)
 
 .Lwait:
-	cmpq	$0, BOX_SEEN(%rbx)
+	cmpq	$0, ARG_SEEN(%rbx)
 	jne	.Lleave
-	mov	$STUB_NAP, %edi
-	call	*BOX_USLEEP(%rbx)
-	decq	BOX_PATIENCE(%rbx)
+	mov	$STUB_POLL_MICROSECONDS, %edi
+	call	*ARG_USLEEP(%rbx)
+	decq	ARG_POLLS(%rbx)
 	jnz	.Lwait
 	pop	%rbx
 	ret
 .Lleave:
-	mov	BOX_BASE(%rbx), %rdi
-	mov	BOX_SIZE(%rbx), %rsi
-	mov	BOX_MUNMAP(%rbx), %rax
+	mov	ARG_BASE(%rbx), %rdi
+	mov	ARG_SIZE(%rbx), %rsi
+	mov	ARG_MUNMAP(%rbx), %rax
 	pop	%rbx
 	jmp	*%rax
 stub_end:

@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "attach/obstacle.h"
+#include "attach/preflight.h"
 
-enum { PATIENCE_SECONDS = 5, REGISTER_SET_MAX = 1 << 16 };
+enum { TIMEOUT_SECONDS = 5, REGISTER_SET_MAX = 1 << 16 };
 
 /* glibc signals every thread with these, for cancellation and for setuid, and waits for it. */
 enum { SIGNAL_CANCEL = 32, SIGNAL_SETXID = 33 };
@@ -46,7 +46,7 @@ static enum event await_stop(pid_t tid, int *status)
     sigaddset(&child, SIGCHLD);
     pid_t changed;
     while ((changed = waitpid(tid, status, __WALL | WNOHANG)) == 0)
-        if (sigtimedwait(&child, NULL, &(struct timespec){.tv_sec = PATIENCE_SECONDS}) < 0 &&
+        if (sigtimedwait(&child, NULL, &(struct timespec){.tv_sec = TIMEOUT_SECONDS}) < 0 &&
             errno == EAGAIN)
             return EVENT_TIMED_OUT;
     return changed == tid && WIFSTOPPED(*status) ? EVENT_STOPPED : EVENT_ENDED;
@@ -83,12 +83,12 @@ enum stop_result tracee_stop(struct tracee *tracee, pid_t tid, int memory)
     *tracee = (struct tracee){.tid = tid, .memory = memory};
     struct syscall_state before = syscall_in_proc(tid);
     if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
-        return obstacle_explain_refusal(tid, errno) ? STOP_FAILED : STOP_MISSED;
+        return explain_access_error(tid, errno) ? STOP_FAILED : STOP_MISSED;
     ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
     int status;
     enum event event = await_stop(tid, &status);
     if (event == EVENT_TIMED_OUT) {
-        /* Only our own exit can let go of a thread that hasn't stopped. */
+        /* PTRACE_DETACH needs a stopped thread, so this one is released when the tracer exits. */
         fail("thread %d is held up in the kernel; try again later", tid);
         return STOP_FAILED;
     }
@@ -105,7 +105,7 @@ enum stop_result tracee_stop(struct tracee *tracee, pid_t tid, int memory)
     return STOP_MISSED;
 }
 
-static int divert(struct tracee *tracee)
+static int save_state(struct tracee *tracee)
 {
     for (const int *kind = arch_register_sets; *kind; kind++) {
         struct iovec contents = {xcalloc(1, REGISTER_SET_MAX), REGISTER_SET_MAX};
@@ -120,7 +120,7 @@ static int divert(struct tracee *tracee)
         ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(mask), &tracee->signal_mask) != 0 ||
         ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask) != 0)
         return fail("cannot save the state of thread %d: %s", tracee->tid, strerror(errno));
-    tracee->diverted = true;
+    tracee->state_saved = true;
     return 0;
 }
 
@@ -157,7 +157,7 @@ static int run_to_return(pid_t tid, struct user_regs_struct *registers)
 int tracee_call(struct tracee *tracee, uint64_t function,
                 const uint64_t arguments[CALL_ARGUMENTS_MAX], uint64_t sp, uint64_t *result)
 {
-    if (!tracee->diverted && divert(tracee) != 0)
+    if (!tracee->state_saved && save_state(tracee) != 0)
         return -1;
     struct user_regs_struct registers = tracee->registers;
     arch_prepare_call(&registers, function, arguments, sp);
@@ -178,7 +178,7 @@ void tracee_release(struct tracee *tracee)
         free(set->contents.iov_base);
     }
     free(tracee->saved.items);
-    if (tracee->diverted)
+    if (tracee->state_saved)
         ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(uint64_t), &tracee->signal_mask);
     detach(tracee, 0);
 }

@@ -23,14 +23,14 @@ struct tracee {
     struct syscall_state syscall;
 
     /* From the first call on. */
-    bool diverted;
+    bool state_saved;
     uint64_t signal_mask;
     VECTOR(struct register_set) saved;
 };
 
 enum stop_result {
     STOP_DONE,
-    STOP_MISSED, /* the thread has ended, or has other business just now */
+    STOP_MISSED, /* the thread has ended, or stopped for a signal */
     STOP_FAILED, /* reported */
 };
 

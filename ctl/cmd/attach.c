@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "attach/destination.h"
+#include "attach/folders.h"
 #include "attach/inject.h"
-#include "cmd/targeting.h"
+#include "cmd/target_flags.h"
 #include "model/intern.h"
 #include "target/agent_path.h"
 #include "target/process.h"
@@ -34,7 +34,7 @@ static int attach_one(const struct plan *plan, pid_t pid)
         return fail("process %d has the agent already; see \"profctl status -p %d\"", pid, pid);
     if (inject_agent(pid, plan->agent, &plan->request, options.force) != 0)
         return -1;
-    return destination_prepare(&plan->request, pid);
+    return folders_prepare(&plan->request, pid);
 }
 
 /* A child that was forked after its parent's attach has the agent from birth. */
@@ -64,7 +64,7 @@ static int report(pid_t pid)
     if (target_find(&(struct selector){.pid = pid, .only = true}, &target) != 0)
         return -1;
     struct reply status;
-    int result = link_ask(&target.agents.items[0], "status", &status);
+    int result = agent_ask(&target.agents.items[0], "status", &status);
     const char *folder = intern_printable(reply_text(&status, "dir"));
     if (result == 0)
         fprintf(stderr, "profctl: attached to process %d, which records to %s\n", pid, folder);
@@ -84,9 +84,8 @@ static int run(const struct call *call)
 
     AUTO_FREE char *agent = agent_path();
     struct plan plan = {.agent = agent};
-    if (!agent || destination_choose(&plan.request, pid, folder) != 0 ||
-        attach_one(&plan, pid) != 0 || report(pid) != 0 ||
-        (options.tree && attach_descendants(&plan, pid) != 0))
+    if (!agent || folders_choose(&plan.request, pid, folder) != 0 || attach_one(&plan, pid) != 0 ||
+        report(pid) != 0 || (options.tree && attach_descendants(&plan, pid) != 0))
         return STATUS_FAILED;
     return STATUS_OK;
 }

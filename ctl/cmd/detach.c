@@ -1,12 +1,12 @@
 #include <stdlib.h>
 
-#include "cmd/targeting.h"
+#include "cmd/target_flags.h"
 
 static int run(const struct call *call)
 {
     AUTO_FREE char *request = xstrdup("detach");
     request_add_phase(&request);
-    return call_order(call, request);
+    return send_to_selected(call, request);
 }
 
 COMMAND(detach) = {

@@ -3,7 +3,7 @@ libctl_a_SOURCES += \
 	ctl/cmd/agent_settings.c ctl/cmd/agent_settings.h \
 	ctl/cmd/command.c ctl/cmd/command.h \
 	ctl/cmd/input_flags.c ctl/cmd/input_flags.h \
-	ctl/cmd/targeting.c ctl/cmd/targeting.h
+	ctl/cmd/target_flags.c ctl/cmd/target_flags.h
 
 profctl_SOURCES += \
 	ctl/cmd/agent_path.c \

@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "cmd/targeting.h"
+#include "cmd/target_flags.h"
 #include "target/child.h"
 #include "target/program.h"
 
@@ -10,7 +10,7 @@ struct command_line {
     char **words;
 };
 
-static int become_command(void *context)
+static int exec_command(void *context)
 {
     const struct command_line *command = context;
     execvp(command->path, command->words);
@@ -36,7 +36,7 @@ static int measure(struct target *target, const char *label, struct command_line
         return STATUS_FAILED;
 
     struct child child;
-    int failure = child_start(&child, become_command, command);
+    int failure = child_start(&child, exec_command, command);
     if (failure != 0)
         return failure;
     int wait_status = child_wait(&child);
@@ -45,7 +45,7 @@ static int measure(struct target *target, const char *label, struct command_line
     AUTO_FREE char *dump = xstrdup("dump");
     request_add(&dump, "label", label);
     request_add_phase(&dump);
-    if (target_order(target, dump) != STATUS_OK)
+    if (send_and_print(target, dump) != STATUS_OK)
         status = STATUS_FAILED;
     return wait_status != 0 ? child_pass_on(wait_status) : status;
 }

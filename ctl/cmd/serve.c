@@ -1,5 +1,5 @@
 #include "cmd/serve.h"
-#include "cmd/targeting.h"
+#include "cmd/target_flags.h"
 
 struct serve_options serve_options = {.address = "127.0.0.1", .port = 6060};
 

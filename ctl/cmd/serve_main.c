@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "cmd/serve.h"
-#include "cmd/targeting.h"
+#include "cmd/target_flags.h"
 #include "serve/routes.h"
 
 static int listen_at(const struct addrinfo *address)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cmd/targeting.h"
+#include "cmd/target_flags.h"
 #include "model/intern.h"
 
 enum { NAME_WIDTH = 24 };
@@ -101,13 +101,13 @@ static json_t *describe(const struct agent *agent, const struct reply *reply)
 static size_t survey(const agent_list *agents, double timeout, show_process *show, bool complain)
 {
     AUTO_FREE struct reply *replies = xcalloc(agents->count, sizeof(*replies));
-    link_ask_all(agents->items, agents->count, "status", timeout, replies);
+    agents_ask(agents->items, agents->count, "status", timeout, replies);
     json_auto_t *document = json_pack("{s:[]}", "processes");
     size_t failures = 0;
     for (size_t i = 0; i < agents->count; i++) {
         const struct agent *agent = &agents->items[i];
         if (replies[i].error && complain && (!replies[i].gone || i == 0))
-            failures += link_report(agent, &replies[i]) != 0;
+            failures += reply_report(agent, &replies[i]) != 0;
         if (!replies[i].gone && as_json)
             json_array_append_new(json_object_get(document, "processes"),
                                   describe(agent, &replies[i]));

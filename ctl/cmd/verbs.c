@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cmd/agent_settings.h"
-#include "cmd/targeting.h"
+#include "cmd/target_flags.h"
 
 static struct {
     const char *heap_mode, *file;
@@ -40,7 +40,7 @@ static int start(const struct call *call)
     request_add(&request, "file", options.file);
     request_add(&request, "if-needed", options.if_needed ? "1" : NULL);
     int status = request_add_profilers(call, &request);
-    return status != STATUS_OK ? status : call_order(call, request);
+    return status != STATUS_OK ? status : send_to_selected(call, request);
 }
 
 COMMAND(start) = {
@@ -62,7 +62,7 @@ static int with_profilers(const struct call *call)
 {
     AUTO_FREE char *request = xstrdup(call->command->name);
     int status = request_add_profilers(call, &request);
-    return status != STATUS_OK ? status : call_order(call, request);
+    return status != STATUS_OK ? status : send_to_selected(call, request);
 }
 
 COMMAND(stop) = {
@@ -95,7 +95,7 @@ static int with_label(const struct call *call, char **request)
     if (label && label_check(call, label) != STATUS_OK)
         return STATUS_USAGE;
     request_add(request, "label", label);
-    return call_order(call, *request);
+    return send_to_selected(call, *request);
 }
 
 static int end_phase(const struct call *call)

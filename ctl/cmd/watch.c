@@ -6,18 +6,18 @@
 #include <unistd.h>
 
 #include "cmd/input_flags.h"
-#include "cmd/targeting.h"
+#include "cmd/target_flags.h"
 #include "model/amount.h"
-#include "report/live.h"
+#include "target/heap_rates.h"
 
-#define SORT_CHOICES "allocs|bytes|live" /* in the order of enum live_figure */
+#define SORT_CHOICES "allocs|bytes|live" /* in the order of enum rate_figure */
 #define CLEAR_SCREEN "\033[H\033[J"
 
 enum { LINES_BESIDE_ROWS = 6 };
 
 static struct {
     double interval, count; /* a count of 0 means no end */
-    enum live_figure order;
+    enum rate_figure order;
 } options = {.interval = 2e9};
 
 static const struct range interval_range = {units_parse_duration, 50e6, 24 * 3600e9,
@@ -62,10 +62,10 @@ struct watch {
 
 static int compare_rows(const void *left, const void *right, void *order)
 {
-    const struct live_row *a = left;
-    const struct live_row *b = right;
-    for (size_t i = 0; i < LIVE_FIGURE_COUNT; i++) {
-        size_t figure = (*(enum live_figure *)order + i) % LIVE_FIGURE_COUNT;
+    const struct rate_row *a = left;
+    const struct rate_row *b = right;
+    for (size_t i = 0; i < RATE_FIGURE_COUNT; i++) {
+        size_t figure = (*(enum rate_figure *)order + i) % RATE_FIGURE_COUNT;
         if (a->figures[figure] != b->figures[figure])
             return a->figures[figure] > b->figures[figure] ? -1 : 1;
     }
@@ -73,16 +73,17 @@ static int compare_rows(const void *left, const void *right, void *order)
 }
 
 /* Sorts the rows, and returns their sums. */
-static struct live_row fill_table(struct table *table, struct watch *watch, struct live *live)
+static struct rate_row fill_table(struct table *table, struct watch *watch,
+                                  struct heap_rates *rates)
 {
-    struct live_row sums = {0};
-    struct live_row *rows = live->rows.items;
+    struct rate_row sums = {0};
+    struct rate_row *rows = rates->rows.items;
     size_t count = 0;
-    for (size_t i = 0; i < live->rows.count; i++) {
+    for (size_t i = 0; i < rates->rows.count; i++) {
         const double *figures = rows[i].figures;
-        for (size_t figure = 0; figure < LIVE_FIGURE_COUNT; figure++)
+        for (size_t figure = 0; figure < RATE_FIGURE_COUNT; figure++)
             sums.figures[figure] += figures[figure];
-        if (figures[LIVE_ALLOCS] > 0 || figures[LIVE_HELD] > 0)
+        if (figures[RATE_ALLOCS] > 0 || figures[RATE_LIVE] > 0)
             rows[count++] = rows[i];
     }
     if (count)
@@ -90,39 +91,40 @@ static struct live_row fill_table(struct table *table, struct watch *watch, stru
     table_column(table, "allocs_per_second", "allocs/s", COLUMN_AMOUNT, UNIT_COUNT);
     table_column(table, "bytes_per_second", "bytes/s", COLUMN_AMOUNT, UNIT_BYTES);
     table_column(table, "live", "live", COLUMN_AMOUNT, UNIT_BYTES);
-    table_column(table, "name", grouping_name(live->selection->by), COLUMN_NAME, UNIT_COUNT);
+    table_column(table, "name", grouping_name(rates->selection->by), COLUMN_NAME, UNIT_COUNT);
     for (size_t i = 0, shown = output_limit(&watch->output, table, count); i < shown; i++) {
-        for (size_t figure = 0; figure < LIVE_FIGURE_COUNT; figure++)
+        for (size_t figure = 0; figure < RATE_FIGURE_COUNT; figure++)
             table_number(table, round(rows[i].figures[figure]));
         table_text(table, rows[i].name);
     }
     return sums;
 }
 
-static void print_json(const struct table *table, const double *sums, const struct live *live)
+static void print_json(const struct table *table, const double *sums,
+                       const struct heap_rates *rates)
 {
     json_t *notes = json_array();
-    for (size_t i = 0; i < live->notes.count; i++)
-        json_array_append_new(notes, json_string(live->notes.items[i]));
+    for (size_t i = 0; i < rates->notes.count; i++)
+        json_array_append_new(notes, json_string(rates->notes.items[i]));
     json_auto_t *look =
-        json_pack("{so so so so so}", "allocs_per_second", json_figure(round(sums[LIVE_ALLOCS])),
-                  "bytes_per_second", json_figure(round(sums[LIVE_BYTES])), "live",
-                  json_figure(round(sums[LIVE_HELD])), "rows", table_json(table), "notes", notes);
+        json_pack("{so so so so so}", "allocs_per_second", json_figure(round(sums[RATE_ALLOCS])),
+                  "bytes_per_second", json_figure(round(sums[RATE_BYTES])), "live",
+                  json_figure(round(sums[RATE_LIVE])), "rows", table_json(table), "notes", notes);
     json_dumpf(look, stdout, JSON_COMPACT);
     putchar('\n');
 }
 
-static void show(struct watch *watch, struct live *live, const struct target *target)
+static void show(struct watch *watch, struct heap_rates *rates, const struct target *target)
 {
     struct winsize window;
-    size_t beside = LINES_BESIDE_ROWS + 2 * live->notes.count;
+    size_t beside = LINES_BESIDE_ROWS + 2 * rates->notes.count;
     if (watch->fills_screen && !reading_options.has_rows &&
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 0)
         watch->output.rows = window.ws_row > beside ? window.ws_row - beside : 1;
     CLEANUP(table_free) struct table table = {0};
-    struct live_row sums = fill_table(&table, watch, live);
+    struct rate_row sums = fill_table(&table, watch, rates);
     if (watch->output.format == FORMAT_JSON) {
-        print_json(&table, sums.figures, live);
+        print_json(&table, sums.figures, rates);
         return;
     }
     if (watch->fills_screen) {
@@ -133,24 +135,24 @@ static void show(struct watch *watch, struct live *live, const struct target *ta
     size_t others = target->agents.count - 1;
     AUTO_FREE char *title = xformat("%s (%d)%s: %s allocations/s, %s/s, %s live", root->name,
                                     root->pid, others ? intern_format(" and %zu more", others) : "",
-                                    amount(round(sums.figures[LIVE_ALLOCS]), UNIT_COUNT).text,
-                                    amount(round(sums.figures[LIVE_BYTES]), UNIT_BYTES).text,
-                                    amount(sums.figures[LIVE_HELD], UNIT_BYTES).text);
+                                    amount(round(sums.figures[RATE_ALLOCS]), UNIT_COUNT).text,
+                                    amount(round(sums.figures[RATE_BYTES]), UNIT_BYTES).text,
+                                    amount(sums.figures[RATE_LIVE], UNIT_BYTES).text);
     table.title = title;
     table.omitted = 0;
     output_table(&watch->output, &table);
-    output_sentences(&watch->output, "notes", &live->notes);
+    output_sentences(&watch->output, "notes", &rates->notes);
 }
 
-static int keep_watching(struct watch *watch, struct live *live, struct target *target)
+static int keep_watching(struct watch *watch, struct heap_rates *rates, struct target *target)
 {
     for (long look = 1;; look++) {
-        enum live_result result = live_look(live, target);
-        if (result == LIVE_ENDED)
+        enum rates_result result = heap_rates_update(rates, target);
+        if (result == RATES_ENDED)
             warning("process %d has ended", target->agents.items[0].pid);
-        if (result != LIVE_SEEN)
-            return result == LIVE_ENDED && look > 1 ? STATUS_OK : STATUS_FAILED;
-        show(watch, live, target);
+        if (result != RATES_UPDATED)
+            return result == RATES_ENDED && look > 1 ? STATUS_OK : STATUS_FAILED;
+        show(watch, rates, target);
         if (fflush(stdout) != 0 || (double)look == options.count)
             return STATUS_OK;
         poll(NULL, 0, (int)(options.interval / 1e6));
@@ -169,9 +171,10 @@ static int run_watch(const struct call *call)
     int status = target_from_call(call, &target);
     if (status != STATUS_OK)
         return status;
-    struct live live = {.selection = &reading.selection, .symbolizer = symbolizer_new(NULL, NULL)};
-    status = keep_watching(&watch, &live, &target);
-    live_free(&live);
+    struct heap_rates rates = {.selection = &reading.selection,
+                               .symbolizer = symbolizer_new(NULL, NULL)};
+    status = keep_watching(&watch, &rates, &target);
+    heap_rates_free(&rates);
     target_free(&target);
     return status;
 }

@@ -2,7 +2,6 @@ libctl_a_SOURCES += \
 	ctl/report/assets.c ctl/report/assets.h \
 	ctl/report/call_tree.c ctl/report/call_tree.h \
 	ctl/report/html.c ctl/report/html.h \
-	ctl/report/live.c ctl/report/live.h \
 	ctl/report/profile_data.c ctl/report/profile_data.h \
 	ctl/report/report_data.c ctl/report/report_data.h \
 	ctl/report/subject.c ctl/report/subject.h \

@@ -5,6 +5,6 @@ profctl_serve_SOURCES = \
 	ctl/cmd/serve.c ctl/cmd/serve_main.c \
 	ctl/serve/routes.c ctl/serve/routes.h \
 	ctl/serve/scrape.c ctl/serve/scrape.h \
-	ctl/serve/sum.c ctl/serve/sum.h
+	ctl/serve/go_profile.c ctl/serve/go_profile.h
 profctl_serve_CPPFLAGS = $(CTL_CPPFLAGS) $(MICROHTTPD_CFLAGS)
 profctl_serve_LDADD = $(CTL_LIBS) $(MICROHTTPD_LIBS)

@@ -13,7 +13,8 @@
 
 #define AGENT_FILE "libprofagent.so"
 
-/* An installed folder, by the way that leads there from the client's. */
+/* Where a configured folder is if the whole prefix has moved: at the same path relative to the
+ * client. */
 static char *moved_folder(const char *configured_folder, const char *client_folder)
 {
     static const char bin[] = BIN_DIR "/";

@@ -1,5 +1,5 @@
-/* Where the client's companions are. Each returns an allocated absolute path, or NULL with a
- * message. */
+/* Finding the agent and the other installed files. Each returns an allocated absolute path, or NULL
+ * with a message. */
 #pragma once
 
 /* Beside the client in a build tree, or where it is installed, even if the prefix has moved. */

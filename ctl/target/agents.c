@@ -19,7 +19,7 @@ enum { ENDED = -1 };
 /* A stopped process's queue of connections may be full. */
 static bool listens(const struct agent *agent)
 {
-    int fd = link_open(agent);
+    int fd = agent_connect(agent);
     if (fd >= 0)
         close(fd);
     return fd >= 0 || errno == EAGAIN;

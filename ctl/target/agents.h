@@ -1,5 +1,5 @@
-/* Finding profiled processes. Each has a socket in a runtime folder, and /proc gives their family
- * ties; no agent is asked anything, so a stopped process can't hold the search up. */
+/* Finding profiled processes. Each has a socket in a runtime folder, and /proc gives their parents;
+ * no agent is asked anything, so a stopped process can't hold the search up. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,7 +19,7 @@ struct agent {
 /* Each tree is listed from its root down, so a process is followed by its descendants. */
 typedef VECTOR(struct agent) agent_list;
 
-/* Every agent that this user can reach. Clears away the sockets of processes that have ended. */
+/* Every agent that this user can reach. Deletes the sockets of processes that have ended. */
 agent_list agents_find(void);
 
 /* Those of `all` that are one of the processes, or descend from one. */

@@ -9,8 +9,8 @@
 
 #include "model/intern.h"
 #include "target/connection.h"
-#include "target/folder.h"
 #include "target/process.h"
+#include "target/recording_dir.h"
 
 enum {
     POLL_MICROSECONDS = 4000,
@@ -22,7 +22,7 @@ enum {
 
 int background_detach(const char *folder)
 {
-    AUTO_FREE char *path = xformat("%s/" FOLDER_OUTPUT, folder);
+    AUTO_FREE char *path = xformat("%s/" RECORDING_OUTPUT, folder);
     int output = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0644);
     int input = output < 0 ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (input < 0)
@@ -35,72 +35,74 @@ int background_detach(const char *folder)
 }
 
 /* The launched process, and what has become of it. */
-struct watch {
+struct launched {
     pid_t pid;
     bool ended;
     int wait_status;
     agent_list tree;
 };
 
-static void watch_free(struct watch *watch)
+static void launched_free(struct launched *launched)
 {
-    agents_free(&watch->tree);
+    agents_free(&launched->tree);
 }
 
 /* Returns whether the client has any descendant left. */
-static bool look(struct watch *watch)
+static bool poll_tree(struct launched *launched)
 {
     usleep(POLL_MICROSECONDS);
     int status;
     pid_t reaped;
     while ((reaped = waitpid(-1, &status, WNOHANG)) > 0) {
-        if (reaped == watch->pid) {
-            watch->ended = true;
-            watch->wait_status = status;
+        if (reaped == launched->pid) {
+            launched->ended = true;
+            launched->wait_status = status;
         }
     }
     pid_t client = getpid();
     CLEANUP(agents_free) agent_list all = agents_find();
-    agents_free(&watch->tree);
-    watch->tree = agents_below(&all, &client, 1);
+    agents_free(&launched->tree);
+    launched->tree = agents_below(&all, &client, 1);
     return reaped == 0;
 }
 
-/* A program that sleeps has got past the loader, so an agent that it still lacks won't come. */
-static void await_agent(struct watch *watch)
+/* Gives up on a program that sleeps without an agent: the loader has finished by then. */
+static void await_agent(struct launched *launched)
 {
-    double start = link_now(), last_busy = start;
-    while (look(watch) && watch->tree.count == 0 && link_now() - start < LINK_TIMEOUT_SECONDS &&
-           link_now() - last_busy < ASLEEP_SECONDS)
-        if (process_busy(watch->pid))
-            last_busy = link_now();
+    double start = monotonic_seconds(), last_busy = start;
+    while (poll_tree(launched) && launched->tree.count == 0 &&
+           monotonic_seconds() - start < REPLY_SECONDS &&
+           monotonic_seconds() - last_busy < ASLEEP_SECONDS)
+        if (process_busy(launched->pid))
+            last_busy = monotonic_seconds();
 }
 
 /* The agent answers before main() begins, and the script's next line will connect to the server.
  * So wait until the program first sleeps, unless it goes on computing for longer than servers take
  * to start. This also catches one that fails at once, or turns into a daemon. */
-static void let_settle(struct watch *watch, double cpu_seconds)
+static void await_first_sleep(struct launched *launched, double cpu_seconds)
 {
-    double deadline = link_now() + SETTLE_SECONDS, used = 0;
-    for (int quiet = 0; quiet < QUIET_POLLS && used < cpu_seconds && link_now() < deadline;) {
-        if (!look(watch))
+    double deadline = monotonic_seconds() + SETTLE_SECONDS, used = 0;
+    for (int quiet = 0;
+         quiet < QUIET_POLLS && used < cpu_seconds && monotonic_seconds() < deadline;) {
+        if (!poll_tree(launched))
             return;
-        bool busy = process_busy(watch->pid);
+        bool busy = process_busy(launched->pid);
         double now_used = 0;
-        for (size_t i = 0; i < watch->tree.count; i++) {
+        for (size_t i = 0; i < launched->tree.count; i++) {
             struct process process;
-            busy = busy || process_busy(watch->tree.items[i].pid);
-            if (process_read(watch->tree.items[i].pid, &process))
+            busy = busy || process_busy(launched->tree.items[i].pid);
+            if (process_read(launched->tree.items[i].pid, &process))
                 now_used += process.cpu_seconds;
         }
         used = now_used;
-        quiet = busy || watch->tree.count == 0 ? 0 : quiet + 1;
+        quiet = busy || launched->tree.count == 0 ? 0 : quiet + 1;
     }
 }
 
 static void show_output(const char *folder)
 {
-    AUTO_FREE char *path = xformat("%s/" FOLDER_OUTPUT, folder);
+    AUTO_FREE char *path = xformat("%s/" RECORDING_OUTPUT, folder);
     FILE *file = fopen(path, "re");
     if (!file)
         return;
@@ -114,16 +116,16 @@ static void show_output(const char *folder)
     fclose(file);
 }
 
-static int report_no_agent(const struct watch *watch, const char *name, const char *folder)
+static int report_no_agent(const struct launched *launched, const char *name, const char *folder)
 {
-    int status = watch->wait_status;
-    if (watch->ended && status == 0) {
+    int status = launched->wait_status;
+    if (launched->ended && status == 0) {
         warning("%s has ended already; its recording is in %s", name, folder);
-        printf("%d\n", watch->pid);
+        printf("%d\n", launched->pid);
         return EXIT_SUCCESS;
     }
-    if (!watch->ended)
-        fail("%s (%d) is running, but no agent answers in it", name, watch->pid);
+    if (!launched->ended)
+        fail("%s (%d) is running, but no agent answers in it", name, launched->pid);
     else if (WIFSIGNALED(status))
         fail("%s ended at once: %s", name, strsignal(WTERMSIG(status)));
     else
@@ -156,24 +158,24 @@ static bool check_profilers(const struct launch *launch, const struct reply *sta
 
 int background_await(const struct launch *launch, pid_t pid, const char *folder)
 {
-    CLEANUP(watch_free) struct watch watch = {.pid = pid};
-    await_agent(&watch);
-    if (watch.tree.count)
-        let_settle(&watch, launch->callgrind ? 5 : 0.2);
-    if (watch.tree.count == 0)
-        return report_no_agent(&watch, launch->program[0], folder);
+    CLEANUP(launched_free) struct launched launched = {.pid = pid};
+    await_agent(&launched);
+    if (launched.tree.count)
+        await_first_sleep(&launched, launch->callgrind ? 5 : 0.2);
+    if (launched.tree.count == 0)
+        return report_no_agent(&launched, launch->program[0], folder);
 
-    const struct agent *launched = agents_get(&watch.tree, pid);
-    const struct agent *root = launched ? launched : &watch.tree.items[0];
+    const struct agent *own = agents_get(&launched.tree, pid);
+    const struct agent *root = own ? own : &launched.tree.items[0];
     printf("%d\n", root->pid);
     CLEANUP(reply_free) struct reply status;
-    link_ask_all(root, 1, "status", LINK_TIMEOUT_SECONDS, &status);
+    agents_ask(root, 1, "status", REPLY_SECONDS, &status);
     if (status.error && !status.gone) {
-        link_report(root, &status);
+        reply_report(root, &status);
         return EXIT_FAILURE;
     }
     if (isatty(STDERR_FILENO))
         fprintf(stderr, "profctl: recording to %s; the program's output goes to %s there\n", folder,
-                FOLDER_OUTPUT);
+                RECORDING_OUTPUT);
     return check_profilers(launch, &status) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

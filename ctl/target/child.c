@@ -26,7 +26,7 @@ static void hold_signals(struct child *child)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &child->sigchld_before);
 }
 
-int child_start(struct child *child, int (*become)(void *context), void *context)
+int child_start(struct child *child, int (*exec_child)(void *context), void *context)
 {
     int failure[2];
     if (pipe2(failure, O_CLOEXEC) != 0) {
@@ -40,7 +40,7 @@ int child_start(struct child *child, int (*become)(void *context), void *context
     if (child->pid == 0) {
         sigaction(SIGCHLD, &child->sigchld_before, NULL);
         child_release(child);
-        status = become(context);
+        status = exec_child(context);
         _exit(write(failure[1], &status, 1) == 1 ? status : EXIT_FAILURE);
     }
     if (child->pid < 0) {
@@ -84,7 +84,8 @@ int child_wait(struct child *child)
         else
             kill(child->pid, signal.si_signo);
     }
-    /* The signal that ended the child may be waiting here too, and there is work left to do. */
+    /* The signal that ended the child may be pending here too. Drop it, since the client still has
+     * to finish the recording. */
     while (sigtimedwait(&child->relayed, NULL, &(struct timespec){0}) > 0)
         continue;
     sigset_t mask = child->mask_before;

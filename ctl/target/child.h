@@ -1,5 +1,4 @@
-/* Standing in for a child: signals that are sent to the client go on to it, and its end becomes the
- * client's. */
+/* Running a child in the foreground: the client forwards signals to it, and exits as it does. */
 #pragma once
 
 #include <signal.h>
@@ -11,9 +10,9 @@ struct child {
     struct sigaction sigchld_before;
 };
 
-/* Forks, and calls `become` in the child, which execs or else returns an exit status. Returns 0
+/* Forks, and calls `exec_child` in the child, which execs or else returns an exit status. Returns 0
  * once the exec has happened, or that status. */
-int child_start(struct child *child, int (*become)(void *context), void *context);
+int child_start(struct child *child, int (*exec_child)(void *context), void *context);
 
 /* Reports a failed exec, and returns the status that a shell would give. */
 int child_cannot_run(const char *name, int error);

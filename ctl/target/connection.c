@@ -33,7 +33,7 @@ struct exchange {
     double last_running, last_reachable;
 };
 
-double link_now(void)
+double monotonic_seconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -76,7 +76,7 @@ static bool is_served_by(int fd, pid_t pid)
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == pid;
 }
 
-int link_open(const struct agent *agent)
+int agent_connect(const struct agent *agent)
 {
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (connect_to(fd, agent->socket) && is_served_by(fd, agent->pid)))
@@ -104,9 +104,9 @@ static void hang_up(struct exchange *exchange)
 
 static void send_request(struct exchange *exchange, const char *line)
 {
-    exchange->fd = link_open(exchange->agent);
+    exchange->fd = agent_connect(exchange->agent);
     if (exchange->fd < 0 && errno == EAGAIN)
-        exchange->last_reachable = link_now();
+        exchange->last_reachable = monotonic_seconds();
     else if (exchange->fd < 0 && errno != ECONNREFUSED && errno != ENOENT)
         exchange->reply->error =
             xformat("cannot connect to %s: %s", exchange->agent->socket, strerror(errno));
@@ -175,7 +175,7 @@ static void advance(struct exchange *exchange, const char *line)
 {
     struct reply *reply = exchange->reply;
     pid_t pid = exchange->agent->pid;
-    double now = link_now();
+    double now = monotonic_seconds();
     if (process_stopped(pid)) {
         exchange->last_reachable = now;
         if (now - exchange->last_running > STOPPED_SECONDS)
@@ -223,7 +223,7 @@ static void ask_batch(const struct agent *agents, size_t count, const char *line
                       struct reply *replies)
 {
     struct exchange exchanges[AT_ONCE_MAX];
-    double start = link_now();
+    double start = monotonic_seconds();
     for (size_t i = 0; i < count; i++) {
         replies[i] = (struct reply){0};
         exchanges[i] = (struct exchange){.agent = &agents[i],
@@ -232,7 +232,7 @@ static void ask_batch(const struct agent *agents, size_t count, const char *line
                                          .last_running = start,
                                          .last_reachable = start};
     }
-    while (step(exchanges, count, line) && link_now() - start < timeout)
+    while (step(exchanges, count, line) && monotonic_seconds() - start < timeout)
         continue;
     for (size_t i = 0; i < count; i++) {
         if (!finished(&exchanges[i]))
@@ -243,8 +243,8 @@ static void ask_batch(const struct agent *agents, size_t count, const char *line
     }
 }
 
-void link_ask_all(const struct agent *agents, size_t count, const char *request,
-                  double timeout_seconds, struct reply *replies)
+void agents_ask(const struct agent *agents, size_t count, const char *request,
+                double timeout_seconds, struct reply *replies)
 {
     AUTO_FREE char *line = xformat("%s\n", request);
     for (size_t done = 0; done < count; done += AT_ONCE_MAX)
@@ -252,13 +252,13 @@ void link_ask_all(const struct agent *agents, size_t count, const char *request,
                   timeout_seconds, replies + done);
 }
 
-int link_ask(const struct agent *agent, const char *request, struct reply *reply)
+int agent_ask(const struct agent *agent, const char *request, struct reply *reply)
 {
-    link_ask_all(agent, 1, request, LINK_TIMEOUT_SECONDS, reply);
-    return reply->error ? link_report(agent, reply) : 0;
+    agents_ask(agent, 1, request, REPLY_SECONDS, reply);
+    return reply->error ? reply_report(agent, reply) : 0;
 }
 
-int link_report(const struct agent *agent, const struct reply *reply)
+int reply_report(const struct agent *agent, const struct reply *reply)
 {
     return fail("%s (%d): %s", agent->name, agent->pid, reply->error);
 }

@@ -6,7 +6,7 @@
 #include "protocol.h"
 #include "target/agents.h"
 
-enum { LINK_TIMEOUT_SECONDS = 60 };
+enum { REPLY_SECONDS = 60 };
 
 /* Adds " key=value" to a request, which is an allocated string that begins with the verb. A NULL
  * value adds nothing. */
@@ -28,17 +28,17 @@ void reply_free(struct reply *reply);
 
 /* Asks several agents at once, and fills in a reply for each. It prints nothing. A stopped process
  * is not sent the request, since it would carry it out at some later time. */
-void link_ask_all(const struct agent *agents, size_t count, const char *request,
-                  double timeout_seconds, struct reply *replies);
+void agents_ask(const struct agent *agents, size_t count, const char *request,
+                double timeout_seconds, struct reply *replies);
 
 /* Asks one agent. Returns 0 if the reply is "ok", else -1 with a message. Free it either way. */
-int link_ask(const struct agent *agent, const char *request, struct reply *reply);
+int agent_ask(const struct agent *agent, const char *request, struct reply *reply);
 
 /* Prints a reply's error, under the name of its process, and returns -1. */
-int link_report(const struct agent *agent, const struct reply *reply);
+int reply_report(const struct agent *agent, const struct reply *reply);
 
 /* A connection that doesn't block, or -1 and errno. */
-int link_open(const struct agent *agent);
+int agent_connect(const struct agent *agent);
 
 /* Seconds on the monotonic clock. */
-double link_now(void);
+double monotonic_seconds(void);

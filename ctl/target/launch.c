@@ -11,9 +11,9 @@
 #include "target/agent_path.h"
 #include "target/background.h"
 #include "target/child.h"
-#include "target/folder.h"
 #include "target/program.h"
-#include "target/summary.h"
+#include "target/recording_dir.h"
+#include "target/run_summary.h"
 #include "target/valgrind.h"
 
 /* What was looked up before the fork. */
@@ -67,12 +67,12 @@ static void set_environment(const struct plan *plan, const char *folder)
 }
 
 /* Runs in the child, since the folder's default name holds its pid. Returns only on failure. */
-static int become_program(void *context)
+static int exec_program(void *context)
 {
     const struct plan *plan = context;
     const struct launch *launch = plan->launch;
     AUTO_FREE char *name = folder_name(launch, getpid());
-    AUTO_FREE char *folder = folder_claim(name, launch->replace);
+    AUTO_FREE char *folder = recording_dir_claim(name, launch->replace);
     if (!folder)
         return EXIT_FAILURE;
     set_environment(plan, folder);
@@ -87,7 +87,7 @@ static int become_program(void *context)
         dup2(messages, STDERR_FILENO);
         status = child_cannot_run(command[0], error);
     }
-    folder_abandon(folder);
+    recording_dir_abandon(folder);
     return status;
 }
 
@@ -105,7 +105,7 @@ static int make_plan(struct plan *plan)
 }
 
 /* Whoever is at the other end of a pipe must see it close when the program closes it. */
-static void let_go_of_streams(void)
+static void close_streams(void)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null < 0)
@@ -127,7 +127,7 @@ int launch_run(const struct launch *launch)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     struct child child;
-    status = child_start(&child, become_program, &plan);
+    status = child_start(&child, exec_program, &plan);
     if (status != 0)
         return status;
     if (launch->heap)
@@ -138,8 +138,8 @@ int launch_run(const struct launch *launch)
         return background_await(launch, child.pid, folder);
     }
 
-    let_go_of_streams();
+    close_streams();
     int wait_status = child_wait(&child);
-    summary_conclude(launch, child.pid, folder, wait_status);
+    run_summary_print(launch, child.pid, folder, wait_status);
     return child_pass_on(wait_status);
 }

@@ -16,10 +16,10 @@ struct process {
 /* False if there is no such process. */
 bool process_read(pid_t pid, struct process *process);
 
-/* Whether it has ended, or has only its exit status left. */
+/* Whether it has ended, or is a zombie. */
 bool process_gone(pid_t pid);
 
-/* Whether a signal or a debugger holds it. */
+/* Whether a signal or a debugger has stopped it. */
 bool process_stopped(pid_t pid);
 
 /* Whether any of its threads is running, or waits for the disk. */

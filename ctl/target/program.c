@@ -57,51 +57,51 @@ int program_find(const char *name, char **path)
 }
 
 /* The file that the kernel will map: for a script, its interpreter. */
-struct image {
+struct executable {
     char *path;
     int fd;
     Elf *elf; /* NULL if it can't be read, or is of another kind */
     GElf_Ehdr header;
 };
 
-static void image_close(struct image *image)
+static void executable_close(struct executable *program)
 {
-    elf_end(image->elf);
-    if (image->fd >= 0)
-        close(image->fd);
-    free(image->path);
+    elf_end(program->elf);
+    if (program->fd >= 0)
+        close(program->fd);
+    free(program->path);
 }
 
-static struct image image_open(const char *path, int depth)
+static struct executable executable_open(const char *path, int depth)
 {
-    struct image image = {.path = xstrdup(path), .fd = open(path, O_RDONLY | O_CLOEXEC)};
+    struct executable program = {.path = xstrdup(path), .fd = open(path, O_RDONLY | O_CLOEXEC)};
     char line[SCRIPT_LINE_MAX] = "";
-    if (image.fd < 0 || read(image.fd, line, sizeof(line) - 1) < 2)
-        return image;
+    if (program.fd < 0 || read(program.fd, line, sizeof(line) - 1) < 2)
+        return program;
     if (strncmp(line, "#!", 2) == 0 && depth < SCRIPT_DEPTH_MAX) {
         char *interpreter = line + 2 + strspn(line + 2, " \t");
         interpreter[strcspn(interpreter, " \t\n")] = '\0';
-        image_close(&image);
-        return image_open(interpreter, depth + 1);
+        executable_close(&program);
+        return executable_open(interpreter, depth + 1);
     }
     elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(image.fd, ELF_C_READ_MMAP, NULL);
-    if (gelf_getehdr(elf, &image.header))
-        image.elf = elf;
+    Elf *elf = elf_begin(program.fd, ELF_C_READ_MMAP, NULL);
+    if (gelf_getehdr(elf, &program.header))
+        program.elf = elf;
     else
         elf_end(elf);
-    return image;
+    return program;
 }
 
-static bool is_static(const struct image *image)
+static bool is_static(const struct executable *program)
 {
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++)
+    for (int i = 0; gelf_getphdr(program->elf, i, &segment); i++)
         if (segment.p_type == PT_INTERP)
             return false;
     /* The loader can be run as a program, and has no interpreter itself. */
-    return strncmp(basename(image->path), "ld-", 3) != 0 &&
-           strcmp(basename(image->path), "ld.so") != 0;
+    return strncmp(basename(program->path), "ld-", 3) != 0 &&
+           strcmp(basename(program->path), "ld.so") != 0;
 }
 
 /* What would make the loader ignore LD_PRELOAD, or NULL. */
@@ -122,22 +122,22 @@ static const char *gained_privilege(const char *path)
 
 int program_check_preload(const char *path, const char *agent)
 {
-    CLEANUP(image_close) struct image image = image_open(path, 0);
-    CLEANUP(image_close) struct image ours = image_open(agent, 0);
-    const char *privilege = gained_privilege(image.path);
+    CLEANUP(executable_close) struct executable program = executable_open(path, 0);
+    CLEANUP(executable_close) struct executable ours = executable_open(agent, 0);
+    const char *privilege = gained_privilege(program.path);
     if (privilege)
         return fail("%s %s, so the loader won't preload the agent into it; profile a plain copy "
                     "of it, as a user with the rights that it needs",
-                    image.path, privilege);
-    if (!image.elf || !ours.elf)
+                    program.path, privilege);
+    if (!program.elf || !ours.elf)
         return 0;
-    if (image.header.e_machine != ours.header.e_machine ||
-        image.header.e_ident[EI_CLASS] != ours.header.e_ident[EI_CLASS])
-        return fail("%s is built for another architecture than the agent, %s", image.path, agent);
-    if (is_static(&image))
+    if (program.header.e_machine != ours.header.e_machine ||
+        program.header.e_ident[EI_CLASS] != ours.header.e_ident[EI_CLASS])
+        return fail("%s is built for another architecture than the agent, %s", program.path, agent);
+    if (is_static(&program))
         return fail("%s is statically linked, so the agent can't be loaded into it; link it "
                     "dynamically",
-                    image.path);
+                    program.path);
     return 0;
 }
 
@@ -161,15 +161,15 @@ static const char *allocator_in(Elf *elf, Elf_Scn *section, const GElf_Shdr *hea
 
 void program_check_allocator(const char *path)
 {
-    CLEANUP(image_close) struct image image = image_open(path, 0);
+    CLEANUP(executable_close) struct executable program = executable_open(path, 0);
     const char *allocator = NULL;
     GElf_Shdr header;
-    for (Elf_Scn *section = NULL; !allocator && (section = elf_nextscn(image.elf, section));)
+    for (Elf_Scn *section = NULL; !allocator && (section = elf_nextscn(program.elf, section));)
         if (gelf_getshdr(section, &header) &&
             (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB))
-            allocator = allocator_in(image.elf, section, &header);
+            allocator = allocator_in(program.elf, section, &header);
     if (allocator)
         warning("%s has an allocator compiled in (%s), whose calls the heap tracker can't see; "
                 "link the allocator as a shared library",
-                image.path, allocator);
+                program.path, allocator);
 }

@@ -7,14 +7,15 @@
 
 #include "target/process.h"
 
-/* A tree that forks all the time would never be caught up with. */
+/* How often a request is sent on to new children. A tree may fork all the time, so there is a
+ * limit. */
 enum { CATCH_UP_ROUNDS = 2 };
-enum { NEWBORN_SECONDS = 2, NEWBORN_POLL_MICROSECONDS = 2000 };
+enum { NEW_CHILD_SECONDS = 2, NEW_CHILD_POLL_MICROSECONDS = 2000 };
 
 static struct reply *ask_status(const agent_list *agents, double timeout)
 {
     struct reply *replies = xcalloc(agents->count, sizeof(*replies));
-    link_ask_all(agents->items, agents->count, "status", timeout, replies);
+    agents_ask(agents->items, agents->count, "status", timeout, replies);
     return replies;
 }
 
@@ -142,12 +143,12 @@ static bool may_get_an_agent(pid_t pid)
 {
     struct process process;
     return pid != getpid() && process_read(pid, &process) &&
-           process.age_seconds < NEWBORN_SECONDS && process_busy(pid);
+           process.age_seconds < NEW_CHILD_SECONDS && process_busy(pid);
 }
 
 /* A child that was forked just before a verb has its parent's old state, and may not have run far
  * enough to listen. So this waits for those, and then finds every agent. */
-static agent_list find_with_newborn(const agent_list *parents)
+static agent_list find_with_new_children(const agent_list *parents)
 {
     pid_list children = {0};
     for (size_t i = 0; i < parents->count; i++)
@@ -155,7 +156,7 @@ static agent_list find_with_newborn(const agent_list *parents)
     CLEANUP(agents_free) agent_list known = agents_find();
     for (size_t i = 0; i < children.count; i++) {
         while (!agents_get(&known, children.items[i]) && may_get_an_agent(children.items[i])) {
-            usleep(NEWBORN_POLL_MICROSECONDS);
+            usleep(NEW_CHILD_POLL_MICROSECONDS);
             agents_free(&known);
             known = agents_find();
         }
@@ -168,7 +169,7 @@ size_t target_grow(struct target *target)
 {
     if (target->selector.only)
         return 0;
-    CLEANUP(agents_free) agent_list all = find_with_newborn(&target->agents);
+    CLEANUP(agents_free) agent_list all = find_with_new_children(&target->agents);
     return add_descendants(target, &all);
 }
 
@@ -197,7 +198,7 @@ static int send_from(struct target *target, size_t first, const char *request, r
     const struct agent *agents = target->agents.items + first;
     size_t count = target->agents.count - first;
     AUTO_FREE struct reply *replies = xcalloc(count, sizeof(*replies));
-    link_ask_all(agents, count, request, target->selector.timeout_seconds, replies);
+    agents_ask(agents, count, request, target->selector.timeout_seconds, replies);
 
     int result = 0;
     for (size_t i = 0; i < count; i++) {
@@ -208,7 +209,7 @@ static int send_from(struct target *target, size_t first, const char *request, r
         bool excused =
             replies[i].gone ? first + i > 0 : first > 0 && inherited_the_result(&replies[i]);
         if (!excused)
-            result = link_report(&agents[i], &replies[i]);
+            result = reply_report(&agents[i], &replies[i]);
         reply_free(&replies[i]);
     }
     return result;

@@ -3,7 +3,7 @@
 
 #include "target/connection.h"
 
-/* How long to wait for an answer that is only meant to help. */
+/* How long to wait for a "status" that the command can do without. */
 enum { STATUS_SECONDS = 5 };
 
 /* What the user asked for. With no pid and no name, that is their only profiled tree. */
@@ -33,7 +33,8 @@ void target_refresh(struct target *target);
 typedef VECTOR(struct reply) reply_list;
 
 /* Sends a request to every process, and then to those that were forked meanwhile. Names each
- * failure, and returns -1 if there was one. It is none if a descendant ends before it answers. */
+ * failure, and returns -1 if there was one. A descendant that ends before it answers is not a
+ * failure. */
 int target_send(struct target *target, const char *request, reply_list *served);
 void replies_free(reply_list *replies);
 

@@ -1,4 +1,4 @@
-#include "serve/sum.h"
+#include "serve/go_profile.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -22,7 +22,7 @@ static struct profile *sum_new(enum profile_kind kind)
     return sum;
 }
 
-struct profile *sum_new_heap(void)
+struct profile *go_profile_new_heap(void)
 {
     struct profile *sum = sum_new(PROFILE_HEAP);
     for (size_t i = 0; i < COUNT_OF(heap_metrics); i++)
@@ -30,7 +30,7 @@ struct profile *sum_new_heap(void)
     return sum;
 }
 
-struct profile *sum_new_cpu(void)
+struct profile *go_profile_new_cpu(void)
 {
     struct profile *sum = sum_new(PROFILE_CPU);
     profile_metric(sum, "samples", UNIT_COUNT);
@@ -72,7 +72,7 @@ static void copy_quality(struct profile *sum, const struct profile *part)
         profile_count_dropped(sum, part->dropped.items[i].reason, part->dropped.items[i].count);
 }
 
-void sum_add_heap(struct profile *sum, const struct profile *part)
+void go_profile_add_heap(struct profile *sum, const struct profile *part)
 {
     AUTO_FREE uint32_t *nodes = copy_nodes(sum, part);
     for (size_t i = 0; i < COUNT_OF(heap_metrics); i++)
@@ -95,8 +95,9 @@ static void add_samples(struct profile *sum, const struct profile *part, double 
     add_column(&sum->metrics.items[CPU_TIME], nodes, part, "samples", sign * period);
 }
 
-/* Each sight has its own measured period, so their times can't be subtracted stack by stack. */
-void sum_add_cpu(struct profile *sum, const struct profile *earlier, const struct profile *later)
+/* Each peek has its own measured period, so their times can't be subtracted stack by stack. */
+void go_profile_add_cpu(struct profile *sum, const struct profile *earlier,
+                        const struct profile *later)
 {
     double samples = total_of(later, "samples") - total_of(earlier, "samples");
     double time = total_of(later, "cpu") - total_of(earlier, "cpu");

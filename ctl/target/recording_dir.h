@@ -1,26 +1,26 @@
-/* The client's few dealings with a recording's folder, which is otherwise the agents' to write. */
+/* Creating, replacing and tidying a recording's folder. The agents write its contents. */
 #pragma once
 
 #include <stdbool.h>
 
 /* Where a program in the background writes its standard output and standard error. */
-#define FOLDER_OUTPUT "profctl-output.log"
+#define RECORDING_OUTPUT "profctl-output.log"
 
 /* Where valgrind puts its files, until the agent moves them into the recording. */
-#define FOLDER_VALGRIND ".valgrind"
+#define RECORDING_VALGRIND ".valgrind"
 
 /* Makes the folder if need be, and begins an empty recording in it, so that no second launch takes
  * it. Returns its absolute path, or NULL with a message.
  *
  * With `replace` it first deletes a recording that is there, unless a process still writes to it.
  * The folder may hold the user's own files too, and those stay. */
-char *folder_claim(const char *folder, bool replace);
+char *recording_dir_claim(const char *folder, bool replace);
 
-/* Takes back a claim, after a launch that failed. */
-void folder_abandon(const char *folder);
+/* Deletes the empty recording after a launch that failed. */
+void recording_dir_abandon(const char *folder);
 
 /* Deletes the files that valgrind wrote as it ended. The agent has saved their costs. */
-void folder_tidy(const char *folder);
+void recording_dir_tidy(const char *folder);
 
 /* Saves the symbols of new dumps, as the user who owns the folder. */
-void folder_save_symbols(const char *folder);
+void recording_dir_save_symbols(const char *folder);

@@ -4,7 +4,7 @@
 #include <elfutils/libdwfl.h>
 #include <stdbool.h>
 
-struct image {
+struct address_space {
     pid_t pid;
     int memory; /* /proc/PID/mem; after an exec it reads nothing */
     Dwfl *session;
@@ -15,11 +15,11 @@ struct image {
 };
 
 /* `tid` is any living thread. */
-int image_open(struct image *image, pid_t pid, pid_t tid);
-void image_close(struct image *image);
+int address_space_open(struct address_space *space, pid_t pid, pid_t tid);
+void address_space_close(struct address_space *space);
 
 /* False if the process has ended, or become another program. */
-bool image_is_current(const struct image *image);
+bool address_space_is_current(const struct address_space *space);
 
 /* The address of a function in a module, or 0. */
-uint64_t image_function(Dwfl_Module *module, const char *name);
+uint64_t module_function(Dwfl_Module *module, const char *name);

@@ -1,4 +1,4 @@
-/* What stands in the way of an attach, found out from /proc without touching the process. */
+/* The checks before an attach. They read /proc, and leave the process untouched. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,14 +11,14 @@ struct thread_list {
 };
 
 /* The threads that can be stopped at once: those that are running or in an interruptible sleep. */
-struct thread_list obstacle_free_threads(pid_t pid);
+struct thread_list stoppable_threads(pid_t pid);
 
-/* Returns a living thread, through which /proc shows the process, or reports the obstacle and
- * returns -1. `force` overlooks what only may be one. */
-pid_t obstacle_check(pid_t pid, const char *agent, bool force);
+/* Returns a living thread, through which /proc shows the process, or -1 with a message. `force`
+ * skips the checks whose failure only may do harm. */
+pid_t preflight_check(pid_t pid, const char *agent, bool force);
 
 /* Reports why the kernel refused access to a thread. False if the thread has simply ended. */
-bool obstacle_explain_refusal(pid_t tid, int error);
+bool explain_access_error(pid_t tid, int error);
 
 /* The first word of a field in /proc/TID/status, as a number; -1 if there is none. */
 long status_number(pid_t tid, const char *field);

@@ -1,4 +1,4 @@
-#include "attach/image.h"
+#include "attach/address_space.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "attach/obstacle.h"
+#include "attach/preflight.h"
 #include "attach/tracee.h"
 
 /* Exported names and unwind tables are enough, and separate debug files are slow to read. */
@@ -22,7 +22,7 @@ static int no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwa
 static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
                                          .find_debuginfo = no_debug_file};
 
-uint64_t image_function(Dwfl_Module *module, const char *name)
+uint64_t module_function(Dwfl_Module *module, const char *name)
 {
     int count = dwfl_module_getsymtab(module);
     for (int i = dwfl_module_getsymtab_first_global(module); i >= 0 && i < count; i++) {
@@ -42,8 +42,8 @@ static bool file_name_begins(const char *path, const char *prefix)
     return strncmp(basename(path), prefix, strlen(prefix)) == 0;
 }
 
-struct survey {
-    struct image *image;
+struct module_search {
+    struct address_space *space;
     char program[PATH_MAX];
 };
 
@@ -51,59 +51,59 @@ static int classify(Dwfl_Module *module, void **data, const char *path, Dwarf_Ad
                     void *context)
 {
     (void)data, (void)start;
-    struct survey *survey = context;
-    struct image *image = survey->image;
+    struct module_search *search = context;
+    struct address_space *space = search->space;
     if (file_name_begins(path, "libc.so.6")) {
         /* A second copy, from dlmopen, comes later and so lies lower. */
-        image->libc = module;
+        space->libc = module;
     } else if (file_name_begins(path, "ld-linux")) {
-        image->loader = module;
+        space->loader = module;
     } else if (file_name_begins(path, "libprofagent.so")) {
-        image->agent = path;
-    } else if (!image->allocator_in_program && image_function(module, "malloc")) {
-        image->allocator = module;
-        image->allocator_in_program = strcmp(path, survey->program) == 0;
+        space->agent = path;
+    } else if (!space->allocator_in_program && module_function(module, "malloc")) {
+        space->allocator = module;
+        space->allocator_in_program = strcmp(path, search->program) == 0;
     }
     return DWARF_CB_OK;
 }
 
-static int read_modules(struct image *image, pid_t tid)
+static int read_modules(struct address_space *space, pid_t tid)
 {
-    struct survey survey = {.image = image};
+    struct module_search search = {.space = space};
     AUTO_FREE char *link = xformat("/proc/%d/exe", tid);
-    image->session = dwfl_begin(&callbacks);
-    if (!image->session || readlink(link, survey.program, sizeof(survey.program) - 1) < 0 ||
-        dwfl_linux_proc_report(image->session, tid) != 0 ||
-        dwfl_report_end(image->session, NULL, NULL) != 0 ||
-        dwfl_linux_proc_attach(image->session, tid, true) != 0)
-        return fail("cannot read the memory map of process %d; it may have ended", image->pid);
-    dwfl_getmodules(image->session, classify, &survey, 0);
+    space->session = dwfl_begin(&callbacks);
+    if (!space->session || readlink(link, search.program, sizeof(search.program) - 1) < 0 ||
+        dwfl_linux_proc_report(space->session, tid) != 0 ||
+        dwfl_report_end(space->session, NULL, NULL) != 0 ||
+        dwfl_linux_proc_attach(space->session, tid, true) != 0)
+        return fail("cannot read the memory map of process %d; it may have ended", space->pid);
+    dwfl_getmodules(space->session, classify, &search, 0);
     return 0;
 }
 
-int image_open(struct image *image, pid_t pid, pid_t tid)
+int address_space_open(struct address_space *space, pid_t pid, pid_t tid)
 {
     /* Before the map is read, so that an exec in between can't go unnoticed. */
     AUTO_FREE char *path = xformat("/proc/%d/mem", tid);
-    *image = (struct image){.pid = pid, .memory = open(path, O_RDWR | O_CLOEXEC)};
-    if (image->memory < 0)
-        return obstacle_explain_refusal(tid, errno) ? -1 : fail("process %d has ended", pid);
-    if (read_modules(image, tid) != 0) {
-        image_close(image);
+    *space = (struct address_space){.pid = pid, .memory = open(path, O_RDWR | O_CLOEXEC)};
+    if (space->memory < 0)
+        return explain_access_error(tid, errno) ? -1 : fail("process %d has ended", pid);
+    if (read_modules(space, tid) != 0) {
+        address_space_close(space);
         return -1;
     }
     return 0;
 }
 
-void image_close(struct image *image)
+void address_space_close(struct address_space *space)
 {
-    dwfl_end(image->session);
-    close(image->memory);
+    dwfl_end(space->session);
+    close(space->memory);
 }
 
-bool image_is_current(const struct image *image)
+bool address_space_is_current(const struct address_space *space)
 {
     /* An unmapped address is an error; only memory that is gone reads as empty. */
     char byte;
-    return pread(image->memory, &byte, 1, 0) != 0;
+    return pread(space->memory, &byte, 1, 0) != 0;
 }

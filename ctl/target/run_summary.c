@@ -1,4 +1,4 @@
-#include "target/summary.h"
+#include "target/run_summary.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include "model/amount.h"
 #include "model/intern.h"
 #include "recording/index.h"
-#include "target/folder.h"
+#include "target/recording_dir.h"
 #include "target/target.h"
 
 /* One metric over a profiler's parts. */
@@ -140,17 +140,18 @@ static void show_recording(const struct recording *recording, const char *folder
     show_caveats(recording);
 }
 
-/* Such as a daemon. It is only a hint, and not worth waiting for. */
+/* Processes that outlive the program, such as a daemon. They only get a hint, so the timeout is
+ * short. */
 static agent_list left_behind(const char *folder)
 {
     AUTO_FREE char *path = realpath(folder, NULL);
     return path ? agents_recording_to(path, 0.05) : (agent_list){0};
 }
 
-void summary_conclude(const struct launch *launch, pid_t pid, const char *folder, int wait_status)
+void run_summary_print(const struct launch *launch, pid_t pid, const char *folder, int wait_status)
 {
-    folder_tidy(folder);
-    folder_save_symbols(folder);
+    recording_dir_tidy(folder);
+    recording_dir_save_symbols(folder);
     struct recording *recording = recording_open(folder);
     if (!recording)
         return;

@@ -7,7 +7,7 @@
 #include "late.h"
 
 /* `folder` is the user's choice of a recording, or NULL. */
-int destination_choose(struct late_request *request, pid_t pid, const char *folder);
+int folders_choose(struct late_request *request, pid_t pid, const char *folder);
 
 /* Lets a process of another user write to the recording, through a subfolder of its own. */
-int destination_prepare(const struct late_request *request, pid_t pid);
+int folders_prepare(const struct late_request *request, pid_t pid);

@@ -1,4 +1,4 @@
-#include "target/folder.h"
+#include "target/recording_dir.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -113,12 +113,12 @@ static void clear_recording(int folder)
 {
     for_each_entry(folder, RECORDING_USER_PREFIX "[0-9]*", delete_user_folder);
     delete_tree(folder, RECORDING_SYMBOLS);
-    delete_tree(folder, FOLDER_VALGRIND);
-    unlinkat(folder, FOLDER_OUTPUT, 0);
+    delete_tree(folder, RECORDING_VALGRIND);
+    unlinkat(folder, RECORDING_OUTPUT, 0);
     clear_parts(folder);
 }
 
-static int make_way(int folder, const char *path, const char *shown, bool replace)
+static int clear_for_recording(int folder, const char *path, const char *shown, bool replace)
 {
     if (holds_recording(folder) && !replace)
         return fail("%s already holds a recording; choose another folder with -o, or add --replace",
@@ -131,8 +131,8 @@ static int make_way(int folder, const char *path, const char *shown, bool replac
         clear_recording(folder);
     }
     /* A later --replace would take these for the recording's. */
-    static const char *const reserved[] = {RECORDING_INDEX, RECORDING_SYMBOLS, FOLDER_VALGRIND,
-                                           FOLDER_OUTPUT};
+    static const char *const reserved[] = {RECORDING_INDEX, RECORDING_SYMBOLS, RECORDING_VALGRIND,
+                                           RECORDING_OUTPUT};
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         if (faccessat(folder, reserved[i], F_OK, AT_SYMLINK_NOFOLLOW) == 0)
             return fail("%s/%s is in the way of a new recording; choose another folder with -o",
@@ -166,7 +166,7 @@ static void make_with_parents(const char *path)
     mkdir(path, 0755);
 }
 
-char *folder_claim(const char *folder, bool replace)
+char *recording_dir_claim(const char *folder, bool replace)
 {
     make_with_parents(folder);
     int why_not_made = errno;
@@ -175,7 +175,8 @@ char *folder_claim(const char *folder, bool replace)
     if (fd < 0)
         fail("cannot make the folder %s: %s; choose another with -o", folder,
              strerror(path ? errno : why_not_made));
-    if (fd < 0 || make_way(fd, path, folder, replace) != 0 || begin_index(fd, folder) != 0) {
+    if (fd < 0 || clear_for_recording(fd, path, folder, replace) != 0 ||
+        begin_index(fd, folder) != 0) {
         free(path);
         path = NULL;
     }
@@ -184,7 +185,7 @@ char *folder_claim(const char *folder, bool replace)
     return path;
 }
 
-void folder_abandon(const char *folder)
+void recording_dir_abandon(const char *folder)
 {
     delete_folder(AT_FDCWD, folder, clear_recording);
 }
@@ -201,15 +202,15 @@ static void delete_final_dumps(int parent, const char *name)
     }
 }
 
-void folder_tidy(const char *folder)
+void recording_dir_tidy(const char *folder)
 {
-    AUTO_FREE char *path = xformat("%s/" FOLDER_VALGRIND, folder);
+    AUTO_FREE char *path = xformat("%s/" RECORDING_VALGRIND, folder);
     delete_final_dumps(AT_FDCWD, path);
 }
 
-void folder_save_symbols(const char *folder)
+void recording_dir_save_symbols(const char *folder)
 {
-    /* Root's files would be in the owner's way, and root must not follow the owner's links. */
+    /* The owner could not delete root's files, and root must not follow the owner's links. */
     struct stat status;
     if (stat(folder, &status) != 0)
         return;

@@ -24,7 +24,7 @@ int label_check(const struct call *call, const char *label);
 void request_add_phase(char **request);
 
 /* Sends a request. Prints the files that it wrote, and saves their symbols. */
-int target_order(struct target *target, const char *request);
+int send_and_print(struct target *target, const char *request);
 
 /* The same for the processes that a call names. */
-int call_order(const struct call *call, const char *request);
+int send_to_selected(const struct call *call, const char *request);

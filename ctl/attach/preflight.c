@@ -1,4 +1,4 @@
-#include "attach/obstacle.h"
+#include "attach/preflight.h"
 
 #include <dirent.h>
 #include <elf.h>
@@ -63,7 +63,7 @@ static struct thread_list threads_in_state(pid_t pid, const char *states)
     return threads;
 }
 
-struct thread_list obstacle_free_threads(pid_t pid)
+struct thread_list stoppable_threads(pid_t pid)
 {
     return threads_in_state(pid, "RS");
 }
@@ -77,7 +77,7 @@ static int check_tracer(pid_t tid)
                 status_number(tid, "Tgid"), tracer);
 }
 
-bool obstacle_explain_refusal(pid_t tid, int error)
+bool explain_access_error(pid_t tid, int error)
 {
     if (error == ESRCH || strchr("XZ", state_of(tid)))
         return false;
@@ -112,7 +112,7 @@ static int check_processor(pid_t pid, pid_t tid)
     if (fd < 0 && errno == ENOENT)
         return fail("process %d is part of the kernel, or is ending", pid);
     if (fd < 0)
-        return obstacle_explain_refusal(tid, errno) ? -1 : fail("process %d has ended", pid);
+        return explain_access_error(tid, errno) ? -1 : fail("process %d has ended", pid);
     Elf64_Ehdr header;
     bool same = read(fd, &header, sizeof(header)) == sizeof(header) &&
                 header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == arch_elf_machine;
@@ -151,7 +151,8 @@ static int check_view(pid_t pid, pid_t tid, const char *agent, bool force)
     return 0;
 }
 
-/* A filter that we run under too, such as a container's, has let us live. */
+/* A filter that profctl runs under too, such as a container's, is taken to allow the agent's calls.
+ */
 static int check_sandbox(pid_t pid, pid_t tid, bool force)
 {
     AUTO_FREE char *features = status_field(tid, "x86_Thread_features");
@@ -170,7 +171,7 @@ static int check_sandbox(pid_t pid, pid_t tid, bool force)
     return 0;
 }
 
-pid_t obstacle_check(pid_t pid, const char *agent, bool force)
+pid_t preflight_check(pid_t pid, const char *agent, bool force)
 {
     long leader = status_number(pid, "Tgid");
     if (leader < 0)

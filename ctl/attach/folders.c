@@ -1,4 +1,4 @@
-#include "attach/destination.h"
+#include "attach/folders.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,7 +52,7 @@ static bool was_given_a_folder(pid_t pid)
     return found;
 }
 
-int destination_choose(struct late_request *request, pid_t pid, const char *folder)
+int folders_choose(struct late_request *request, pid_t pid, const char *folder)
 {
     *request = (struct late_request){.size = sizeof(*request)};
     const char *runtime = variable(ENV_RUNTIME_DIR);
@@ -106,7 +106,7 @@ static void warn_if_out_of_reach(const char *path, const struct stat *owner)
                 owner->st_uid, path);
 }
 
-int destination_prepare(const struct late_request *request, pid_t pid)
+int folders_prepare(const struct late_request *request, pid_t pid)
 {
     struct stat owner;
     if (!request->dir[0] || !owner_of(pid, &owner) || owner.st_uid == geteuid() || geteuid() != 0)

@@ -1,4 +1,4 @@
-#include "cmd/targeting.h"
+#include "cmd/target_flags.h"
 
 #include <limits.h>
 #include <math.h>
@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 #include "model/intern.h"
-#include "target/folder.h"
+#include "target/recording_dir.h"
 
 static struct {
     const char *pid, *name;
     bool only;
     double timeout;
-} options = {.timeout = 1e9 * LINK_TIMEOUT_SECONDS};
+} options = {.timeout = 1e9 * REPLY_SECONDS};
 
 static const struct range timeout_range = {units_parse_duration, 1, INFINITY,
                                            "a number of seconds"};
@@ -99,7 +99,7 @@ void request_add_phase(char **request)
     request_add(request, "phase", token);
 }
 
-int target_order(struct target *target, const char *request)
+int send_and_print(struct target *target, const char *request)
 {
     CLEANUP(replies_free) reply_list served = {0};
     int result = target_send(target, request, &served);
@@ -115,18 +115,18 @@ int target_order(struct target *target, const char *request)
     }
     const char *folder;
     json_object_foreach (recordings, folder, value) {
-        folder_save_symbols(folder);
+        recording_dir_save_symbols(folder);
     }
     return result == 0 ? STATUS_OK : STATUS_FAILED;
 }
 
-int call_order(const struct call *call, const char *request)
+int send_to_selected(const struct call *call, const char *request)
 {
     struct target target;
     int status = target_from_call(call, &target);
     if (status != STATUS_OK)
         return status;
-    status = target_order(&target, request);
+    status = send_and_print(&target, request);
     target_free(&target);
     return status;
 }
