@@ -53,7 +53,6 @@ include ctl/symbol/local.mk
 include ctl/recording/local.mk
 include ctl/load/local.mk
 include ctl/analyze/local.mk
-include ctl/timeline/local.mk
 include ctl/write/local.mk
 include ctl/report/local.mk
 include ctl/target/local.mk

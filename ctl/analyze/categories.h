@@ -21,12 +21,12 @@ int category_rule_add(struct category_rules *rules, const char *text);
 struct category {
     const char *name;
     struct function_cost cost;
-    const char *entries; /* the functions by which it is entered, dearest first */
+    const char *entries; /* the functions by which it is entered, costliest first */
     const char *brief_entries;
 };
 
 struct categories {
-    struct category *items; /* dearest first */
+    struct category *items; /* costliest first */
     size_t count, capacity;
 };
 

@@ -16,7 +16,7 @@ struct side {
     struct noise noise;
 };
 
-struct finding {
+struct ranked_cause {
     const char *sentence;
     double weight;
 };
@@ -25,7 +25,7 @@ struct comparison {
     struct side before, after;
     enum cost_order order;
     struct causes *causes;
-    VECTOR(struct finding) findings;
+    VECTOR(struct ranked_cause) findings;
     struct diff *diff;
 };
 
@@ -95,9 +95,9 @@ static void compare_function(struct comparison *comparison, uint32_t before, uin
     double weight = cause.is_inlining ? fmax(row.total.before, row.total.after) : size_of(shown);
     const char *place = cause.place[0] ? intern_format(" (%s)", cause.place) : "";
     VECTOR_PUSH(comparison->findings,
-                (struct finding){intern_format("%s%s%s %s", row.function->name, place,
-                                               cause.is_inlining ? "" : ":", cause.text),
-                                 weight});
+                (struct ranked_cause){intern_format("%s%s%s %s", row.function->name, place,
+                                                    cause.is_inlining ? "" : ":", cause.text),
+                                      weight});
 }
 
 static void compare_functions(struct comparison *comparison)
@@ -125,14 +125,14 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 static int compare_findings(const void *left, const void *right)
 {
-    const struct finding *a = left, *b = right;
+    const struct ranked_cause *a = left, *b = right;
     return a->weight != b->weight ? (a->weight < b->weight) - (a->weight > b->weight)
                                   : strcmp(a->sentence, b->sentence);
 }
 
 static void choose_findings(struct comparison *comparison)
 {
-    struct finding *findings = comparison->findings.items;
+    struct ranked_cause *findings = comparison->findings.items;
     if (!findings)
         return;
     qsort(findings, comparison->findings.count, sizeof(*findings), compare_findings);
@@ -194,7 +194,7 @@ static void warn(const struct comparison *comparison, struct diff *diff)
             "Code with no name is matched by its offset, which holds only within one build.");
 }
 
-static struct side study(struct measure measure)
+static struct side measure_side(struct measure measure)
 {
     return (struct side){measure, function_costs(measure, EVERY_PHASE), noise_measure(measure)};
 }
@@ -205,8 +205,8 @@ int diff_compute(struct measure before, struct measure after, enum cost_order or
     *diff = (struct diff){0};
     if (diff_check_comparable(before, after) < 0)
         return -1;
-    struct comparison comparison = {study(before), study(after), order, causes_new(before, after),
-                                    .diff = diff};
+    struct comparison comparison = {measure_side(before), measure_side(after), order,
+                                    causes_new(before, after), .diff = diff};
     struct noise *old_noise = &comparison.before.noise, *new_noise = &comparison.after.noise;
     diff->total =
         (struct change){measure_total(before, EVERY_PHASE), measure_total(after, EVERY_PHASE),

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyze/graph.h"
+#include "model/graph.h"
 #include "model/stack.h"
 
 /* How many edges a table, and a single question, may visit in search of recursion. */
@@ -43,25 +43,25 @@ static void add_stack_totals(const struct profile *profile, const double *values
     free(node_values);
 }
 
-/* Gives a piece to each function on a stack, once. */
-static void deal_piece(const struct profile *profile, uint32_t innermost, struct piece piece,
-                       struct piece_list *parts)
+/* Adds a cost to the subgraph of each function on a stack, once. */
+static void add_to_functions(const struct profile *profile, uint32_t innermost,
+                             struct graph_cost cost, struct subgraph *subgraphs)
 {
-    uint32_t own = node_frame(profile, profile->routines.items[piece.routine].node)->function;
+    uint32_t own = node_frame(profile, profile->routines.items[cost.routine].node)->function;
     for (uint32_t node = innermost; node != NONE; node = profile->nodes.items[node].parent) {
         uint32_t function = node_frame(profile, node)->function, inner = innermost;
         while (node_frame(profile, inner)->function != function)
             inner = profile->nodes.items[inner].parent;
         if (inner != node)
             continue;
-        struct piece_list *part = &parts[function];
-        size_t last = part->count - 1;
-        piece.whole_routine = function == own;
-        if (part->count > 0 && part->items[last].edge == NONE && piece.edge == NONE &&
-            part->items[last].routine == piece.routine)
-            part->items[last].value += piece.value;
+        struct subgraph *subgraph = &subgraphs[function];
+        size_t last = subgraph->count - 1;
+        cost.whole_routine = function == own;
+        if (subgraph->count > 0 && subgraph->items[last].edge == NONE && cost.edge == NONE &&
+            subgraph->items[last].routine == cost.routine)
+            subgraph->items[last].value += cost.value;
         else
-            VECTOR_PUSH(*part, piece);
+            VECTOR_PUSH(*subgraph, cost);
     }
 }
 
@@ -72,28 +72,29 @@ static void add_graph_totals(struct measure measure, uint32_t phase, const doubl
     AUTO_FREE double *edge_values = graph_edge_values(measure, phase);
     struct graph graph;
     graph_init(&graph, profile, values, edge_values);
-    struct piece_list *parts = xcalloc(profile->functions.count, sizeof(*parts));
+    struct subgraph *subgraphs = xcalloc(profile->functions.count, sizeof(*subgraphs));
     double whole = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct sample *sample = &profile->samples.items[i];
         whole += values[i];
         if (values[i] != 0)
-            deal_piece(profile, sample->node,
-                       (struct piece){sample->routine, NONE, values[i], false}, parts);
+            add_to_functions(profile, sample->node,
+                             (struct graph_cost){sample->routine, NONE, values[i], false},
+                             subgraphs);
     }
     for (size_t i = 0; i < graph.first_edge[profile->routines.count]; i++) {
         uint32_t id = graph.edge_ids[i];
         const struct edge *edge = &profile->edges.items[id];
-        deal_piece(profile, edge->node, (struct piece){edge->caller, id, edge_values[id], false},
-                   parts);
+        add_to_functions(profile, edge->node,
+                         (struct graph_cost){edge->caller, id, edge_values[id], false}, subgraphs);
     }
     for (size_t i = 0; i < profile->functions.count; i++) {
         size_t effort = ROW_EFFORT_MIN + TABLE_EFFORT / profile->functions.count;
-        double total = graph_inclusive(&graph, &parts[i], effort, &costs[i].estimated);
+        double total = graph_inclusive(&graph, &subgraphs[i], effort, &costs[i].estimated);
         costs[i].total = fmax(fmin(total, whole), costs[i].self);
-        free(parts[i].items);
+        free(subgraphs[i].items);
     }
-    free(parts);
+    free(subgraphs);
     graph_free(&graph);
 }
 
@@ -149,12 +150,12 @@ struct function_cost functions_joint_cost(struct measure measure, const bool *fu
     }
     if (profile_is_graph(profile) && measure.metric->kind != METRIC_CALLS) {
         struct graph graph;
-        struct piece_list part = {0};
+        struct subgraph subgraph = {0};
         graph_init(&graph, profile, values, measure.metric->edge_values);
-        graph_list_part(&graph, under, &part);
-        double total = graph_inclusive(&graph, &part, JOINT_EFFORT, &cost.estimated);
+        graph_subgraph(&graph, under, &subgraph);
+        double total = graph_inclusive(&graph, &subgraph, JOINT_EFFORT, &cost.estimated);
         cost.total = fmax(fmin(total, whole), cost.total);
-        free(part.items);
+        free(subgraph.items);
         graph_free(&graph);
     }
     cost.self /= profile->per;

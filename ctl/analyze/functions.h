@@ -16,7 +16,7 @@ enum cost_order { ORDER_BY_SELF, ORDER_BY_TOTAL };
  * caller frees the array. */
 struct function_cost *function_costs(struct measure measure, uint32_t phase) NEVER_NULL;
 
-/* Sorts the dearest first, and returns how many have a cost at all. */
+/* Sorts the costliest first, and returns how many have a cost at all. */
 size_t function_costs_sort(struct function_cost *costs, size_t count, enum cost_order order);
 
 /* The cost of the marked functions together, over every phase. Its `function` is NULL. */

@@ -12,57 +12,58 @@ static uint64_t key_of(const void *first, uint64_t second)
 }
 
 /* By stems, since a name that was put together from DWARF may spell a parameter differently. */
-static uint64_t stems_key(const struct profile *profile, const struct link *link)
+static uint64_t stems_key(const struct profile *profile, const struct call_pair *pair)
 {
-    return key_of(name_stem(profile->functions.items[link->caller].name),
-                  (uintptr_t)name_stem(profile->functions.items[link->function].name));
+    return key_of(name_stem(profile->functions.items[pair->caller].name),
+                  (uintptr_t)name_stem(profile->functions.items[pair->function].name));
 }
 
-static void add_link(struct links *links, struct id_map *ids, uint32_t caller,
+static void add_pair(struct call_pairs *pairs, struct id_map *ids, uint32_t caller,
                      const struct frame *frame, double cost)
 {
     if (cost <= 0 || caller == frame->function)
         return;
     uint32_t *id = id_map_slot(ids, id_pair(caller, frame->function));
-    if (*id >= links->all.count) {
-        *id = links->all.count;
-        VECTOR_PUSH(links->all, (struct link){caller, frame->function, 0, 0});
+    if (*id >= pairs->all.count) {
+        *id = pairs->all.count;
+        VECTOR_PUSH(pairs->all, (struct call_pair){caller, frame->function, 0, 0});
     }
-    *(frame->inlined ? &links->all.items[*id].inlined : &links->all.items[*id].called) += cost;
+    *(frame->inlined ? &pairs->all.items[*id].inlined : &pairs->all.items[*id].called) += cost;
 }
 
-struct links links_gather(struct measure measure)
+struct call_pairs call_pairs_gather(struct measure measure)
 {
     const struct profile *profile = measure.profile;
-    struct links links = {profile, .total = measure_total(measure, EVERY_PHASE) * profile->per};
+    struct call_pairs pairs = {profile,
+                               .total = measure_total(measure, EVERY_PHASE) * profile->per};
     struct id_map ids = {0};
     AUTO_FREE double *costs = tree_self_values(profile, measure.metric->values);
     for (size_t i = 0; i < profile->edges.count; i++) {
         const struct edge *edge = &profile->edges.items[i];
         costs[edge->node] += measure.metric->edge_values[i];
-        add_link(&links, &ids, node_frame(profile, edge->node)->function,
+        add_pair(&pairs, &ids, node_frame(profile, edge->node)->function,
                  node_frame(profile, profile->routines.items[edge->callee].node),
                  measure.metric->edge_values[i]);
     }
     tree_accumulate(profile, costs);
     for (size_t i = 0; i < profile->nodes.count; i++)
         if (profile->nodes.items[i].parent != NONE)
-            add_link(&links, &ids, node_frame(profile, profile->nodes.items[i].parent)->function,
+            add_pair(&pairs, &ids, node_frame(profile, profile->nodes.items[i].parent)->function,
                      node_frame(profile, i), costs[i]);
     id_map_free(&ids);
     /* Of overloads, one that is inlined stands for them all. */
-    for (size_t i = 0; i < links.all.count; i++) {
-        uint32_t *id = id_map_slot(&links.by_names, stems_key(profile, &links.all.items[i]));
-        if (*id == NONE || links.all.items[i].called == 0)
+    for (size_t i = 0; i < pairs.all.count; i++) {
+        uint32_t *id = id_map_slot(&pairs.by_names, stems_key(profile, &pairs.all.items[i]));
+        if (*id == NONE || pairs.all.items[i].called == 0)
             *id = i;
     }
-    return links;
+    return pairs;
 }
 
-void links_free(struct links *links)
+void call_pairs_free(struct call_pairs *pairs)
 {
-    free(links->all.items);
-    id_map_free(&links->by_names);
+    free(pairs->all.items);
+    id_map_free(&pairs->by_names);
 }
 
 /* What a profile shows of each function's source, for when it has no inlined frames. */
@@ -102,7 +103,7 @@ static void lines_seen_free(struct lines_seen *seen)
 }
 
 struct comparison {
-    const struct links *inlining, *calling;
+    const struct call_pairs *inlining, *calling;
     struct lines_seen inlining_lines, calling_lines;
 };
 
@@ -132,9 +133,10 @@ static void confirm_by_lines(const struct comparison *comparison, struct inlinin
     }
 }
 
-static struct inlining_change judge(const struct comparison *comparison, const struct link *call)
+static struct inlining_change judge(const struct comparison *comparison,
+                                    const struct call_pair *call)
 {
-    const struct links *inlining = comparison->inlining;
+    const struct call_pairs *inlining = comparison->inlining;
     const struct profile *profile = comparison->calling->profile;
     struct inlining_change unchanged = {NONE, false, 0};
     bool is_sampled = profile->sources.items[0].sampled_in_time;
@@ -163,7 +165,8 @@ static struct inlining_change judge(const struct comparison *comparison, const s
     return (struct inlining_change){call->caller, false, call->called};
 }
 
-struct inlining_change *inlining_changes(const struct links *inlining, const struct links *calling)
+struct inlining_change *inlining_changes(const struct call_pairs *inlining,
+                                         const struct call_pairs *calling)
 {
     const struct profile *profile = calling->profile;
     struct inlining_change *changes = xcalloc(profile->functions.count, sizeof(*changes));

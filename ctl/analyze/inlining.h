@@ -4,20 +4,20 @@
 #include "model/profile.h"
 
 /* A function under a caller. */
-struct link {
+struct call_pair {
     uint32_t caller, function;
     double called, inlined; /* the cost by way of each */
 };
 
-struct links {
+struct call_pairs {
     const struct profile *profile;
     double total;
-    VECTOR(struct link) all;
+    VECTOR(struct call_pair) all;
     struct id_map by_names; /* both of them, without parameters */
 };
 
-struct links links_gather(struct measure measure);
-void links_free(struct links *links);
+struct call_pairs call_pairs_gather(struct measure measure);
+void call_pairs_free(struct call_pairs *pairs);
 
 /* By function of `calling`: the caller that `inlining` has it inlined into instead, or NONE.
  * `certain` says whether `inlining` shows that, or only has no trace of the function. */
@@ -27,5 +27,5 @@ struct inlining_change {
     double cost;
 };
 
-struct inlining_change *inlining_changes(const struct links *inlining,
-                                         const struct links *calling) NEVER_NULL;
+struct inlining_change *inlining_changes(const struct call_pairs *inlining,
+                                         const struct call_pairs *calling) NEVER_NULL;

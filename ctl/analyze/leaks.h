@@ -1,11 +1,11 @@
 /* What stays allocated, stack by stack.
  *
- * A leak and a cache both hold memory at the end. What tells them apart is the way there: a leak
+ * A leak and a cache both hold memory at the end. Their history tells them apart: a leak
  * reaches a new high in phase after phase, and a cache stops once it is full.
  */
 #pragma once
 
-#include "model/patterns.h"
+#include "model/profile.h"
 
 enum trend {
     TREND_STEADY,  /* rose in one phase at most */
@@ -30,7 +30,3 @@ struct leaks {
 
 struct leaks leaks_find(struct measure live);
 void leaks_free(struct leaks *leaks);
-
-/* Takes out the stacks in which a function, a source file or a module matches a pattern of
- * LeakSanitizer's kind, and notes what each pattern took. */
-void leaks_suppress(struct profile *profile, const struct word_list *patterns);

@@ -17,7 +17,7 @@ static bool is_amount(const struct limit *limit)
            amount_parse(limit->amount, UNIT_NANOSECONDS, &value);
 }
 
-/* The pattern can hold ":" and "=", so the first of the one and the last of the other divide. */
+/* The pattern may itself hold ":" and "=", so the text is split at the first ":" and last "=". */
 int limit_parse(const char *text, struct limit *limit)
 {
     const char *equals = strrchr(text, '=');

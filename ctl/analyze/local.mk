@@ -1,9 +1,9 @@
 libctl_a_SOURCES += \
+	ctl/analyze/allocator.c ctl/analyze/allocator.h \
 	ctl/analyze/categories.c ctl/analyze/categories.h \
 	ctl/analyze/causes.c ctl/analyze/causes.h \
 	ctl/analyze/diff.c ctl/analyze/diff.h \
 	ctl/analyze/functions.c ctl/analyze/functions.h \
-	ctl/analyze/graph.c ctl/analyze/graph.h \
 	ctl/analyze/inlining.c ctl/analyze/inlining.h \
 	ctl/analyze/leaks.c ctl/analyze/leaks.h \
 	ctl/analyze/limits.c ctl/analyze/limits.h \
@@ -11,6 +11,7 @@ libctl_a_SOURCES += \
 	ctl/analyze/noise.c ctl/analyze/noise.h \
 	ctl/analyze/positions.c ctl/analyze/positions.h \
 	ctl/analyze/quality.c ctl/analyze/quality.h \
+	ctl/analyze/resident.c ctl/analyze/resident.h \
 	ctl/analyze/rule_files.c ctl/analyze/rule_files.h \
 	ctl/analyze/sizes.c ctl/analyze/sizes.h \
-	ctl/analyze/unfold.c ctl/analyze/unfold.h
+	ctl/analyze/usage.c ctl/analyze/usage.h

@@ -11,7 +11,7 @@ struct neighbour {
 };
 
 struct neighbours {
-    struct neighbour *items; /* dearest first */
+    struct neighbour *items; /* costliest first */
     size_t count, capacity;
 };
 

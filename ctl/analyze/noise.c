@@ -6,7 +6,7 @@
 
 #include "analyze/quality.h"
 
-enum { REPEATS_STUDIED = 32 };
+enum { REPEATS_MEASURED = 32 };
 
 /* A table has many rows, and at two standard errors some would always stand out. */
 static const double SAMPLING_ERRORS = 3;
@@ -66,7 +66,7 @@ static void add_spread(struct measure measure, const uint32_t *phases, size_t co
                        struct noise *noise)
 {
     size_t functions = measure.profile->functions.count;
-    size_t seen = count < REPEATS_STUDIED ? count : REPEATS_STUDIED;
+    size_t seen = count < REPEATS_MEASURED ? count : REPEATS_MEASURED;
     struct moments total = {0};
     AUTO_FREE struct moments *self = xcalloc(functions, sizeof(struct moments));
     AUTO_FREE struct moments *inclusive = xcalloc(functions, sizeof(struct moments));
@@ -87,7 +87,7 @@ static void add_spread(struct measure measure, const uint32_t *phases, size_t co
     noise->freedom += seen - 1;
 }
 
-static void study_repeats(struct measure measure, struct noise *noise)
+static void measure_repeats(struct measure measure, struct noise *noise)
 {
     AUTO_FREE uint32_t *phases = NULL;
     size_t count = profile_phases(measure.profile, &phases);
@@ -121,7 +121,7 @@ struct noise noise_measure(struct measure measure)
     if (noise.sampled)
         add_sampling(measure, &noise);
     if (!measure.metric->phase_values)
-        study_repeats(measure, &noise);
+        measure_repeats(measure, &noise);
     return noise;
 }
 

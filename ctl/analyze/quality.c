@@ -6,18 +6,6 @@
 
 #include "model/amount.h"
 
-void sentences_add(struct sentences *sentences, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    const char *sentence = intern_vformat(format, arguments);
-    va_end(arguments);
-    for (size_t i = 0; i < sentences->count; i++)
-        if (sentences->items[i] == sentence)
-            return;
-    VECTOR_PUSH(*sentences, sentence);
-}
-
 /* The mean size of a sample's blocks. */
 static double block_size(const struct metric *blocks, const struct metric *bytes,
                          const struct sample *sample, size_t i)
@@ -27,7 +15,7 @@ static double block_size(const struct metric *blocks, const struct metric *bytes
     return sample->size ? 0.75 * (double)sample->size : 1;
 }
 
-/* A value made of k draws that each weigh w has a variance of k w w, which is value times w. */
+/* A sum of k samples of weight w has the variance k * w * w, which is the sum times w. */
 double *sampling_variances(struct measure measure)
 {
     const struct profile *profile = measure.profile;
@@ -42,8 +30,7 @@ double *sampling_variances(struct measure measure)
         if (source->sampled_in_time && ticks && ticks->values[i] > 0) {
             variances[i] = value * value / ticks->values[i];
         } else if (source->sampling_gap > 0) {
-            /* A block is drawn with probability p, and then weighs 1/p. Certain ones add nothing.
-             */
+            /* A block is sampled with probability p and weighs 1/p: its variance is (1-p)/p. */
             double size = block_size(blocks, bytes, sample, i);
             double odds_against = 1 / expm1(size / source->sampling_gap);
             variances[i] = value * odds_against * (measure.metric->unit == UNIT_BYTES ? size : 1);

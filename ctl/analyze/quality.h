@@ -3,11 +3,6 @@
 
 #include "model/profile.h"
 
-struct sentences {
-    const char **items; /* interned */
-    size_t count, capacity;
-};
-
 /* Appends what is estimated and how well, what was dropped, the share of code with no name, the
  * agent's overhead and the profile's notes, without repeating any. The caller frees the items. */
 void quality_describe(struct measure measure, struct sentences *sentences);
@@ -15,8 +10,6 @@ void quality_describe(struct measure measure, struct sentences *sentences);
 /* The same for a comparison. What holds for one side only says which. */
 void quality_describe_both(struct measure before, struct measure after,
                            struct sentences *sentences);
-
-void sentences_add(struct sentences *sentences, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* The variance that sampling gives to a sample's value; 0 where the profile is exact. Undivided. */
 double *sampling_variances(struct measure measure) NEVER_NULL;

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/intern.h"
 #include "base/progress.h"
-#include "model/intern.h"
 
 struct lines lines_of(const char *name, char *data, size_t *size)
 {

@@ -1,7 +1,10 @@
 libctl_a_SOURCES += \
 	ctl/base/file.c ctl/base/file.h \
+	ctl/base/id_map.c ctl/base/id_map.h \
+	ctl/base/intern.c ctl/base/intern.h \
 	ctl/base/lines.c ctl/base/lines.h \
 	ctl/base/memory.c ctl/base/memory.h \
 	ctl/base/message.c ctl/base/message.h \
 	ctl/base/progress.c ctl/base/progress.h \
+	ctl/base/sentences.c ctl/base/sentences.h \
 	ctl/base/units.c ctl/base/units.h

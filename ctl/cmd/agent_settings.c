@@ -3,7 +3,7 @@
 #include <math.h>
 #include <strings.h>
 
-#include "model/intern.h"
+#include "base/intern.h"
 
 static bool parse_heap_mode(const char *text, double *gap)
 {

@@ -56,7 +56,7 @@ static int add_function(struct annotation *annotation, const struct function_cos
     return result;
 }
 
-static int annotate(const struct call *call, struct output *output, const struct input *input,
+static int annotate(const struct call *call, struct output *output, const struct view *view,
                     struct measure measure)
 {
     const struct profile *profile = measure.profile;
@@ -69,7 +69,7 @@ static int annotate(const struct call *call, struct output *output, const struct
     struct sentences notes = {0};
     struct annotation annotation = {
         output,
-        .listing = {measure, .symbolizer = input->symbolizer,
+        .listing = {measure, .symbolizer = view->input->symbolizer,
                     .source_folder = options.source_folder,
                     .with_context = output_is_for_people(output), .table = &table, .notes = &notes},
         .node_self = tree_self_values(profile, measure.metric->values),
@@ -102,14 +102,13 @@ static int run_annotate(const struct call *call)
     if (reading_parse(call, &reading) != STATUS_OK || !pattern_is_valid(pattern))
         return STATUS_USAGE;
     reading.selection.positions = true;
-    CLEANUP(input_cleanup)
-    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    struct view *view = reading_load(&reading, call->operands.items[0]);
     CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (!input || input_measures(input, &reading.selection.metrics, &measures) < 0 ||
-        keep_measures_with(input, pattern, &measures) < 0)
+    if (!view || view_measures(view, &reading.selection.metrics, &measures) < 0 ||
+        keep_measures_with(view, pattern, &measures) < 0)
         return STATUS_FAILED;
     for (size_t i = 0; i < measures.count; i++)
-        if (annotate(call, &reading.output, input, measures.items[i]) < 0)
+        if (annotate(call, &reading.output, view, measures.items[i]) < 0)
             return STATUS_FAILED;
     return STATUS_OK;
 }

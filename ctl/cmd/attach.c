@@ -5,8 +5,8 @@
 
 #include "attach/folders.h"
 #include "attach/inject.h"
+#include "base/intern.h"
 #include "cmd/target_flags.h"
-#include "model/intern.h"
 #include "target/agent_path.h"
 #include "target/process.h"
 

@@ -57,11 +57,10 @@ static int run_callers(const struct call *call)
     CLEANUP(reading_finish) struct reading reading;
     if (reading_parse(call, &reading) != STATUS_OK || !pattern_is_valid(pattern))
         return STATUS_USAGE;
-    CLEANUP(input_cleanup)
-    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    struct view *view = reading_load(&reading, call->operands.items[0]);
     CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (!input || input_measures(input, &reading.selection.metrics, &measures) < 0 ||
-        keep_measures_with(input, pattern, &measures) < 0)
+    if (!view || view_measures(view, &reading.selection.metrics, &measures) < 0 ||
+        keep_measures_with(view, pattern, &measures) < 0)
         return STATUS_FAILED;
     for (size_t i = 0; i < measures.count; i++) {
         struct measure measure = measures.items[i];

@@ -36,7 +36,6 @@ struct verdict {
 struct check {
     struct reading reading;
     const char *path, *base_path; /* the second may be NULL */
-    struct input *input, *base;
     VECTOR(struct verdict) verdicts;
     struct sentences notes;
     struct table culprits;
@@ -45,8 +44,6 @@ struct check {
 static void check_free(struct check *check)
 {
     reading_finish(&check->reading);
-    input_free(check->input);
-    input_free(check->base);
     free(check->verdicts.items);
     free(check->notes.items);
     table_free(&check->culprits);
@@ -75,15 +72,15 @@ static int require_matches(const struct check *check, const struct limit *limit,
     if (measure.profile->focus_missed)
         return fail("%s: --focus matches no function", check->path);
     struct measure_list one = {&measure, 1, 1};
-    return limit->pattern ? keep_measures_with(check->input, limit->pattern, &one) : 0;
+    return limit->pattern ? keep_measures_with(check->reading.view, limit->pattern, &one) : 0;
 }
 
 static int judge(struct check *check, struct verdict *verdict)
 {
     const struct limit *limit = &verdict->limit;
-    struct measure measure = input_find(check->input, limit->metric), base = {0};
+    struct measure measure = view_find(check->reading.view, limit->metric), base = {0};
     if (!measure.metric) {
-        input_lacks(check->input, limit->metric);
+        view_lacks(check->reading.view, limit->metric);
         return STATUS_FAILED;
     }
     if (require_matches(check, limit, measure) < 0)
@@ -91,9 +88,9 @@ static int judge(struct check *check, struct verdict *verdict)
     if (limit->kind == LIMIT_ABSOLUTE) {
         quality_describe(measure, &check->notes);
     } else {
-        base = input_find(check->base, limit->metric);
+        base = view_find(check->reading.base, limit->metric);
         if (base.metric ? diff_check_comparable(base, measure)
-                        : input_lacks(check->base, limit->metric))
+                        : view_lacks(check->reading.base, limit->metric))
             return STATUS_FAILED;
         verdict->baseline = limit_figure(limit, base);
         quality_describe_both(base, measure, &check->notes);
@@ -118,8 +115,8 @@ static void add_culprit(struct check *check, const struct verdict *verdict, cons
     table_text(&check->culprits, cause);
 }
 
-static void blame_dearest(struct check *check, const struct verdict *verdict,
-                          struct measure measure)
+static void blame_costliest(struct check *check, const struct verdict *verdict,
+                            struct measure measure)
 {
     AUTO_FREE struct function_cost *costs = function_costs(measure, EVERY_PHASE);
     size_t count = function_costs_sort(costs, measure.profile->functions.count, ORDER_BY_SELF);
@@ -148,34 +145,31 @@ static void blame_grown(struct check *check, const struct verdict *verdict, stru
         sentences_add(&check->notes, "%s", diff.warnings.items[i]);
 }
 
-/* Filtering changes a profile, so for a pattern the input is read once more. */
-static struct measure narrow(struct input **input, const struct selection *selection,
-                             const struct limit *limit)
+/* The limit's metric, within its pattern. That needs another view, which the caller frees. */
+static struct measure narrow(const struct view *whole, const struct limit *limit,
+                             struct view **view)
 {
     if (!limit->pattern)
-        return input_find(*input, limit->metric);
-    *input = input_load((*input)->path, selection);
+        return view_find(whole, limit->metric);
+    *view = view_take(whole->input, &whole->selection);
     const char *pattern = limit->pattern;
-    for (size_t i = 0; *input && i < (*input)->profiles.count; i++)
-        filter_focus((*input)->profiles.items[i], &(struct word_list){&pattern, 1, 1});
-    return *input ? input_find(*input, limit->metric) : (struct measure){0};
+    for (size_t i = 0; *view && i < (*view)->profiles.count; i++)
+        filter_focus((*view)->profiles.items[i], &(struct word_list){&pattern, 1, 1});
+    return *view ? view_find(*view, limit->metric) : (struct measure){0};
 }
 
 static void blame(struct check *check, const struct verdict *verdict)
 {
-    struct input *input = check->input, *base = check->base;
-    struct measure measure = narrow(&input, &check->reading.selection, &verdict->limit);
+    CLEANUP(view_cleanup) struct view *view = NULL;
+    CLEANUP(view_cleanup) struct view *base = NULL;
+    struct measure measure = narrow(check->reading.view, &verdict->limit, &view);
     if (verdict->limit.kind != LIMIT_ABSOLUTE) {
-        struct measure before = narrow(&base, &check->reading.baseline, &verdict->limit);
+        struct measure before = narrow(check->reading.base, &verdict->limit, &base);
         if (before.metric && measure.metric)
             blame_grown(check, verdict, before, measure);
     } else if (measure.metric) {
-        blame_dearest(check, verdict, measure);
+        blame_costliest(check, verdict, measure);
     }
-    if (input != check->input)
-        input_free(input);
-    if (base != check->base)
-        input_free(base);
 }
 
 /* Limits differ in their units, so people get each figure as text, and scripts as a number. */
@@ -252,11 +246,7 @@ static int run_check(const struct call *call)
     if (reading_parse(call, &check.reading) != STATUS_OK || parse_limits(call, &check) != STATUS_OK)
         return STATUS_USAGE;
     check.reading.selection.positions = check.reading.baseline.positions = check.base_path != NULL;
-    check.input = input_load(check.path, &check.reading.selection);
-    check.base = check.input && check.base_path
-                     ? input_load(check.base_path, &check.reading.baseline)
-                     : NULL;
-    if (!check.input || (check.base_path && !check.base))
+    if (!reading_load_inputs(&check.reading, check.path, check.base_path))
         return STATUS_FAILED;
     int status = STATUS_OK;
     for (size_t i = 0; i < check.verdicts.count && status == STATUS_OK; i++)

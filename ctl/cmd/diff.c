@@ -108,18 +108,18 @@ static void put_most_changed_first(struct sections *sections)
     }
 }
 
-static int compare(const struct input *base, const struct input *input,
-                   const struct word_list *names, enum cost_order order, struct sections *sections)
+static int compare(const struct view *base, const struct view *view, const struct word_list *names,
+                   enum cost_order order, struct sections *sections)
 {
     CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (input_measures(input, names, &measures) < 0)
+    if (view_measures(view, names, &measures) < 0)
         return -1;
     for (size_t i = 0; i < measures.count; i++) {
         const char *name = names->count ? names->items[i] : measures.items[i].metric->name;
-        struct section section = {.before = input_find(base, name), .after = measures.items[i]};
+        struct section section = {.before = view_find(base, name), .after = measures.items[i]};
         bool is_last_chance = i + 1 == measures.count && sections->count == 0;
         if (!section.before.metric && (names->count > 0 || is_last_chance))
-            return input_lacks(base, name);
+            return view_lacks(base, name);
         if (!section.before.metric)
             continue;
         if (diff_compute(section.before, section.after, order, &section.diff) < 0)
@@ -141,14 +141,10 @@ static int run_diff(const struct call *call)
         return call_error(call,
                           "expected BASE and NEW, or one INPUT with --base-phase and --phase");
     reading.selection.positions = reading.baseline.positions = true;
-    CLEANUP(input_cleanup)
-    struct input *base = input_load(call->operands.items[0], &reading.baseline);
-    CLEANUP(input_cleanup)
-    struct input *input =
-        base ? input_load(call->operands.items[call->operands.count - 1], &reading.selection)
-             : NULL;
+    struct view *view = reading_load_inputs(
+        &reading, call->operands.items[call->operands.count - 1], call->operands.items[0]);
     CLEANUP(sections_free) struct sections sections = {0};
-    if (!input || compare(base, input, &reading.selection.metrics, sort_order, &sections) < 0)
+    if (!view || compare(reading.base, view, &reading.selection.metrics, sort_order, &sections) < 0)
         return STATUS_FAILED;
     for (size_t i = 0; i < sections.count; i++)
         show(&reading, &sections.items[i], sort_order);

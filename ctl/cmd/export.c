@@ -1,16 +1,9 @@
-#include <string.h>
-
-#include "analyze/unfold.h"
-#include "cmd/input_flags.h"
-#include "timeline/trace.h"
 #include "write/export.h"
+#include "cmd/input_flags.h"
 #include "write/out_file.h"
 
-enum target { TO_PPROF, TO_CALLGRIND, TO_FOLDED, TO_SPEEDSCOPE, TO_TRACE };
-#define TARGET_CHOICES "pprof|callgrind|folded|speedscope|trace"
-
 static struct {
-    enum target target;
+    unsigned target;
     bool has_target;
     const char *destination;
 } options;
@@ -18,7 +11,7 @@ static struct {
 static const struct flag export_flags[] = {
     {.name = "to",
      .value = "FORMAT",
-     .choices = TARGET_CHOICES,
+     .choices = export_format_choices,
      .help = "the format",
      .choice = &options.target,
      .given = &options.has_target},
@@ -30,56 +23,38 @@ static const struct flag export_flags[] = {
     {0},
 };
 
-static int export_trace(const char *path, const struct selection *selection,
-                        const char *destination)
-{
-    CLEANUP(input_cleanup) struct input *input = input_open(path, selection);
-    CLEANUP(timelines_free) struct timelines timelines = {0};
-    if (!input || timelines_require(input, &timelines) < 0)
-        return -1;
-    FILE *stream = out_file_open(destination);
-    if (!stream)
-        return -1;
-    trace_write(stream, input, &timelines);
-    return out_file_close(stream, destination);
-}
-
 /* A file holds one profiler's data, so the choice is said, and so is what the file cannot say. */
-static void describe(const struct input *input, struct measure measure)
+static void describe(const struct view *view, struct measure measure)
 {
-    if (input->profiles.count > 1)
+    if (view->profiles.count > 1)
         warning("%s has several profiles; this is that of %s, and --metric picks another",
-                input->path, measure.metric->name);
+                view->path, measure.metric->name);
     struct sentences notes = {0};
     quality_describe(measure, &notes);
     output_sentences(&(struct output){stderr, FORMAT_TEXT, .rows = 0}, "notes", &notes);
 }
 
-static int export_profile(const char *path, const struct selection *selection, enum target target,
-                          const char *destination)
+static int export(struct view *view, const struct export_format *format, const char *destination)
 {
-    CLEANUP(input_cleanup) struct input *input = input_load(path, selection);
+    CLEANUP(timelines_free) struct timelines timelines = {0};
     CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (!input || input_measures(input, &selection->metrics, &measures) < 0)
+    if (format->takes == EXPORT_TIMELINES
+            ? timelines_require(view, &timelines)
+            : view_measures(view, &view->selection.metrics, &measures))
         return -1;
-    struct measure measure = measures.items[0];
-    for (size_t i = 0; i < input->profiles.count && target != TO_CALLGRIND; i++)
-        if (input->profiles.items[i] == measure.profile)
-            profile_unfold(input->profiles.items[i], measure.metric);
+    struct export_content content = {view, .timelines = &timelines};
+    if (measures.count > 0)
+        content.measure = measures.items[0];
+    if (format->takes == EXPORT_STACKS)
+        view_unfold(view, content.measure);
     FILE *stream = out_file_open(destination);
     if (!stream)
         return -1;
-    if (target == TO_PPROF)
-        write_pprof(stream, measure);
-    else if (target == TO_CALLGRIND)
-        write_callgrind(stream, measure);
-    else if (target == TO_FOLDED)
-        write_folded(stream, measure);
-    else
-        write_speedscope(stream, measure, path);
+    format->write(stream, &content);
     if (out_file_close(stream, destination) < 0)
         return -1;
-    describe(input, measure);
+    if (measures.count > 0)
+        describe(view, content.measure);
     return 0;
 }
 
@@ -96,10 +71,10 @@ static int run_export(const struct call *call)
     if (out_file_check(destination, path) < 0)
         return STATUS_FAILED;
     reading.selection.positions = true;
-    enum target target = options.target;
-    int result = target == TO_TRACE ? export_trace(path, &reading.selection, destination)
-                                    : export_profile(path, &reading.selection, target, destination);
-    return result == 0 ? STATUS_OK : STATUS_FAILED;
+    const struct export_format *format = &export_formats[options.target];
+    reading.selection.no_profiles = format->takes == EXPORT_TIMELINES;
+    struct view *view = reading_load(&reading, path);
+    return view && export(view, format, destination) == 0 ? STATUS_OK : STATUS_FAILED;
 }
 
 COMMAND(export) = {

@@ -48,19 +48,19 @@ static int prepare(struct subject *subject, struct flame *flame)
         return fail("callers don't inherit \"%s\", so it has no flame graph; see \"profctl top\"",
                     metric);
     if (subject->baseline) {
-        struct measure before = input_find(subject->baseline, metric);
+        struct measure before = view_find(subject->baseline, metric);
         if (!before.metric)
-            return input_lacks(subject->baseline, metric);
+            return view_lacks(subject->baseline, metric);
         CLEANUP(diff_free) struct diff diff = {0};
         if (diff_compute(before, after, ORDER_BY_SELF, &diff) != 0)
             return -1;
         for (size_t i = 0; i < diff.warnings.count; i++)
             sentences_add(&flame->notes, "%s", diff.warnings.items[i]);
-        subject_unfold(subject->baseline, before);
-        flame->measures[SIDE_BASELINE] = input_find(subject->baseline, metric);
+        view_unfold(subject->baseline, before);
+        flame->measures[SIDE_BASELINE] = view_find(subject->baseline, metric);
     }
-    subject_unfold(subject->input, after);
-    flame->measures[SIDE_NEW] = input_find(subject->input, metric);
+    view_unfold(subject->input, after);
+    flame->measures[SIDE_NEW] = view_find(subject->input, metric);
     quality_describe(flame->measures[SIDE_NEW], &flame->notes);
     if (measure_total(flame->measures[SIDE_NEW], EVERY_PHASE) == 0)
         sentences_add(&flame->notes, "There is no %s here.", metric);

@@ -139,9 +139,44 @@ int reading_parse(const struct call *call, struct reading *reading)
     return STATUS_OK;
 }
 
+struct view *reading_load(struct reading *reading, const char *path)
+{
+    reading->view = view_load(path, &reading->selection);
+    if (reading->view)
+        input_save_symbols(reading->view->input);
+    return reading->view;
+}
+
+/* Takes a view with the first of the selections. */
+static struct view *load_for(const char *path, const struct selection *const *selections,
+                             size_t count)
+{
+    struct input *input = input_load(path, selections, count);
+    if (!input)
+        return NULL;
+    input_save_symbols(input);
+    struct view *view = view_take(input, selections[0]);
+    input_release(input);
+    return view;
+}
+
+struct view *reading_load_inputs(struct reading *reading, const char *path, const char *base_path)
+{
+    const struct selection *selections[] = {&reading->selection, &reading->baseline};
+    bool is_shared = base_path && strcmp(path, base_path) == 0;
+    reading->view = load_for(path, selections, is_shared ? 2 : 1);
+    if (!reading->view || !base_path)
+        return reading->view;
+    reading->base = is_shared ? view_take(reading->view->input, &reading->baseline)
+                              : load_for(base_path, &selections[1], 1);
+    return reading->base ? reading->view : NULL;
+}
+
 void reading_finish(struct reading *reading)
 {
     output_finish(&reading->output);
+    view_free(reading->view);
+    view_free(reading->base);
     selection_free(&reading->selection);
     selection_free(&reading->baseline);
 }
@@ -155,8 +190,7 @@ const char *measure_title(struct measure measure)
                                   : intern_format("for each of %s", amount(per, UNIT_COUNT).text));
 }
 
-int keep_measures_with(const struct input *input, const char *pattern,
-                       struct measure_list *measures)
+int keep_measures_with(const struct view *view, const char *pattern, struct measure_list *measures)
 {
     size_t kept = 0;
     bool is_plumbing = false;
@@ -170,7 +204,7 @@ int keep_measures_with(const struct input *input, const char *pattern,
     measures->count = kept;
     if (kept > 0)
         return 0;
-    return fail("%s: no function matches \"%s\"; %s", input->path, pattern,
+    return fail("%s: no function matches \"%s\"; %s", view->path, pattern,
                 is_plumbing ? "--raw-frames shows the allocator's wrappers"
                             : "\"profctl top -n 0\" lists them");
 }

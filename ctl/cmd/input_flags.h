@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/command.h"
-#include "load/input.h"
+#include "load/view.h"
 #include "write/table.h"
 
 extern const struct flag scope_flags[];    /* --phase, --pid */
@@ -69,14 +69,22 @@ struct reading {
     struct selection selection;
     struct selection baseline; /* the same but for the baseline_flags */
     struct output output;      /* on standard output */
+    struct view *view, *base;  /* once they are loaded */
 };
 
 /* Returns STATUS_OK or STATUS_USAGE. Use it as:
  *     CLEANUP(reading_finish) struct reading reading;
  *     if (reading_parse(call, &reading) != STATUS_OK) ...
- *     CLEANUP(input_cleanup) struct input *input = input_load(path, &reading.selection);
+ *     struct view *view = reading_load(&reading, path);
  */
 int reading_parse(const struct call *call, struct reading *reading);
+
+/* These load the views, which the reading owns, and then save the names that were looked up. They
+ * return reading->view, or NULL after a message. The first is for a command that needs no other. */
+struct view *reading_load(struct reading *reading, const char *path);
+
+/* More views can be taken of these inputs. `base_path` may be NULL, or the same as `path`. */
+struct view *reading_load_inputs(struct reading *reading, const char *path, const char *base_path);
 
 /* Finishes the output, and frees the rest. */
 void reading_finish(struct reading *reading);
@@ -86,5 +94,4 @@ const char *measure_title(struct measure measure) NEVER_NULL;
 
 /* Keeps the measures whose profile has a function that matches. If none has, returns -1 with a
  * message. */
-int keep_measures_with(const struct input *input, const char *pattern,
-                       struct measure_list *measures);
+int keep_measures_with(const struct view *view, const char *pattern, struct measure_list *measures);

@@ -101,10 +101,9 @@ static int run_leaks(const struct call *call)
         if (read_suppression_file(suppression_files.items[i], &reading.selection.suppressions) < 0)
             return STATUS_FAILED;
 
-    CLEANUP(input_cleanup)
-    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    struct view *view = reading_load(&reading, call->operands.items[0]);
     CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (!input || input_measures(input, metrics, &measures) < 0)
+    if (!view || view_measures(view, metrics, &measures) < 0)
         return STATUS_FAILED;
     CLEANUP(leaks_free) struct leaks leaks = leaks_find(measures.items[0]);
     show(&reading.output, measures.items[0], &leaks);

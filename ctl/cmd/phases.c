@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cmd/input_flags.h"
-#include "timeline/phase_usage.h"
+#include "write/usage_table.h"
 
 /* A metric's column: its total in each phase, or NAN where its profiler did not run. */
 struct phase_totals {
@@ -15,15 +15,6 @@ struct phase_columns {
     struct phase_totals *items;
     size_t count, capacity;
 };
-
-static bool is_headline(const struct metric *metric)
-{
-    static const char *const names[] = {"temporary", "live", "peak", "CEst", "calls"};
-    bool found = metric->preferred;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        found |= strcmp(metric->name, names[i]) == 0;
-    return found;
-}
 
 static void add_column(struct phase_columns *columns, struct measure measure, size_t phase_count)
 {
@@ -37,19 +28,19 @@ static void add_column(struct phase_columns *columns, struct measure measure, si
     VECTOR_PUSH(*columns, (struct phase_totals){measure, totals});
 }
 
-static int choose_columns(const struct input *input, const struct word_list *names,
+static int choose_columns(const struct view *view, const struct word_list *names,
                           size_t phase_count, struct phase_columns *columns)
 {
     for (size_t i = 0; i < names->count; i++) {
-        struct measure measure = input_find(input, names->items[i]);
+        struct measure measure = view_find(view, names->items[i]);
         if (!measure.metric)
-            return input_lacks(input, names->items[i]);
+            return view_lacks(view, names->items[i]);
         add_column(columns, measure, phase_count);
     }
-    for (size_t i = 0; i < input->profiles.count && names->count == 0; i++) {
-        const struct profile *profile = input->profiles.items[i];
+    for (size_t i = 0; i < view->profiles.count && names->count == 0; i++) {
+        const struct profile *profile = view->profiles.items[i];
         for (size_t k = 0; k < profile->metrics.count; k++)
-            if (!profile->metrics.items[k].internal)
+            if (profile->metrics.items[k].display != DISPLAY_NEVER)
                 add_column(columns, (struct measure){profile, &profile->metrics.items[k]},
                            phase_count);
     }
@@ -57,14 +48,14 @@ static int choose_columns(const struct input *input, const struct word_list *nam
 }
 
 /* By phase. The caller frees the counts. */
-static uint32_t *count_processes(const struct input *input, size_t phase_count)
+static uint32_t *count_processes(const struct view *view, size_t phase_count)
 {
-    const struct recording *recording = input->recording;
+    const struct recording *recording = view->recording;
     uint32_t *counts = xcalloc(phase_count, sizeof(*counts));
     struct id_map seen = {0};
     for (size_t i = 0; recording && i < recording->spans.count; i++) {
         const struct recorded_span *span = &recording->spans.items[i];
-        if (span->phase == NONE || !input->selected_processes[span->process])
+        if (span->phase == NONE || !view->selected_processes[span->process])
             continue;
         uint32_t *mark =
             id_map_slot(&seen, id_pair(span->phase, recording->processes.items[span->process].pid));
@@ -75,7 +66,7 @@ static uint32_t *count_processes(const struct input *input, size_t phase_count)
     return counts;
 }
 
-static void show(struct reading *reading, const struct input *input, size_t phase_count,
+static void show(struct reading *reading, const struct view *view, size_t phase_count,
                  const struct phase_columns *columns, struct phase_usage *usage)
 {
     struct table table = {.key = "phases"};
@@ -87,25 +78,25 @@ static void show(struct reading *reading, const struct input *input, size_t phas
     struct sentences notes = {0};
     for (size_t i = 0; i < columns->count; i++) {
         const struct metric *metric = columns->items[i].measure.metric;
-        bool is_shown = reading->selection.metrics.count > 0 || is_headline(metric);
+        bool is_shown =
+            reading->selection.metrics.count > 0 || metric->display != DISPLAY_ON_REQUEST;
         table_column(&table, intern_format("totals.%s", metric->name),
                      is_shown ? metric->name : NULL, COLUMN_AMOUNT, metric->unit);
         if (is_shown)
             quality_describe(columns->items[i].measure, &notes);
     }
     phase_usage_columns(&table);
-    AUTO_FREE uint32_t *processes = count_processes(input, phase_count);
-    const struct recording *recording = input->recording;
+    AUTO_FREE uint32_t *processes = count_processes(view, phase_count);
+    const struct recording *recording = view->recording;
     for (size_t phase = 0; phase < phase_count; phase++) {
-        if (recording && (!input->selected_phases[phase] || processes[phase] == 0))
+        if (recording && (!view->selected_phases[phase] || processes[phase] == 0))
             continue;
         if (table_rows(&table) == reading->output.rows) {
             table.omitted++;
             continue;
         }
         table_number(&table, (double)phase + 1);
-        table_text(&table,
-                   recording ? recording->phases.items[phase].label : basename(input->path));
+        table_text(&table, recording ? recording->phases.items[phase].label : basename(view->path));
         table_number(&table, recording ? (double)processes[phase] : NAN);
         for (size_t i = 0; i < columns->count; i++)
             table_number(&table, columns->items[i].totals[phase]);
@@ -128,17 +119,16 @@ static int run_phases(const struct call *call)
     reading.selection.totals_only = true;
     if (!reading_options.has_rows)
         reading.output.rows = SIZE_MAX;
-    CLEANUP(input_cleanup)
-    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    struct view *view = reading_load(&reading, call->operands.items[0]);
     CLEANUP(phase_usage_free) struct phase_usage usage = {0};
-    if (!input || phase_usage_load(&usage, input, &reading.selection) != 0)
+    if (!view || phase_usage_load(&usage, view) != 0)
         return STATUS_FAILED;
 
-    size_t phase_count = input->recording ? input->recording->phases.count : 1;
+    size_t phase_count = view->recording ? view->recording->phases.count : 1;
     struct phase_columns columns = {0};
-    int result = choose_columns(input, &reading.selection.metrics, phase_count, &columns);
+    int result = choose_columns(view, &reading.selection.metrics, phase_count, &columns);
     if (result == 0)
-        show(&reading, input, phase_count, &columns, &usage);
+        show(&reading, view, phase_count, &columns, &usage);
     for (size_t i = 0; i < columns.count; i++)
         free(columns.items[i].totals);
     free(columns.items);

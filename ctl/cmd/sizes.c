@@ -73,15 +73,14 @@ static int run_sizes(const struct call *call)
         VECTOR_PUSH(reading.selection.metrics, "allocs");
     if (!reading_options.has_rows)
         reading.output.rows = SIZE_MAX;
-    CLEANUP(input_cleanup)
-    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    struct view *view = reading_load(&reading, call->operands.items[0]);
     CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (!input || input_measures(input, &reading.selection.metrics, &measures) < 0)
+    if (!view || view_measures(view, &reading.selection.metrics, &measures) < 0)
         return STATUS_FAILED;
     for (size_t i = 0; i < measures.count; i++) {
         struct size_classes classes = size_classes_find(measures.items[i]);
         if (classes.count == 0 && measure_total(measures.items[i], EVERY_PHASE) != 0) {
-            fail("%s: %s is not recorded by allocation size", input->path,
+            fail("%s: %s is not recorded by allocation size", view->path,
                  measures.items[i].metric->name);
             return STATUS_FAILED;
         }

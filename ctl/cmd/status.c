@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/intern.h"
 #include "cmd/target_flags.h"
-#include "model/intern.h"
 
 enum { NAME_WIDTH = 24 };
 

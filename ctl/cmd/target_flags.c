@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "model/intern.h"
+#include "base/intern.h"
 #include "target/recording_dir.h"
 
 static struct {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cmd/input_flags.h"
-#include "timeline/usage.h"
+#include "write/usage_table.h"
 
 static bool by_phase;
 
@@ -104,14 +104,13 @@ static int run_threads(const struct call *call)
     if (reading_parse(call, &reading) != STATUS_OK)
         return STATUS_USAGE;
     reading.selection.totals_only = true;
-    CLEANUP(input_cleanup)
-    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    struct view *view = reading_load(&reading, call->operands.items[0]);
     CLEANUP(timelines_free) struct timelines timelines = {0};
-    if (!input || timelines_require(input, &timelines) != 0)
+    if (!view || timelines_require(view, &timelines) != 0)
         return STATUS_FAILED;
     CLEANUP(usages_free) struct usages usages;
-    usages_compute(input, &reading.selection, &timelines, &usages);
-    show(&reading, input->recording, &usages, by_phase);
+    usages_compute(view, &timelines, &usages);
+    show(&reading, view->recording, &usages, by_phase);
     return STATUS_OK;
 }
 

@@ -159,10 +159,9 @@ static int run_top(const struct call *call)
     if (rules.count > 0 && !reading_options.has_rows)
         reading.output.rows = ROWS_AFTER_CATEGORIES;
 
-    CLEANUP(input_cleanup)
-    struct input *input = input_load(call->operands.items[0], &reading.selection);
+    struct view *view = reading_load(&reading, call->operands.items[0]);
     CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (!input || input_measures(input, &reading.selection.metrics, &measures) < 0)
+    if (!view || view_measures(view, &reading.selection.metrics, &measures) < 0)
         return STATUS_FAILED;
     for (size_t i = 0; i < measures.count; i++)
         show(&reading, measures.items[i], &rules);

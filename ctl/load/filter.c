@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyze/graph.h"
+#include "model/graph.h"
 #include "model/names.h"
 #include "model/rewrite.h"
 #include "model/stack.h"
@@ -35,17 +35,17 @@ static double scale(double value, double share, double *carry)
     return scaled;
 }
 
-/* `guide` is the metric itself, but for calls, which callers don't inherit. */
+/* `guide` gives the shares. It is the metric itself, except that calls have no inclusive cost. */
 static void filter_graph_metric(struct profile *profile, struct metric *metric,
                                 const struct metric *guide, const bool *under, bool keep)
 {
     struct graph graph;
-    struct piece_list part = {0};
+    struct subgraph subgraph = {0};
     graph_init(&graph, profile, guide->values, guide->edge_values);
-    graph_list_part(&graph, under, &part);
-    AUTO_FREE double *share_under = graph_share_under(&graph, &part);
-    AUTO_FREE double *share_within = graph_share_within(&graph, &part);
-    free(part.items);
+    graph_subgraph(&graph, under, &subgraph);
+    AUTO_FREE double *share_under = graph_share_under(&graph, &subgraph);
+    AUTO_FREE double *share_within = graph_share_within(&graph, &subgraph);
+    free(subgraph.items);
     graph_free(&graph);
 
     double carry = 0;

@@ -2,165 +2,91 @@
 
 #include <errno.h>
 #include <libgen.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analyze/leaks.h"
 #include "base/file.h"
 #include "base/progress.h"
-#include "load/filter.h"
-#include "load/levels.h"
 #include "load/overhead.h"
-#include "load/plumbing.h"
-#include "load/scope.h"
+#include "read/reader.h"
 
 /* Makes one profile from one or more files. */
 struct loader {
-    const struct selection *selection;
+    const struct selection *const *selections;
+    size_t selection_count;
     struct symbolizer *symbolizer;
     struct reader reader;
-    VECTOR(const json_t *) details; /* by source */
+    bool needs_lines, needs_inlines;
 };
 
-/* A CPU profile always does: its totals include the time in the allocator. */
-static bool needs_names(const struct loader *loader)
-{
-    const struct selection *selection = loader->selection;
-    return !selection->totals_only || selection->focus.count || selection->ignore.count ||
-           loader->reader.profile->kind == PROFILE_CPU;
-}
-
-static bool needs_lines(const struct selection *selection)
-{
-    return selection->positions || selection->by == BY_LINE || selection->by == BY_FILE;
-}
-
-static uint64_t stretch(void *context, const struct module *module, uint64_t address)
+static uint64_t mergeable_size(void *context, const struct module *module, uint64_t address)
 {
     const struct loader *loader = context;
-    return symbolizer_stretch(loader->symbolizer, module, address);
+    return symbolizer_same_inlining_size(loader->symbolizer, module, address);
 }
 
 static bool wants_positions(void *context, const struct module *module)
 {
     const struct loader *loader = context;
-    const struct selection *selection = loader->selection;
-    if (needs_lines(selection))
-        return true;
-    return needs_names(loader) && !selection->no_inlines &&
-           symbolizer_knows_inlines(loader->symbolizer, module);
+    return loader->needs_lines ||
+           (loader->needs_inlines && symbolizer_knows_inlines(loader->symbolizer, module));
 }
 
-static void loader_begin(struct loader *loader, const struct selection *selection,
-                         struct symbolizer *symbolizer)
+static void loader_begin(struct loader *loader)
 {
-    *loader = (struct loader){selection, symbolizer,
-                              .reader = {.profile = profile_new(PROFILE_OTHER),
-                                         .threads = scope_filter(&selection->threads),
-                                         .wants_positions = wants_positions,
-                                         .stretch = needs_lines(selection) ? NULL : stretch,
-                                         .context = loader}};
-    loader->reader.profile->per = selection->per > 0 ? selection->per : 1;
-}
-
-static void loader_free(struct loader *loader)
-{
-    profile_free(loader->reader.profile);
-    id_filter_free(&loader->reader.threads);
-    id_filter_free(&loader->reader.pids);
-    free(loader->details.items);
-}
-
-/* What the agent knows about a file's quality. */
-static void take_details(struct profile *profile, json_t *details)
-{
-    const char *reason;
-    json_t *value;
-    size_t i;
-    json_object_foreach (json_object_get(details, "dropped"), reason, value)
-        profile_count_dropped(profile, reason, json_number_value(value));
-    json_array_foreach (json_object_get(details, "notes"), i, value)
-        profile_note(profile, "%s", intern(json_string_value(value)));
-    struct metric *cpu = profile_find_metric(profile, "cpu");
-    if (cpu)
-        cpu->overhead += json_number_value(json_object_get(details, "overhead"));
+    for (size_t i = 0; i < loader->selection_count; i++) {
+        const struct selection *selection = loader->selections[i];
+        loader->needs_lines |=
+            selection->positions || selection->by == BY_LINE || selection->by == BY_FILE;
+        loader->needs_inlines |=
+            selection_needs_names(selection, PROFILE_CALLGRIND) && !selection->no_inlines;
+    }
+    loader->reader = (struct reader){.profile = profile_new(PROFILE_OTHER),
+                                     .wants_positions = wants_positions,
+                                     .mergeable_size = loader->needs_lines ? NULL : mergeable_size,
+                                     .context = loader};
 }
 
 /* Frees the contents. */
 static int loader_add(struct loader *loader, const char *name, struct contents contents,
-                      struct source source, json_t *details)
+                      struct source source)
 {
     struct reader *reader = &loader->reader;
     reader->name = name;
     reader->data = contents.data;
     reader->size = contents.size;
-    reader->source = reader->profile->sources.count;
-    reader->details = details;
-    source.process = intern(source.process);
-    source.label = intern(source.label);
-    VECTOR_PUSH(reader->profile->sources, source);
-    VECTOR_PUSH(loader->details, details);
     bool was_graph = profile_is_graph(reader->profile);
     size_t samples_before = reader->profile->samples.count;
-    int result = read_profile(reader);
+    int result = read_profile(reader, source);
     free(contents.data);
-    if (result < 0)
-        return -1;
     bool is_graph = reader->profile->kind == PROFILE_CALLGRIND;
-    if (was_graph ? !is_graph : is_graph && samples_before > 0)
+    if (result == 0 && (was_graph ? !is_graph : is_graph && samples_before > 0))
         return fail("%s: is not of the format that the recording's index says", name);
-    take_details(reader->profile, details);
-    return 0;
+    return result;
 }
 
-static void settle_metric(const struct loader *loader, struct metric *metric)
+/* Returns the profile, or NULL if `result` is a failure or no file was added. A lone file keeps
+ * the agent's frames, as it does in other tools. */
+static struct profile *loader_finish(struct loader *loader, int result, bool from_agent)
 {
-    bool is_level = metric->kind == METRIC_LEVEL || metric->kind == METRIC_PEAK;
-    AUTO_FREE bool *counts = is_level ? levels_settle(loader->reader.profile, metric) : NULL;
-    for (size_t i = 0; i < loader->details.count; i++) {
-        const json_t *errors = json_object_get(loader->details.items[i], "error");
-        double error = json_number_value(json_object_get(errors, metric->name));
-        if (counts && !counts[i])
-            continue;
-        /* Bounds add up, and standard errors as their squares. They are those of all threads. */
-        if (metric->kind == METRIC_PEAK)
-            metric->error += error;
-        else if (!loader->reader.threads.active)
-            metric->error = round(hypot(metric->error, error));
-    }
-}
-
-/* Hands the profile over. A lone file keeps the agent's cost, as other tools show it. */
-static struct profile *loader_finish(struct loader *loader, bool from_agent)
-{
-    const struct selection *selection = loader->selection;
     struct profile *profile = loader->reader.profile;
-    for (size_t i = 0; i < profile->metrics.count; i++)
-        settle_metric(loader, &profile->metrics.items[i]);
-    if (from_agent)
-        overhead_set_apart(profile);
-    if (needs_names(loader)) {
-        symbolizer_name_frames(loader->symbolizer, profile);
-        if (!selection->raw_frames)
-            filter_prune(profile);
-        if (selection->no_inlines)
-            filter_inlines(profile);
-        filter_focus(profile, &selection->focus);
-        filter_ignore(profile, &selection->ignore);
-        if (profile->kind == PROFILE_HEAP)
-            leaks_suppress(profile, &selection->suppressions);
-        if (profile->kind == PROFILE_HEAP && !selection->raw_frames)
-            plumbing_skip(profile, &selection->alloc_fns);
-        profile_group(profile, selection->by);
+    if (result < 0 || profile->sources.count == 0) {
+        profile_free(profile);
+        return NULL;
     }
-    loader->reader.profile = NULL;
+    if (from_agent)
+        overhead_hide_frames(profile);
+    bool needs_names = false;
+    for (size_t i = 0; i < loader->selection_count; i++)
+        needs_names |= selection_needs_names(loader->selections[i], profile->kind);
+    if (needs_names)
+        symbolizer_name_frames(loader->symbolizer, profile);
     return profile;
 }
 
-struct profile *input_load_part(int descriptor, json_t *details, const struct selection *selection,
+struct profile *input_read_part(int descriptor, json_t *details, const struct selection *selection,
                                 struct symbolizer *symbolizer)
 {
     const char *name = intern_format("the agent's %s profile", details_text(details, "profiler"));
@@ -168,12 +94,10 @@ struct profile *input_load_part(int descriptor, json_t *details, const struct se
     lseek(descriptor, 0, SEEK_SET);
     if (contents_read_descriptor(descriptor, name, NULL, &contents) < 0)
         return NULL;
-    CLEANUP(loader_free) struct loader loader;
-    loader_begin(&loader, selection, symbolizer);
-    scope_add_named_threads(&loader.reader.threads, details);
-    if (loader_add(&loader, name, contents, (struct source){0}, details) < 0)
-        return NULL;
-    return loader_finish(&loader, true);
+    struct loader loader = {&selection, 1, .symbolizer = symbolizer};
+    loader_begin(&loader);
+    int result = loader_add(&loader, name, contents, (struct source){.details = details});
+    return loader_finish(&loader, result, true);
 }
 
 static int compare_parts(const void *left, const void *right)
@@ -185,120 +109,111 @@ static int compare_parts(const void *left, const void *right)
     return a < b ? -1 : a > b;
 }
 
-/* Adds the selected parts of one profiler, in order of time. */
-static int load_parts(struct loader *loader, const struct input *input, const char *profiler)
+/* Adds the wanted parts of one profiler, in order of time. */
+static int load_parts(struct loader *loader, const struct recording *recording, const bool *wanted,
+                      enum profile_kind profiler)
 {
-    const struct recording *recording = input->recording;
     AUTO_FREE struct recorded_part **parts = xcalloc(recording->parts.count, sizeof(*parts));
     size_t count = 0;
-    for (size_t i = 0; i < recording->parts.count; i++) {
-        struct recorded_part *part = &recording->parts.items[i];
-        if (loader->reader.threads.active)
-            scope_add_named_threads(&loader->reader.threads, part->details);
-        if (strcmp(part->profiler, profiler) == 0 && input->selected_phases[part->phase] &&
-            input->selected_processes[part->process])
-            parts[count++] = part;
-    }
+    for (size_t i = 0; i < recording->parts.count; i++)
+        if (wanted[i] && profiler_named(recording->parts.items[i].profiler) == profiler)
+            parts[count++] = &recording->parts.items[i];
     qsort(parts, count, sizeof(*parts), compare_parts);
     for (size_t i = 0; i < count; i++) {
         progress_update("reading profiles", i, count);
-        struct source source = {parts[i]->phase, recording->processes.items[parts[i]->process].id,
-                                .label = recording->phases.items[parts[i]->phase].label};
+        const struct recorded_process *process = &recording->processes.items[parts[i]->process];
+        struct source source = {parts[i]->phase,
+                                process->id,
+                                .pid = process->pid,
+                                .label = recording->phases.items[parts[i]->phase].label,
+                                .part = parts[i] - recording->parts.items,
+                                .details = parts[i]->details};
         struct contents contents;
-        if (contents_read(parts[i]->path, NULL, &contents) < 0 ||
-            loader_add(loader, parts[i]->path, contents, source, parts[i]->details) < 0)
+        if (recording_read_part(recording, parts[i], NULL, &contents) < 0 ||
+            loader_add(loader, parts[i]->path, contents, source) < 0)
             return -1;
     }
     progress_clear();
     return 0;
 }
 
-static int no_such_thread(const struct input *input, const struct selection *selection)
+static int mark_parts(const struct recording *recording, const struct selection *selection,
+                      bool *wanted)
 {
-    return fail("%s: has no thread \"%s\"", input->path, selection->threads.items[0]);
-}
-
-static int read_recording(struct input *input, const struct selection *selection)
-{
-    static const char *const profilers[] = {"cpu", "heap", "callgrind"};
-    bool has_thread = selection->threads.count == 0;
-    for (size_t i = 0; i < COUNT_OF(profilers); i++) {
-        if (!profiler_is_wanted(profilers[i], &selection->metrics))
-            continue;
-        CLEANUP(loader_free) struct loader loader;
-        loader_begin(&loader, selection, input->symbolizer);
-        if (load_parts(&loader, input, profilers[i]) < 0)
-            return -1;
-        has_thread |= loader.reader.threads.matched;
-        if (loader.details.count == 0)
-            continue;
-        if (input->recording->torn_lines > 0)
-            profile_count_dropped(loader.reader.profile, "damaged lines of the recording's index",
-                                  (double)input->recording->torn_lines);
-        VECTOR_PUSH(input->profiles, loader_finish(&loader, true));
+    AUTO_FREE bool *phases = selection_phases(selection, recording);
+    AUTO_FREE bool *processes = phases ? selection_processes(selection, recording) : NULL;
+    for (size_t i = 0; i < recording->parts.count && processes; i++) {
+        const struct recorded_part *part = &recording->parts.items[i];
+        wanted[i] |= phases[part->phase] && processes[part->process] &&
+                     selection_wants_profiler(selection, profiler_named(part->profiler));
     }
-    /* Reading works as well in a recording that cannot be written to. */
-    symbolizer_save(input->symbolizer);
-    return has_thread || input->profiles.count == 0 ? 0 : no_such_thread(input, selection);
+    return processes ? 0 : -1;
 }
 
-/* A file that is named by itself may still lie in a recording, which knows more about it. */
-static struct recording *find_home(const char *path, json_t **details)
+static int load_recording(struct input *input, struct loader *loader)
 {
-    AUTO_FREE char *copy = xstrdup(path);
-    const char *folder = dirname(copy);
-    struct recording *home = recording_exists(folder) ? recording_open(folder) : NULL;
-    const char *slash = strrchr(path, '/');
-    const char *wanted = intern_format("%s/%s", folder, slash ? slash + 1 : path);
-    for (size_t i = 0; home && i < home->parts.count; i++) {
-        if (strcmp(home->parts.items[i].path, wanted) == 0) {
-            *details = home->parts.items[i].details;
-            return home;
-        }
-    }
-    recording_free(home);
-    return NULL;
-}
-
-static int read_lone_file(struct input *input, const struct selection *selection, time_t written)
-{
-    if (selection->phases.count > 0)
-        return fail("%s: is a single profile, with no phases; name a recording's folder",
-                    input->path);
-    struct contents contents;
-    if (contents_read(input->path, NULL, &contents) < 0)
+    const struct recording *recording = input->recording = recording_open(input->path);
+    if (!recording)
         return -1;
-    json_t *details = NULL;
-    struct recording *home = find_home(input->path, &details);
-    input->symbolizer = symbolizer_new(home ? home->folder : NULL, selection->sysroot);
-    symbolizer_set_profile_time(input->symbolizer, written);
-
-    CLEANUP(loader_free) struct loader loader;
-    loader_begin(&loader, selection, input->symbolizer);
-    loader.reader.pids = scope_filter(&selection->pids);
-    scope_add_named_threads(&loader.reader.threads, details);
-    int result = loader_add(&loader, input->path, contents, (struct source){0}, details);
-    if (result == 0 && selection->pids.count > 0 && !loader.reader.pids.matched)
-        result = fail("%s: has no process %s", input->path, selection->pids.items[0]);
-    if (result == 0 && selection->threads.count > 0 && !loader.reader.threads.matched)
-        result = no_such_thread(input, selection);
-    if (result == 0)
-        VECTOR_PUSH(input->profiles, loader_finish(&loader, false));
-    recording_free(home);
+    loader->symbolizer = input->symbolizer =
+        symbolizer_new(input->path, loader->selections[0]->sysroot);
+    symbolizer_set_profile_time(input->symbolizer, recording_end_time(recording));
+    AUTO_FREE bool *wanted = xcalloc(recording->parts.count, sizeof(bool));
+    int result = 0;
+    for (size_t i = 0; i < loader->selection_count && result == 0; i++)
+        result = mark_parts(recording, loader->selections[i], wanted);
+    for (enum profile_kind profiler = 0; profiler < PROFILE_OTHER && result == 0; profiler++) {
+        loader_begin(loader);
+        result = load_parts(loader, recording, wanted, profiler);
+        struct profile *profile = loader_finish(loader, result, true);
+        if (profile)
+            VECTOR_PUSH(input->profiles, profile);
+    }
     return result;
 }
 
-static int open_recording(struct input *input, const struct selection *selection)
+/* A file that is named by itself may still lie in a recording, which knows more about it. */
+static struct recording *open_enclosing(const char *path, json_t **details)
 {
-    input->recording = recording_open(input->path);
-    if (!input->recording)
-        return -1;
-    input->symbolizer = symbolizer_new(input->path, selection->sysroot);
-    symbolizer_set_profile_time(input->symbolizer, recording_end_time(input->recording));
-    return scope_select(input, selection);
+    AUTO_FREE char *copy = xstrdup(path);
+    const char *folder = dirname(copy);
+    struct recording *recording = recording_exists(folder) ? recording_open(folder) : NULL;
+    const char *slash = strrchr(path, '/');
+    const char *wanted = intern_format("%s/%s", folder, slash ? slash + 1 : path);
+    for (size_t i = 0; recording && i < recording->parts.count; i++) {
+        if (strcmp(recording->parts.items[i].path, wanted) == 0) {
+            *details = recording->parts.items[i].details;
+            return recording;
+        }
+    }
+    recording_free(recording);
+    return NULL;
 }
 
-struct input *input_open(const char *path, const struct selection *selection)
+static int load_lone_file(struct input *input, struct loader *loader, time_t written)
+{
+    for (size_t i = 0; i < loader->selection_count; i++)
+        if (loader->selections[i]->phases.count > 0)
+            return fail("%s: is a single profile, with no phases; name a recording's folder",
+                        input->path);
+    struct contents contents;
+    if (contents_read(input->path, NULL, &contents) < 0)
+        return -1;
+    struct source source = {0};
+    input->enclosing = open_enclosing(input->path, &source.details);
+    loader->symbolizer = input->symbolizer = symbolizer_new(
+        input->enclosing ? input->enclosing->folder : NULL, loader->selections[0]->sysroot);
+    symbolizer_set_profile_time(input->symbolizer, written);
+    loader_begin(loader);
+    struct profile *profile =
+        loader_finish(loader, loader_add(loader, input->path, contents, source), false);
+    if (!profile)
+        return -1;
+    VECTOR_PUSH(input->profiles, profile);
+    return 0;
+}
+
+struct input *input_load(const char *path, const struct selection *const *selections, size_t count)
 {
     struct stat status = {0};
     if (strcmp(path, "-") != 0 && stat(path, &status) < 0) {
@@ -306,55 +221,30 @@ struct input *input_open(const char *path, const struct selection *selection)
         return NULL;
     }
     struct input *input = xcalloc(1, sizeof(*input));
-    input->path = path;
-    int result = S_ISDIR(status.st_mode) ? open_recording(input, selection)
-                                         : read_lone_file(input, selection, status.st_mtime);
-    if (result < 0)
-        input_cleanup(&input);
-    return input;
+    *input = (struct input){path, .references = 1};
+    struct loader loader = {selections, .selection_count = count};
+    if ((S_ISDIR(status.st_mode) ? load_recording(input, &loader)
+                                 : load_lone_file(input, &loader, status.st_mtime)) == 0)
+        return input;
+    input_release(input);
+    return NULL;
 }
 
-int input_read(struct input *input, const struct selection *selection)
+void input_save_symbols(const struct input *input)
 {
-    return input->recording ? read_recording(input, selection) : 0;
+    if (input->recording)
+        symbolizer_save(input->symbolizer);
 }
 
-struct input *input_load(const char *path, const struct selection *selection)
+void input_release(struct input *input)
 {
-    struct input *input = input_open(path, selection);
-    if (input && input_read(input, selection) < 0)
-        input_cleanup(&input);
-    return input;
-}
-
-void input_free(struct input *input)
-{
-    if (!input)
+    if (!input || --input->references > 0)
         return;
     for (size_t i = 0; i < input->profiles.count; i++)
         profile_free(input->profiles.items[i]);
     free(input->profiles.items);
-    free(input->selected_phases);
-    free(input->selected_processes);
     symbolizer_free(input->symbolizer);
     recording_free(input->recording);
+    recording_free(input->enclosing);
     free(input);
-}
-
-void input_cleanup(struct input **input)
-{
-    input_free(*input);
-    *input = NULL;
-}
-
-void selection_free(struct selection *selection)
-{
-    free(selection->phases.items);
-    free(selection->pids.items);
-    free(selection->threads.items);
-    free(selection->metrics.items);
-    free(selection->focus.items);
-    free(selection->ignore.items);
-    free(selection->alloc_fns.items);
-    free(selection->suppressions.items);
 }

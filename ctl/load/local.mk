@@ -1,4 +1,5 @@
 libctl_a_SOURCES += \
+	ctl/load/caveats.c ctl/load/caveats.h \
 	ctl/load/filter.c ctl/load/filter.h \
 	ctl/load/grouping.c ctl/load/grouping.h \
 	ctl/load/input.c ctl/load/input.h \
@@ -6,4 +7,8 @@ libctl_a_SOURCES += \
 	ctl/load/measures.c \
 	ctl/load/overhead.c ctl/load/overhead.h \
 	ctl/load/plumbing.c ctl/load/plumbing.h \
-	ctl/load/scope.c ctl/load/scope.h
+	ctl/load/selection.c ctl/load/selection.h \
+	ctl/load/suppressions.c ctl/load/suppressions.h \
+	ctl/load/timeline.c ctl/load/timeline.h \
+	ctl/load/unfold.c ctl/load/unfold.h \
+	ctl/load/view.c ctl/load/view.h

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyze/graph.h"
+#include "model/graph.h"
 #include "model/rewrite.h"
 
 enum { HOOK_DEPTH_MAX = 4 };
@@ -15,12 +15,7 @@ static bool is_agents(const struct profile *profile, const struct frame *frame)
                                             "libprofagent.so", 15) == 0;
 }
 
-static bool is_hook(const struct profile *profile, uint32_t routine)
-{
-    return is_agents(profile, node_frame(profile, profile->routines.items[routine].node));
-}
-
-/* The agent's frame stays where it is the whole stack: that is time with no sample. */
+/* A stack that is one frame of the agent's stands for CPU time that no sample saw, and is kept. */
 static void keep_unless_hook(void *context, struct profile *profile, const struct frame *old,
                              struct frame_list *replacements)
 {
@@ -47,22 +42,22 @@ static void remove_hook_costs(struct profile *profile, struct metric *metric, co
 {
     struct graph graph;
     graph_init(&graph, profile, metric->values, metric->edge_values);
-    struct piece_list part = {0};
+    struct subgraph subgraph = {0};
     for (size_t i = 0; i < profile->samples.count; i++) {
         uint32_t routine = profile->samples.items[i].routine;
         if (hooks[routine] && metric->values[i] != 0) {
-            VECTOR_PUSH(part, (struct piece){routine, NONE, metric->values[i], true});
+            VECTOR_PUSH(subgraph, (struct graph_cost){routine, NONE, metric->values[i], true});
             metric->overhead += metric->values[i];
             metric->values[i] = 0;
         }
     }
-    if (part.count > 0 && metric->kind != METRIC_CALLS) {
-        AUTO_FREE double *shares = graph_share_within(&graph, &part);
+    if (subgraph.count > 0 && metric->kind != METRIC_CALLS) {
+        AUTO_FREE double *shares = graph_share_within(&graph, &subgraph);
         for (size_t i = 0; i < profile->edges.count; i++)
             metric->edge_values[i] =
                 round(metric->edge_values[i] * (1 - shares[profile->edges.items[i].callee]));
     }
-    free(part.items);
+    free(subgraph.items);
     graph_free(&graph);
 }
 
@@ -157,14 +152,16 @@ static void make_hooks_anonymous(void *context, struct profile *profile, const s
     VECTOR_PUSH(*replacements, frame);
 }
 
-/* A hook has the name of the function that it stands in for, and may have lent it its place. */
-static void forget_hooks(struct profile *profile, const bool *hooks)
+/* A hook has the name of the function that it wraps, so that function may have got the hook's file
+ * and object. They are cleared, and then taken from the real function. */
+static void anonymize_hooks(struct profile *profile)
 {
     for (size_t i = 0; i < profile->routines.count; i++) {
-        struct function *function =
-            &profile->functions
-                 .items[node_frame(profile, profile->routines.items[i].node)->function];
-        if (hooks[i])
+        struct routine *routine = &profile->routines.items[i];
+        const struct frame *frame = node_frame(profile, routine->node);
+        struct function *function = &profile->functions.items[frame->function];
+        routine->is_hook = is_agents(profile, frame);
+        if (routine->is_hook)
             function->file = function->object = intern("");
     }
     profile_rewrite(profile, make_hooks_anonymous, NULL);
@@ -178,17 +175,23 @@ static void forget_hooks(struct profile *profile, const bool *hooks)
     }
 }
 
-void overhead_set_apart(struct profile *profile)
+void overhead_hide_frames(struct profile *profile)
 {
-    if (profile->kind == PROFILE_CPU)
+    if (profile_is_graph(profile))
+        anonymize_hooks(profile);
+    else if (profile->kind != PROFILE_HEAP)
         drop_hook_frames(profile);
-    if (!profile_is_graph(profile))
-        return;
+}
+
+void overhead_remove_hooks(struct profile *profile)
+{
     AUTO_FREE bool *hooks = xcalloc(profile->routines.count, sizeof(bool));
+    bool has_hooks = false;
     for (size_t i = 0; i < profile->routines.count; i++)
-        hooks[i] = is_hook(profile, i);
+        has_hooks |= hooks[i] = profile->routines.items[i].is_hook;
+    if (!has_hooks)
+        return;
     for (size_t i = 0; i < profile->metrics.count; i++)
         remove_hook_costs(profile, &profile->metrics.items[i], hooks);
     splice_hooks(profile, hooks);
-    forget_hooks(profile, hooks);
 }

@@ -150,7 +150,7 @@ void plumbing_skip(struct profile *profile, const struct word_list *patterns)
                        (function->unnamed && strstr(function->object, "/libstdc++."));
     }
     /* By node: the innermost node at or above it that is not plumbing. */
-    AUTO_FREE uint32_t *asker = id_array(profile->nodes.count);
+    AUTO_FREE uint32_t *requester = id_array(profile->nodes.count);
     for (size_t i = 0; i < profile->nodes.count; i++) {
         uint32_t parent = profile->nodes.items[i].parent;
         const struct frame *frame = node_frame(profile, i);
@@ -159,12 +159,12 @@ void plumbing_skip(struct profile *profile, const struct word_list *patterns)
         bool is_helper = parent != NONE && node_function(profile, i)->unnamed &&
                          wraps[node_frame(profile, parent)->function] &&
                          node_frame(profile, parent)->module == frame->module;
-        asker[i] = !plumbing[frame->function] && !is_helper ? i
-                   : parent != NONE                         ? asker[parent]
-                                                            : NONE;
+        requester[i] = !plumbing[frame->function] && !is_helper ? i
+                       : parent != NONE                         ? requester[parent]
+                                                                : NONE;
     }
     for (size_t i = 0; i < profile->samples.count; i++) {
         uint32_t *node = &profile->samples.items[i].node;
-        *node = asker[*node] == NONE ? *node : asker[*node];
+        *node = requester[*node] == NONE ? *node : requester[*node];
     }
 }

@@ -93,3 +93,11 @@ const char *unit_name(enum unit unit)
 {
     return unit == UNIT_BYTES ? "bytes" : unit == UNIT_NANOSECONDS ? "nanoseconds" : "count";
 }
+
+json_t *json_figure(double number)
+{
+    if (!isfinite(number))
+        return json_null();
+    return number == floor(number) && fabs(number) < 0x1p63 ? json_integer((json_int_t)number)
+                                                            : json_real(number);
+}

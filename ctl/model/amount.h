@@ -21,3 +21,6 @@ struct amount amount_size_class(uint64_t bound);
 bool amount_parse(const char *text, enum unit unit, double *value);
 
 const char *unit_name(enum unit unit);
+
+/* A JSON integer if the number is whole, null if it is NAN, else a real. */
+json_t *json_figure(double number);

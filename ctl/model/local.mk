@@ -1,7 +1,8 @@
 libctl_a_SOURCES += \
 	ctl/model/amount.c ctl/model/amount.h \
-	ctl/model/id_map.c ctl/model/id_map.h \
-	ctl/model/intern.c ctl/model/intern.h \
+	ctl/model/extract.c ctl/model/extract.h \
+	ctl/model/graph.c ctl/model/graph.h \
+	ctl/model/metrics.c ctl/model/metrics.h \
 	ctl/model/names.c ctl/model/names.h \
 	ctl/model/patterns.c ctl/model/patterns.h \
 	ctl/model/profile.c ctl/model/profile.h \

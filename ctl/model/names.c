@@ -8,7 +8,7 @@
 #define HAVE_DECL_BASENAME 1 /* or libiberty.h declares it again */
 #include <libiberty/demangle.h>
 
-#include "model/intern.h"
+#include "base/intern.h"
 
 static bool starts_with(const char *text, const char *prefix)
 {

@@ -52,15 +52,9 @@ struct metric *profile_find_metric(const struct profile *profile, const char *na
 
 struct metric *profile_find_heap_metric(const struct profile *profile, const char *name)
 {
-    static const char *const in_go[][2] = {{"allocs", "alloc_objects"},
-                                           {"bytes", "alloc_space"},
-                                           {"live", "inuse_space"},
-                                           {"live-blocks", "inuse_objects"}};
     struct metric *metric = profile_find_metric(profile, name);
-    for (size_t i = 0; i < COUNT_OF(in_go) && !metric; i++)
-        if (strcmp(in_go[i][0], name) == 0)
-            metric = profile_find_metric(profile, in_go[i][1]);
-    return metric;
+    const struct metric_type *type = metric ? NULL : metric_type_find(name);
+    return type && type->go_name ? profile_find_metric(profile, type->go_name) : metric;
 }
 
 uint32_t profile_metric(struct profile *profile, const char *name, enum unit unit)
@@ -145,8 +139,7 @@ uint32_t profile_frame(struct profile *profile, struct frame frame)
     }
 }
 
-/* Most nodes have one child. Only further ones go through the table, whose look-ups miss the cache.
- */
+/* Most nodes have one child. Only further children use the hash table, which misses the cache. */
 uint32_t profile_node(struct profile *profile, uint32_t parent, uint32_t frame)
 {
     uint32_t *slot = parent == NONE ? NULL : &profile->nodes.items[parent].first_child;
@@ -200,10 +193,7 @@ void profile_note(struct profile *profile, const char *format, ...)
     va_start(arguments, format);
     const char *note = intern_vformat(format, arguments);
     va_end(arguments);
-    for (size_t i = 0; i < profile->notes.count; i++)
-        if (profile->notes.items[i] == note)
-            return;
-    VECTOR_PUSH(profile->notes, note);
+    sentences_add(&profile->notes, "%s", note);
 }
 
 void profile_count_dropped(struct profile *profile, const char *reason, double count)

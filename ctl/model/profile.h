@@ -10,30 +10,22 @@
  */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/id_map.h"
 #include "base/memory.h"
-#include "model/id_map.h"
-#include "model/intern.h"
+#include "base/sentences.h"
+#include "model/metrics.h"
 
 enum { METRICS_MAX = 64 };
-
-enum unit { UNIT_COUNT, UNIT_BYTES, UNIT_NANOSECONDS };
-
-enum metric_kind {
-    METRIC_COUNTER, /* adds up over phases */
-    METRIC_LEVEL,   /* of several phases, each process's last one counts */
-    METRIC_PEAK,    /* of several phases, each process's highest one counts */
-    METRIC_CALLS,   /* a counter that callers don't inherit; on an edge, the number of calls */
-};
 
 struct metric {
     const char *name;
     enum unit unit;
     enum metric_kind kind;
-    bool preferred;       /* shown when the user names no metric */
-    bool internal;        /* serves an analysis, and is not listed */
+    enum metric_display display;
     double error;         /* of the total: a standard error, for a peak a bound; 0 when exact */
     double overhead;      /* the agent's own cost, which is in no sample */
     double *values;       /* by sample; safe to add up. Not yet divided by profile.per. */
@@ -45,6 +37,7 @@ struct module {
     const char *path;
     const char *build_id; /* in hexadecimal */
     bool linked;          /* addresses are the linker's, not offsets in the file */
+    const char *unusable; /* why its code has no names, or NULL */
 };
 
 /* What a table has a row for. Its name identifies it. */
@@ -73,31 +66,11 @@ struct node {
 };
 
 struct sample {
-    uint32_t node;    /* never NONE */
-    uint32_t source;  /* the file that it came from */
+    uint32_t node; /* never NONE */
+    uint32_t source;
     uint32_t thread;  /* a thread ID, or 0 */
     uint32_t routine; /* in a graph; otherwise NONE */
     uint64_t size;    /* the upper bound of an allocation's size class, or 0 */
-};
-
-struct source {
-    uint32_t phase;       /* a position in the recording's phases; 0 for a lone file */
-    const char *process;  /* the process image's ID; empty for a lone file */
-    double sampling_gap;  /* for a sampled heap, the mean number of bytes between samples */
-    const char *label;    /* the phase's; phases with one label are repeats of the same work */
-    bool sampled_in_time; /* the "samples" metric counts timer ticks */
-};
-
-/* Code as callgrind tells it apart: each clone and each level of recursion is a routine. */
-struct routine {
-    uint32_t node; /* an outermost node that names it */
-    bool nested;   /* runs only within another call of the same code */
-};
-
-struct edge {
-    uint32_t caller, callee; /* routines */
-    uint32_t node;           /* the call site */
-    uint32_t source, thread;
 };
 
 struct dropped {
@@ -105,7 +78,33 @@ struct dropped {
     double count;
 };
 
-enum profile_kind { PROFILE_CPU, PROFILE_HEAP, PROFILE_CALLGRIND, PROFILE_OTHER };
+/* The file that samples came from. A lone file with several processes has a source for each. */
+struct source {
+    uint32_t phase;          /* a position in the recording's phases; 0 for a lone file */
+    const char *process;     /* the process image's ID; empty for a lone file */
+    int pid;                 /* or 0 */
+    const char *label;       /* the phase's; phases with one label are repeats of the same work */
+    uint32_t part;           /* a position in the recording's parts */
+    json_t *details;         /* the recording's index line for the file, or NULL */
+    const char *thread_name; /* of all its threads, if the file names them; or NULL */
+    uint64_t metrics;        /* a bit for each of the input's metrics that it has */
+    struct dropped dropped;  /* what the reader found missing */
+    double sampling_gap;     /* for a sampled heap, the mean number of bytes between samples */
+    bool sampled_in_time;    /* the "samples" metric counts timer ticks */
+};
+
+/* Code as callgrind tells it apart: each clone and each level of recursion is a routine. */
+struct routine {
+    uint32_t node; /* an outermost node that names it */
+    bool nested;   /* runs only within another call of the same code */
+    bool is_hook;  /* it is the agent's */
+};
+
+struct edge {
+    uint32_t caller, callee; /* routines */
+    uint32_t node;           /* the call site */
+    uint32_t source, thread;
+};
 
 struct profile {
     enum profile_kind kind;
@@ -122,6 +121,7 @@ struct profile {
     VECTOR(struct node) nodes;
     VECTOR(struct sample) samples;
     VECTOR(struct source) sources;
+    bool interleaved; /* as read, samples and edges are not in the order of their sources */
 
     VECTOR(struct routine) routines; /* empty unless this is a graph */
     VECTOR(struct edge) edges;
@@ -129,7 +129,7 @@ struct profile {
     const char *caches;   /* the simulated caches, as callgrind describes them */
 
     VECTOR(struct dropped) dropped;
-    VECTOR(const char *) notes; /* sentences that every report shows */
+    struct sentences notes; /* that every report shows */
 
     struct id_map module_ids, function_ids, frame_ids, node_ids, routine_ids;
 };

@@ -25,7 +25,7 @@ static const struct name_line {
     {"jfn", NAMES_FUNCTION, ONLY_DEFINES}, {"frfn", NAMES_FUNCTION, ONLY_DEFINES},
 };
 
-bool looks_like_callgrind(const char *line, const char *end)
+bool callgrind_is_header(const char *line, const char *end)
 {
     static const char *const keys[] = {"version:", "creator:", "events:", "event:", "positions:",
                                        "desc:",    "cmd:",     "pid:",    "part:",  "thread:"};
@@ -42,7 +42,7 @@ static const char *indexed_build_id(const struct reader *reader, const char *pat
     size_t i;
     json_t *entry;
     const char *same_name = NULL;
-    json_array_foreach (json_object_get(reader->details, "modules"), i, entry) {
+    json_array_foreach (json_object_get(reader_source(reader)->details, "modules"), i, entry) {
         const char *listed = intern(json_string_value(json_object_get(entry, "path")));
         const char *build_id = json_string_value(json_object_get(entry, "build_id"));
         if (listed == path)
@@ -83,7 +83,7 @@ static const char *find_suffix(const char *name)
     return quote ? quote : strchr(name, '\0');
 }
 
-static uint32_t add_function(struct callgrind *file, const struct code_place *place,
+static uint32_t add_function(struct callgrind *file, const struct code_names *place,
                              uint32_t module, const char *suffix)
 {
     const char *name = place->names[NAMES_FUNCTION];
@@ -96,7 +96,7 @@ static uint32_t add_function(struct callgrind *file, const struct code_place *pl
     return profile_function(file->profile, function);
 }
 
-static uint32_t find_routine(struct callgrind *file, const struct code_place *place)
+static uint32_t find_routine(struct callgrind *file, const struct code_names *place)
 {
     struct profile *profile = file->profile;
     uint32_t module = find_object(file, place->names[NAMES_OBJECT]).module;
@@ -123,19 +123,19 @@ static uint32_t current_node(struct callgrind *file)
     if (!file->wants_positions)
         return node;
     uint64_t address = file->address_column < 0 ? 0 : file->positions[file->address_column];
-    if (address - file->stretch_start < file->stretch_size)
-        return file->stretch_node;
+    if (address - file->merged_start < file->merged_size)
+        return file->merged_node;
     struct frame frame = *node_frame(profile, node);
     frame.file = file->current_file;
     frame.line = file->line_column < 0 ? 0 : file->positions[file->line_column];
     frame.address = address;
-    file->stretch_node = profile_node(profile, NONE, profile_frame(profile, frame));
-    file->stretch_start = address;
+    file->merged_node = profile_node(profile, NONE, profile_frame(profile, frame));
+    file->merged_start = address;
     const struct reader *reader = file->reader;
-    if (reader->stretch && frame.module != NONE)
-        file->stretch_size =
-            reader->stretch(reader->context, &profile->modules.items[frame.module], address);
-    return file->stretch_node;
+    if (reader->mergeable_size && frame.module != NONE)
+        file->merged_size =
+            reader->mergeable_size(reader->context, &profile->modules.items[frame.module], address);
+    return file->merged_node;
 }
 
 /* Reads "(ID) NAME", "(ID)" or "NAME". Returns NULL after a message. */
@@ -257,7 +257,7 @@ static void add_self_cost(struct callgrind *file, const uint64_t *costs, int cou
 static void add_call(struct callgrind *file, const uint64_t *costs, int count)
 {
     struct profile *profile = file->profile;
-    struct code_place callee = file->callee;
+    struct code_names callee = file->callee;
     if (!callee.names[NAMES_OBJECT])
         callee.names[NAMES_OBJECT] = file->place.names[NAMES_OBJECT];
     if (!callee.names[NAMES_FILE])
@@ -272,7 +272,8 @@ static void add_call(struct callgrind *file, const uint64_t *costs, int count)
         if ((int64_t)costs[i] >= 0)
             profile->metrics.items[file->events[i]].edge_values[edge] = (double)costs[i];
         else if (i == 0)
-            profile_count_dropped(profile, "call costs that are negative or have overflowed", 1);
+            reader_count_dropped(file->reader, "call costs that are negative or have overflowed",
+                                 1);
     }
 }
 
@@ -288,19 +289,18 @@ static int read_cost_line(struct callgrind *file)
         return -1;
     if (file->routine == NONE) {
         file->routine = find_routine(file, &file->place);
-        file->stretch_size = 0;
+        file->merged_size = 0;
         file->wants_positions = find_object(file, file->place.names[NAMES_OBJECT]).wants_positions;
     }
     if (file->after_calls) {
-        if (file->wanted)
-            add_call(file, costs, count);
+        add_call(file, costs, count);
         file->after_calls = false;
         file->callee.names[NAMES_OBJECT] = file->callee.names[NAMES_FILE] = NULL;
         return 0;
     }
     for (int i = 0; i < count; i++)
         file->sums[i] += costs[i];
-    if (file->wanted && count > 0)
+    if (count > 0)
         add_self_cost(file, costs, count);
     return 0;
 }
@@ -324,7 +324,7 @@ static int read_line(struct callgrind *file)
     return is_cost ? read_cost_line(file) : read_assignment(file, mark);
 }
 
-int read_callgrind(struct reader *reader)
+static int read_callgrind(struct reader *reader)
 {
     const char *unknown = intern("");
     struct callgrind file = {
@@ -356,3 +356,10 @@ int read_callgrind(struct reader *reader)
         id_map_free(&file.name_ids[space]);
     return result;
 }
+
+static bool matches_lines(struct lines lines)
+{
+    return callgrind_is_header(lines.line, lines.line_end);
+}
+
+const struct input_format callgrind_format = {"callgrind", NULL, matches_lines, read_callgrind};

@@ -9,7 +9,7 @@ enum name_space { NAMES_OBJECT, NAMES_FILE, NAMES_FUNCTION, NAME_SPACES };
 enum { POSITIONS_MAX = 3 };
 
 /* An object, a file and a function, as the file spells them. */
-struct code_place {
+struct code_names {
     const char *names[NAME_SPACES];
 };
 
@@ -34,7 +34,7 @@ struct callgrind {
     VECTOR(const char *) formulas;   /* "NAME = A + 10 B" */
 
     /* Of the part being read. */
-    bool in_body, wanted, has_totals, has_summary;
+    bool in_body, has_totals, has_summary;
     size_t first_sample, first_edge;
     uint64_t sums[METRICS_MAX], summary[METRICS_MAX];
 
@@ -43,16 +43,18 @@ struct callgrind {
     struct id_map name_ids[NAME_SPACES];
     VECTOR(struct callgrind_object) objects;
     struct id_map object_ids;
-    struct code_place place, callee;
+    struct code_names place, callee;
     const char *current_file; /* differs from the place's in inlined code */
     bool wants_positions;
     uint32_t routine, sample; /* NONE until the function has a cost */
-    uint32_t stretch_node;    /* stands for the addresses from stretch_start on */
-    uint64_t stretch_start, stretch_size;
+    uint32_t merged_node;     /* stands for the addresses from merged_start on */
+    uint64_t merged_start, merged_size;
     uint64_t positions[POSITIONS_MAX], costs[METRICS_MAX];
     bool after_calls;
     uint64_t call_count;
 };
+
+bool callgrind_is_header(const char *line, const char *end);
 
 /* These return 0, or -1 with a message. */
 int callgrind_header_line(struct callgrind *file, const char *colon);

@@ -38,12 +38,9 @@ static int read_events(struct callgrind *file, const char *at)
     }
     if (file->event_count == 0)
         return lines_fail(&file->lines, "\"events:\" names no event");
-    file->profile->metrics.items[0].preferred = true;
+    file->profile->metrics.items[0].display = DISPLAY_BY_DEFAULT;
     file->calls_metric = reader_metric(file->reader, "calls", UNIT_COUNT);
-    if (file->calls_metric == NONE)
-        return -1;
-    file->profile->metrics.items[file->calls_metric].kind = METRIC_CALLS;
-    return 0;
+    return file->calls_metric == NONE ? -1 : 0;
 }
 
 static int read_position_kinds(struct callgrind *file, const char *at)
@@ -111,8 +108,7 @@ int callgrind_header_line(struct callgrind *file, const char *colon)
         file->has_summary = true;
         return file->event_count && callgrind_costs(file, value, file->summary) < 0 ? -1 : 0;
     }
-    if (file->in_body && looks_like_callgrind(file->lines.line, end) &&
-        callgrind_end_part(file) < 0)
+    if (file->in_body && callgrind_is_header(file->lines.line, end) && callgrind_end_part(file) < 0)
         return -1;
 
     if (strcasecmp(key, "events") == 0)
@@ -144,8 +140,7 @@ int callgrind_begin_body(struct callgrind *file)
         return lines_fail(&file->lines, "there has been no \"events:\" line: the file is cut off "
                                         "or malformed");
     file->in_body = true;
-    file->wanted = id_filter_admits(&file->reader->pids, file->pid, NULL) &&
-                   reader_admits_thread(file->reader, file->thread, NULL);
+    reader_set_process(file->reader, (int)file->pid, NULL);
     file->first_sample = file->profile->samples.count;
     file->first_edge = file->profile->edges.count;
     file->routine = file->sample = NONE;
@@ -191,7 +186,7 @@ static void apply_formula(struct callgrind *file, const char *formula)
     if (count == 0 || profile->metrics.count == METRICS_MAX ||
         is_event(file, profile_find_metric(profile, name)))
         return;
-    uint32_t id = profile_metric(profile, name, UNIT_COUNT);
+    uint32_t id = reader_metric(file->reader, name, UNIT_COUNT);
     struct metric *metrics = profile->metrics.items;
     for (size_t i = file->first_sample; i < profile->samples.count; i++) {
         double sum = 0;

@@ -27,10 +27,11 @@ static const char *find_count(const char *line, const char *end, double *count)
     return parsed == end && fabs(*count) < 0x1p63 ? word : NULL;
 }
 
-bool looks_like_folded(const char *line, const char *end)
+static bool matches_lines(struct lines lines)
 {
     double count;
-    return find_count(line, end, &count) > line || memchr(line, ';', end - line);
+    return find_count(lines.line, lines.line_end, &count) > lines.line ||
+           memchr(lines.line, ';', lines.line_end - lines.line);
 }
 
 static uint32_t frame_named(struct folded *folded, const char *text, size_t length)
@@ -71,11 +72,13 @@ static int read_line(struct folded *folded, const struct lines *lines)
     return 0;
 }
 
-int read_folded(struct reader *reader)
+static int read_folded(struct reader *reader)
 {
-    uint32_t samples = profile_metric(reader->profile, "samples", UNIT_COUNT);
-    reader->profile->metrics.items[samples].preferred = true;
-    reader->profile->sources.items[reader->source].sampled_in_time = true;
+    uint32_t samples = reader_metric(reader, "samples", UNIT_COUNT);
+    if (samples == NONE)
+        return -1;
+    reader->profile->metrics.items[samples].display = DISPLAY_BY_DEFAULT;
+    reader_source(reader)->sampled_in_time = true;
 
     struct folded folded = {.reader = reader};
     struct lines lines = lines_of(reader->name, reader->data, &reader->size);
@@ -86,3 +89,5 @@ int read_folded(struct reader *reader)
     id_map_free(&folded.frames);
     return result;
 }
+
+const struct input_format folded_format = {"folded stacks", NULL, matches_lines, read_folded};

@@ -56,7 +56,7 @@ static bool find_layout(const char *data, size_t size, struct words *words)
     return false;
 }
 
-bool looks_like_gperftools(const char *data, size_t size)
+static bool matches_bytes(const char *data, size_t size)
 {
     struct words words;
     return find_layout(data, size, &words);
@@ -98,12 +98,14 @@ static void read_indexed_modules(struct cpu_file *file)
 {
     size_t i;
     json_t *entry;
-    json_array_foreach (json_object_get(file->reader->details, "modules"), i, entry) {
+    json_array_foreach (json_object_get(reader_source(file->reader)->details, "modules"), i,
+                        entry) {
         struct mapping mapping = {json_integer_value(json_object_get(entry, "start")),
                                   json_integer_value(json_object_get(entry, "end")),
                                   json_integer_value(json_object_get(entry, "offset")), NONE};
         struct module module = {json_string_value(json_object_get(entry, "path")),
-                                json_string_value(json_object_get(entry, "build_id")), false};
+                                json_string_value(json_object_get(entry, "build_id")),
+                                .linked = false};
         add_mapping(file, mapping, module);
     }
 }
@@ -181,17 +183,18 @@ static uint32_t read_stack(struct cpu_file *file, size_t record)
     return stack_finish(&file->stack, file->reader->profile);
 }
 
-static void read_records(struct cpu_file *file)
+static int read_records(struct cpu_file *file)
 {
     struct reader *reader = file->reader;
     struct profile *profile = reader->profile;
-    uint32_t cpu = profile_metric(profile, "cpu", UNIT_NANOSECONDS);
-    uint32_t samples = profile_metric(profile, "samples", UNIT_COUNT);
-    profile->metrics.items[cpu].preferred = true;
+    uint32_t cpu = reader_metric(reader, "cpu", UNIT_NANOSECONDS);
+    uint32_t samples = cpu == NONE ? NONE : reader_metric(reader, "samples", UNIT_COUNT);
+    if (samples == NONE)
+        return -1;
     double period = 1000 * (double)word(&file->words, 3);
 
     /* The index says how many of the records, in order, belong to each thread. */
-    json_t *threads = json_object_get(reader->details, "threads"), *thread = NULL;
+    json_t *threads = json_object_get(reader_source(reader)->details, "threads"), *thread = NULL;
     size_t next_thread = 0;
     json_int_t records_left = 0;
     for (size_t at = HEADER_WORDS; at < file->trailer; at = next_record(&file->words, at)) {
@@ -199,18 +202,17 @@ static void read_records(struct cpu_file *file)
             records_left = json_integer_value(json_object_get(thread, "records"));
         records_left -= records_left > 0;
         uint32_t tid = json_integer_value(json_object_get(thread, "tid"));
-        if (!reader_admits_thread(reader, tid, NULL))
-            continue;
         double count = (double)word(&file->words, at);
         uint32_t sample = reader_add_sample(reader, read_stack(file, at), tid);
         profile->metrics.items[samples].values[sample] = count;
         profile->metrics.items[cpu].values[sample] = count * period;
-        if (!reader->details && word(&file->words, at + 1) >= DEEPEST_STACK)
-            profile_count_dropped(profile, "outer frames of samples too deep to record", count);
+        if (!reader_source(reader)->details && word(&file->words, at + 1) >= DEEPEST_STACK)
+            reader_count_dropped(reader, "outer frames of samples too deep to record", count);
     }
+    return 0;
 }
 
-int read_gperftools(struct reader *reader)
+static int read_gperftools(struct reader *reader)
 {
     struct cpu_file file = {.reader = reader};
     if (!find_layout(reader->data, reader->size, &file.words))
@@ -218,13 +220,16 @@ int read_gperftools(struct reader *reader)
     if (find_trailer(&file) < 0)
         return -1;
     reader->profile->kind = PROFILE_CPU;
-    reader->profile->sources.items[reader->source].sampled_in_time = true;
+    reader_source(reader)->sampled_in_time = true;
     read_indexed_modules(&file);
     read_maps(&file);
     file.signal_frame = find_signal_frame(&file);
-    read_records(&file);
+    int result = read_records(&file);
     free(file.mappings.items);
     id_map_free(&file.frames);
     stack_builder_free(&file.stack);
-    return 0;
+    return result;
 }
+
+const struct input_format gperftools_format = {"gperftools CPU", matches_bytes, NULL,
+                                               read_gperftools};

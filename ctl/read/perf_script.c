@@ -92,7 +92,7 @@ static bool parse_header(const char *line, const char *end, struct header *heade
 }
 
 /* A header of only a command and an ID could be a folded stack, but for the frame after it. */
-bool looks_like_perf_script(struct lines lines)
+static bool matches_lines(struct lines lines)
 {
     struct header header;
     if (!parse_header(lines.line, lines.line_end, &header))
@@ -179,12 +179,10 @@ static int finish_sample(struct perf *perf)
     uint32_t event = header->event ? event_metric(reader, header) : samples;
     if (event == NONE)
         return -1;
-    if (id_filter_admits(&reader->pids, header->pid, NULL) &&
-        reader_admits_thread(reader, header->tid, command)) {
-        uint32_t sample = reader_add_sample(reader, node, header->tid);
-        reader->profile->metrics.items[event].values[sample] = header->period;
-        reader->profile->metrics.items[samples].values[sample] = 1;
-    }
+    reader_set_process(reader, (int)header->pid, command);
+    uint32_t sample = reader_add_sample(reader, node, header->tid);
+    reader->profile->metrics.items[event].values[sample] = header->period;
+    reader->profile->metrics.items[samples].values[sample] = 1;
     return 0;
 }
 
@@ -209,12 +207,13 @@ static int read_line(struct perf *perf)
     return lines->indented ? 0 : lines_fail(lines, "expected a sample's header or a frame");
 }
 
-int read_perf_script(struct reader *reader)
+static int read_perf_script(struct reader *reader)
 {
-    uint32_t samples = profile_metric(reader->profile, "samples", UNIT_COUNT);
-    reader->profile->metrics.items[samples].preferred = true;
-    reader->profile->sources.items[reader->source].sampled_in_time = true;
-    reader->profile->kind = PROFILE_CPU;
+    uint32_t samples = reader_metric(reader, "samples", UNIT_COUNT);
+    if (samples == NONE)
+        return -1;
+    reader->profile->metrics.items[samples].display = DISPLAY_BY_DEFAULT;
+    reader_source(reader)->sampled_in_time = true;
 
     struct perf perf = {reader, .lines = lines_of(reader->name, reader->data, &reader->size)};
     int result = 0;
@@ -222,7 +221,11 @@ int read_perf_script(struct reader *reader)
         result = read_line(&perf);
     if (result == 0)
         result = finish_sample(&perf);
+    reader->profile->kind = PROFILE_CPU;
     stack_builder_free(&perf.stack);
     id_map_free(&perf.frames);
     return result;
 }
+
+const struct input_format perf_script_format = {"\"perf script\" text", NULL, matches_lines,
+                                                read_perf_script};

@@ -40,24 +40,6 @@ struct pprof {
     struct stack_builder stack;
 };
 
-/* What is known about the sample types of profctl's heap dumps and of Go's. */
-static const struct {
-    const char *name;
-    enum metric_kind kind;
-    bool preferred, internal;
-} heap_metrics[] = {
-    {"allocs", METRIC_COUNTER, .preferred = true},
-    {"bytes", METRIC_COUNTER, .preferred = true},
-    {"live", METRIC_LEVEL, .preferred = false},
-    {"live-blocks", METRIC_LEVEL, .preferred = false},
-    {"peak", METRIC_PEAK, .preferred = false},
-    {"regrown-from", METRIC_COUNTER, .internal = true},
-    {"regrown-to", METRIC_COUNTER, .internal = true},
-    {"alloc_space", METRIC_COUNTER, .preferred = false},
-    {"inuse_space", METRIC_LEVEL, .preferred = false},
-    {"inuse_objects", METRIC_LEVEL, .preferred = false},
-};
-
 static const struct {
     const char *name;
     enum unit unit;
@@ -76,7 +58,7 @@ static struct wire whole(const char *data, size_t size)
 }
 
 /* Text can parse as a few fields, a blank first line too, but it holds no small control bytes. */
-bool looks_like_pprof(const char *data, size_t size)
+static bool matches_bytes(const char *data, size_t size)
 {
     struct wire wire = whole(data, size);
     struct field field;
@@ -131,6 +113,20 @@ static void read_string(struct pprof *pprof, const struct field *field)
         pprof->settings[field->number] = field->value;
 }
 
+/* A profile is of the profiler that its known sample types belong to. Counts of samples and CPU
+ * time yield to the others, and callgrind's events in a pprof file are plain counters. */
+static void read_kind(struct pprof *pprof, const struct field *field)
+{
+    uint64_t numbers[WIRE_NUMBERS];
+    if (field->number != PPROF_SAMPLE_TYPE)
+        return;
+    read_numbers(pprof, field->bytes, numbers);
+    enum profile_kind kind = metric_profiler(string(pprof, numbers[VALUE_TYPE_NAME]));
+    enum profile_kind *known = &pprof->profile->kind;
+    if (kind != PROFILE_CALLGRIND && (*known == PROFILE_OTHER || *known == PROFILE_CPU))
+        *known = kind;
+}
+
 static void read_sample_type(struct pprof *pprof, const uint64_t *numbers)
 {
     const char *name = string(pprof, numbers[VALUE_TYPE_NAME]);
@@ -163,7 +159,7 @@ static void read_table_entry(struct pprof *pprof, const struct field *field)
         read_sample_type(pprof, numbers);
     } else if (field->number == PPROF_MAPPING) {
         struct module module = {string(pprof, numbers[MAPPING_PATH]),
-                                string(pprof, numbers[MAPPING_BUILD_ID]), false};
+                                string(pprof, numbers[MAPPING_BUILD_ID]), .linked = false};
         *id_map_slot(&pprof->mapping_ids, numbers[MAPPING_ID]) = pprof->mappings.count;
         VECTOR_PUSH(pprof->mappings,
                     (struct mapping){profile_module(pprof->profile, module),
@@ -282,8 +278,6 @@ static void read_sample(struct pprof *pprof, const struct field *field)
         return;
     }
     sample.node = stack_finish(&pprof->stack, pprof->profile);
-    if (!reader_admits_thread(pprof->reader, sample.thread, NULL))
-        return;
     uint32_t id = profile_add_sample(pprof->profile, sample);
     for (size_t i = 0; i < count; i++) {
         const struct column *column = &pprof->columns.items[i];
@@ -305,39 +299,35 @@ static void run_pass(struct pprof *pprof, void (*read)(struct pprof *, const str
 static void describe_metrics(struct pprof *pprof)
 {
     struct profile *profile = pprof->profile;
-    struct source *source = &profile->sources.items[pprof->reader->source];
-    if (profile_find_metric(profile, "allocs") || profile_find_metric(profile, "alloc_space") ||
-        profile_find_metric(profile, "inuse_space")) {
-        profile->kind = PROFILE_HEAP;
-        source->sampling_gap =
-            pprof->settings[PPROF_PERIOD] > 1 ? (double)pprof->settings[PPROF_PERIOD] : 0;
-    } else if (profile_find_metric(profile, "samples")) {
-        profile->kind = PROFILE_CPU;
-        source->sampled_in_time = true;
-    }
-    bool has_preferred = false;
-    for (size_t i = 0; i < COUNT_OF(heap_metrics) && profile->kind == PROFILE_HEAP; i++) {
-        struct metric *metric = profile_find_metric(profile, heap_metrics[i].name);
-        if (metric) {
-            metric->kind = heap_metrics[i].kind;
-            metric->internal = heap_metrics[i].internal;
-            metric->preferred = heap_metrics[i].preferred;
-            has_preferred |= metric->preferred;
-        }
-    }
+    struct source *source = reader_source(pprof->reader);
+    if (profile->kind == PROFILE_HEAP && pprof->settings[PPROF_PERIOD] > 1)
+        source->sampling_gap = (double)pprof->settings[PPROF_PERIOD];
+    source->sampled_in_time =
+        profile->kind != PROFILE_HEAP && profile_find_metric(profile, "samples");
     profile->drop_frames = string(pprof, pprof->settings[PPROF_DROP_FRAMES]);
     profile->keep_frames = string(pprof, pprof->settings[PPROF_KEEP_FRAMES]);
+
+    /* The file's own choice of a default holds, except in the agent's kinds of dump. */
+    bool has_default = false;
+    for (size_t i = 0; i < profile->metrics.count; i++) {
+        enum metric_display *display = &profile->metrics.items[i].display;
+        if (profile->kind == PROFILE_CPU && *display == DISPLAY_BY_DEFAULT)
+            *display = DISPLAY_ON_REQUEST;
+        has_default |= *display == DISPLAY_BY_DEFAULT;
+    }
     const char *chosen = string(pprof, pprof->settings[PPROF_DEFAULT_SAMPLE_TYPE]);
     struct metric *metric = profile_find_metric(profile, chosen);
     if (!metric)
         metric = &profile->metrics.items[pprof->columns.items[pprof->columns.count - 1].metric];
-    metric->preferred |= !has_preferred;
+    if (!has_default)
+        metric->display = DISPLAY_BY_DEFAULT;
 }
 
-int read_pprof(struct reader *reader)
+static int read_pprof(struct reader *reader)
 {
     struct pprof pprof = {.reader = reader, .profile = reader->profile};
     run_pass(&pprof, read_string);
+    run_pass(&pprof, read_kind);
     run_pass(&pprof, read_table_entry);
     run_pass(&pprof, read_location);
     if (pprof.columns.count == 0)
@@ -358,3 +348,5 @@ int read_pprof(struct reader *reader)
     stack_builder_free(&pprof.stack);
     return pprof.faulty ? -1 : 0;
 }
+
+const struct input_format pprof_format = {"pprof", matches_bytes, NULL, read_pprof};

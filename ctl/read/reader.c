@@ -1,43 +1,51 @@
 #include "read/reader.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/lines.h"
-
-bool id_filter_admits(struct id_filter *filter, uint32_t id, const char *name)
+void reader_set_process(struct reader *reader, int pid, const char *thread_name)
 {
-    bool admitted = !filter->active;
-    for (size_t i = 0; i < filter->ids.count; i++)
-        admitted |= filter->ids.items[i] == id;
-    for (size_t i = 0; i < filter->names.count; i++)
-        admitted |= filter->names.items[i] == name;
-    filter->matched |= admitted;
-    return admitted;
-}
-
-void id_filter_free(struct id_filter *filter)
-{
-    free(filter->ids.items);
-    free(filter->names.items);
-}
-
-bool reader_admits_thread(struct reader *reader, uint32_t thread, const char *name)
-{
-    if (id_filter_admits(&reader->threads, thread, name))
-        return true;
-    if (thread == 0 && !name)
-        profile_count_dropped(reader->profile, "stacks whose thread is not known", 1);
-    return false;
+    struct profile *profile = reader->profile;
+    if (reader_source(reader)->process[0])
+        return; /* the recording's index has said it */
+    bool is_first = reader->process_ids.count == 0;
+    uint32_t *id = id_map_slot(&reader->process_ids,
+                               (uintptr_t)intern_format("%d %s", pid, intern(thread_name)));
+    if (*id == NONE && !is_first) {
+        struct source source = *reader_source(reader);
+        source.details = NULL;
+        source.dropped.count = 0;
+        VECTOR_PUSH(profile->sources, source);
+        profile->interleaved = true;
+    }
+    reader->source = *id = *id == NONE ? profile->sources.count - 1 : *id;
+    reader_source(reader)->pid = pid;
+    reader_source(reader)->thread_name = thread_name;
 }
 
 uint32_t reader_metric(struct reader *reader, const char *name, enum unit unit)
 {
     struct profile *profile = reader->profile;
-    if (profile->metrics.count < METRICS_MAX || profile_find_metric(profile, name))
-        return profile_metric(profile, name, unit);
-    fail("%s: has more than %d metrics", reader->name, METRICS_MAX);
-    return NONE;
+    if (profile->metrics.count == METRICS_MAX && !profile_find_metric(profile, name)) {
+        fail("%s: has more than %d metrics", reader->name, METRICS_MAX);
+        return NONE;
+    }
+    size_t count = profile->metrics.count;
+    uint32_t metric = profile_metric(profile, name, unit);
+    const struct metric_type *type = metric == count ? metric_type_find(name) : NULL;
+    if (type && type->profiler == profile->kind) {
+        profile->metrics.items[metric].kind = type->kind;
+        /* A file with Go's names says itself which metric is the default. */
+        if (strcmp(type->name, name) == 0)
+            profile->metrics.items[metric].display = type->display;
+    }
+    reader->metrics |= UINT64_C(1) << metric;
+    return metric;
+}
+
+void reader_count_dropped(struct reader *reader, const char *reason, double count)
+{
+    reader_source(reader)->dropped.reason = reason;
+    reader_source(reader)->dropped.count += count;
 }
 
 uint32_t reader_add_sample(struct reader *reader, uint32_t node, uint32_t thread)
@@ -53,41 +61,4 @@ int reader_fail_at(const struct reader *reader, size_t offset, const char *forma
     const char *cause = intern_vformat(format, arguments);
     va_end(arguments);
     return fail("%s: offset %zu: %s", reader->name, offset, cause);
-}
-
-/* A text format shows in the first line that is no comment. */
-static int read_text(struct reader *reader)
-{
-    struct lines lines = lines_of(reader->name, reader->data, &reader->size);
-    if (!lines_next(&lines))
-        return fail("%s: holds no profile: it is empty", reader->name);
-    if (looks_like_callgrind(lines.line, lines.line_end))
-        return read_callgrind(reader);
-    if (looks_like_perf_script(lines))
-        return read_perf_script(reader);
-    if (looks_like_folded(lines.line, lines.line_end))
-        return read_folded(reader);
-    return lines_fail(&lines, "this starts none of the formats that profctl reads: callgrind, "
-                              "gperftools CPU, pprof, folded stacks or \"perf script\" text");
-}
-
-int read_profile(struct reader *reader)
-{
-    const char *data = reader->data;
-    if (looks_like_gperftools(data, reader->size))
-        return read_gperftools(reader);
-
-    if (strncmp(data, "PERFILE2", 8) == 0)
-        return fail("%s: this is perf's own format; give profctl the output of \"perf script\"",
-                    reader->name);
-    if (strncmp(data, "\xff\xfe", 2) == 0 || strncmp(data, "\xfe\xff", 2) == 0)
-        return fail("%s: this is UTF-16 text; convert it with \"iconv -f UTF-16 -t UTF-8\"",
-                    reader->name);
-    if (looks_like_pprof(data, reader->size))
-        return read_pprof(reader);
-    const char *zero = memchr(data, '\0', reader->size);
-    if (zero)
-        return reader_fail_at(reader, zero - data,
-                              "binary data, but neither a gperftools nor a pprof profile");
-    return read_text(reader);
 }

@@ -1,65 +1,66 @@
-/* What the readers of all formats share. Each one adds a file's contents to a profile. */
+/* Readers add the bytes of one file to a profile. They open no files, and look up no symbols.
+ *
+ * To add a format, define its struct input_format in a new file and list it in formats.c.
+ */
 #pragma once
-
-#include <jansson.h>
 
 #include "base/lines.h"
 #include "model/profile.h"
-
-/* The user's choice of threads or processes. */
-struct id_filter {
-    VECTOR(uint32_t) ids;
-    VECTOR(const char *) names; /* interned */
-    bool active, matched;
-};
 
 struct reader {
     const char *name; /* of the file, for messages */
     char *data;       /* ends in an extra NUL; a reader may change it */
     size_t size;
     struct profile *profile;
-    uint32_t source;
-    json_t *details; /* the recording's index line for the file, or NULL */
-    struct id_filter threads, pids;
 
-    /* Says whether a callgrind module's costs are needed line by line. NULL means always. */
+    /* A callgrind file has a cost for each instruction, which is more than most commands need.
+     * These say whether a module's positions are needed at all, and for how many bytes from an
+     * address on the costs may be added up. If they are NULL, every position is kept. */
     bool (*wants_positions)(void *context, const struct module *module);
-    /* Says for how many bytes from an address on they may be added up. NULL means none. */
-    uint64_t (*stretch)(void *context, const struct module *module, uint64_t address);
+    uint64_t (*mergeable_size)(void *context, const struct module *module, uint64_t address);
     void *context;
+
+    /* Set by read_profile(). */
+    uint32_t source;
+    uint64_t metrics;          /* a bit for each metric that the file has */
+    struct id_map process_ids; /* the sources of a file that holds several processes */
 };
 
-/* Knows the format by the content. These all return 0, or -1 with a message. */
-int read_profile(struct reader *reader);
+/* Recognises the format by the content. Returns 0, or -1 with a message. */
+int read_profile(struct reader *reader, struct source source);
 
-int read_callgrind(struct reader *reader);
-int read_folded(struct reader *reader);
-int read_gperftools(struct reader *reader);
-int read_perf_script(struct reader *reader);
-int read_pprof(struct reader *reader);
-
-bool looks_like_callgrind(const char *line, const char *end);
-bool looks_like_folded(const char *line, const char *end);
-bool looks_like_gperftools(const char *data, size_t size);
-bool looks_like_perf_script(struct lines lines);
-bool looks_like_pprof(const char *data, size_t size);
+/* A binary format is recognised by its bytes, and a text format by its lines, beginning with the
+ * current one, which is the first that is not a comment. */
+struct input_format {
+    const char *name;
+    bool (*matches_bytes)(const char *data, size_t size);
+    bool (*matches_lines)(struct lines lines);
+    int (*read)(struct reader *reader); /* returns 0, or -1 with a message */
+};
 
 /* How many bytes of a pprof file come before its first sample; `size` if that isn't in them. */
 size_t pprof_size_before_samples(const char *data, size_t size);
 
-/* `name` is interned, or NULL. */
-bool id_filter_admits(struct id_filter *filter, uint32_t id, const char *name);
-void id_filter_free(struct id_filter *filter);
+/* The rest is for the formats. */
 
-/* Whether the samples of a thread are wanted. Counts those of an unknown thread as left out. */
-bool reader_admits_thread(struct reader *reader, uint32_t thread, const char *name);
+static inline struct source *reader_source(const struct reader *reader)
+{
+    return &reader->profile->sources.items[reader->source];
+}
 
-/* Like profile_metric(), but NONE after a message if there would be too many. */
+/* Says which process the next samples belong to. `thread_name` is interned, or NULL. */
+void reader_set_process(struct reader *reader, int pid, const char *thread_name);
+
+/* Like profile_metric(), but NONE after a message if there would be too many. Set the profile's
+ * kind first: a known metric of that profiler gets its kind and display from the table. */
 uint32_t reader_metric(struct reader *reader, const char *name, enum unit unit);
 
 /* Appends a sample of this file. */
 uint32_t reader_add_sample(struct reader *reader, uint32_t node, uint32_t thread);
 
-/* Report a fault at a byte, and return -1. */
+/* Counts what the file lacks. A format has one reason at most. */
+void reader_count_dropped(struct reader *reader, const char *reason, double count);
+
+/* Reports a fault at a byte, and returns -1. */
 int reader_fail_at(const struct reader *reader, size_t offset, const char *format, ...)
     PRINTF_LIKE(3, 4);

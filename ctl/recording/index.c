@@ -1,4 +1,4 @@
-/* Reads the lines of a recording's indexes. phasing.c then sorts the spans into phases. */
+/* Reads the lines of a recording's indexes. phases.c then sorts the spans into phases. */
 #include "recording/index.h"
 
 #include <dirent.h>
@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/intern.h"
 #include "base/lines.h"
 #include "layout.h"
-#include "model/intern.h"
 #include "recording/phases.h"
 
 struct index_reader {
@@ -232,10 +232,11 @@ void recording_free(struct recording *recording)
     free(recording);
 }
 
-bool part_holds_profile(const struct recorded_part *part)
+int recording_read_part(const struct recording *recording, const struct recorded_part *part,
+                        contents_limit *limit, struct contents *contents)
 {
-    return strcmp(part->profiler, "heap") == 0 || strcmp(part->profiler, "cpu") == 0 ||
-           strcmp(part->profiler, "callgrind") == 0;
+    (void)recording;
+    return contents_read(part->path, limit, contents);
 }
 
 time_t recording_end_time(const struct recording *recording)

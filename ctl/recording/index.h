@@ -10,8 +10,9 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "base/file.h"
+#include "base/id_map.h"
 #include "base/memory.h"
-#include "model/id_map.h"
 
 struct recorded_process {
     const char *id, *name; /* interned */
@@ -60,8 +61,9 @@ bool recording_exists(const char *folder);
 const char *details_text(const json_t *details, const char *key) NEVER_NULL;
 int64_t details_integer(const json_t *details, const char *key);
 
-/* Whether it is a heap, CPU or callgrind profile, rather than a timeline or something newer. */
-bool part_holds_profile(const struct recorded_part *part);
+/* Like contents_read(). */
+int recording_read_part(const struct recording *recording, const struct recorded_part *part,
+                        contents_limit *limit, struct contents *contents);
 
 /* When the last phase ended, in seconds; 0 if there is none. */
 time_t recording_end_time(const struct recording *recording);

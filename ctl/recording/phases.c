@@ -1,13 +1,14 @@
-/* A span that a verb ended (dump or zero) decides its own fate. One that ended with its process
- * (exit or exec) shares the fate of the next verb in its family: in an ancestor, in an image that
- * an ancestor became by exec, or in a descendant, such as the daemon that it forked. */
+/* A span that "dump" ended belongs to that dump's phase, and one that "zero" ended is discarded. A
+ * span that ended with its process (exit or exec) is treated like the next span that a verb ended
+ * in a relative: an ancestor, an image that an ancestor became by exec, or a descendant, such as
+ * the daemon that it forked. */
 #include "recording/phases.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/intern.h"
 #include "layout.h"
-#include "model/intern.h"
 
 enum { ANCESTORS_MAX = 1024 }; /* a damaged index could have a loop */
 

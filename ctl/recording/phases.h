@@ -1,4 +1,4 @@
-/* Sorts a recording's spans into phases. For recording.c alone. */
+/* Sorts a recording's spans into phases. For index.c alone. */
 #pragma once
 
 #include "recording/index.h"

@@ -37,21 +37,21 @@ static bool wants_positions(void *symbolizer, const struct module *module)
     return symbolizer_knows_inlines(symbolizer, module);
 }
 
-static int look_up_part(struct symbolizer *symbolizer, const struct recorded_part *part)
+static int look_up_part(struct symbolizer *symbolizer, const struct recording *recording,
+                        const struct recorded_part *part)
 {
-    bool is_heap = strcmp(part->profiler, "heap") == 0;
+    bool is_heap = profiler_named(part->profiler) == PROFILE_HEAP;
     struct contents contents;
-    if (contents_read(part->path, is_heap ? pprof_size_before_samples : NULL, &contents) < 0)
+    if (recording_read_part(recording, part, is_heap ? pprof_size_before_samples : NULL,
+                            &contents) < 0)
         return -1;
     struct reader reader = {part->path,
                             contents.data,
                             contents.size,
                             profile_new(PROFILE_OTHER),
-                            .details = part->details,
                             .wants_positions = wants_positions,
                             .context = symbolizer};
-    VECTOR_PUSH(reader.profile->sources, (struct source){0});
-    int result = read_profile(&reader);
+    int result = read_profile(&reader, (struct source){.details = part->details});
     if (result == 0)
         symbolizer_look_up(symbolizer, reader.profile);
     profile_free(reader.profile);
@@ -65,15 +65,16 @@ static int save_recording(const struct recording *recording)
     struct id_map saved = {0};
     read_saved(list_path, &saved);
     struct symbolizer *symbolizer = symbolizer_new(recording->folder, NULL);
-    symbolizer_stay_nearby(symbolizer);
+    symbolizer_skip_slow_sources(symbolizer);
     symbolizer_set_profile_time(symbolizer, recording_end_time(recording));
 
     VECTOR(uint64_t) done = {0};
     for (size_t i = 0; i < recording->parts.count; i++) {
         const struct recorded_part *part = &recording->parts.items[i];
         /* The agent may have replaced a flushed part since the index was read. */
-        if (part_holds_profile(part) && id_map_get(&saved, part_key(part)) == NONE &&
-            access(part->path, F_OK) == 0 && look_up_part(symbolizer, part) == 0)
+        if (profiler_named(part->profiler) != PROFILE_OTHER &&
+            id_map_get(&saved, part_key(part)) == NONE && access(part->path, F_OK) == 0 &&
+            look_up_part(symbolizer, recording, part) == 0)
             VECTOR_PUSH(done, part_key(part));
     }
     int error = symbolizer_save(symbolizer);

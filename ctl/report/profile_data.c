@@ -179,9 +179,9 @@ static json_t *samples_data(const struct profile *profile, const uint32_t *node_
     for (size_t i = 0; i < profile->metrics.count; i++) {
         const struct metric *metric = &profile->metrics.items[i];
         progress_update("gathering stacks", i, profile->metrics.count);
-        if (!metric->internal)
+        if (metric->display != DISPLAY_NEVER)
             json_object_set_new(values, metric->name, column_data(rows, count, metric->values));
-        if (!metric->internal && metric->phase_values)
+        if (metric->display != DISPLAY_NEVER && metric->phase_values)
             json_object_set_new(phase_values, metric->name,
                                 column_data(rows, count, metric->phase_values));
     }
@@ -223,20 +223,20 @@ json_t *profile_data(struct subject *subject, const struct profile *profile,
     struct measure leading = leading_measure(subject, profile);
     struct measure before = {0};
     if (subject->baseline)
-        before = input_find(subject->baseline, leading.metric->name);
+        before = view_find(subject->baseline, leading.metric->name);
     json_t *metrics = json_array();
     for (size_t i = 0; i < profile->metrics.count; i++) {
         struct measure measure = {profile, &profile->metrics.items[i]};
         progress_update("summing functions", i, profile->metrics.count);
-        if (!measure.metric->internal &&
+        if (measure.metric->display != DISPLAY_NEVER &&
             json_array_append_new(metrics, metric_data(subject, measure, before.profile, names))) {
             json_decref(metrics);
             return NULL;
         }
     }
     bool approximate = profile_is_graph(profile);
-    subject_unfold(subject->input, leading);
-    subject_unfold(subject->baseline, before);
+    view_unfold(subject->input, leading);
+    view_unfold(subject->baseline, before);
     json_t *data = stacks_data((const struct profile *[]){profile, before.profile}, names);
     json_object_update_new(data, json_pack("{ss sb so}", "kind", profile_kinds[profile->kind],
                                            "approximate", approximate, "metrics", metrics));

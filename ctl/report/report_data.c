@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyze/resident.h"
+#include "analyze/usage.h"
 #include "model/amount.h"
 #include "report/profile_data.h"
-#include "timeline/resident.h"
-#include "timeline/usage.h"
 
 /* Paths are cut to their last part: a report gets passed around. */
 static json_t *names_data(const struct name_list *names, json_t *objects)
@@ -41,7 +41,7 @@ static json_t *since(int64_t origin, int64_t time)
     return json_integer(time > origin ? time - origin : 0);
 }
 
-static json_t *phases_data(const struct input *input, const struct timelines *timelines,
+static json_t *phases_data(const struct view *input, const struct timelines *timelines,
                            struct usages *usages)
 {
     int64_t origin = timelines_origin(input);
@@ -91,13 +91,13 @@ static json_t *timelines_data(const struct timelines *timelines, int64_t origin)
 
 static json_t *time_data(const struct subject *subject)
 {
-    const struct input *input = subject->input;
+    const struct view *input = subject->input;
     const struct selection *selection = &subject->reading.selection;
     CLEANUP(timelines_free) struct timelines timelines;
     if (timelines_read(input, &timelines) != 0)
         return NULL;
     CLEANUP(usages_free) struct usages usages;
-    usages_compute(input, selection, &timelines, &usages);
+    usages_compute(input, &timelines, &usages);
     if (selection->per && selection->per != 1)
         sentences_add(&usages.notes, "Costs and times are divided by %s, except on the timeline.",
                       amount(selection->per, UNIT_COUNT).text);
@@ -113,7 +113,7 @@ static json_t *time_data(const struct subject *subject)
 
 static json_t *baseline_data(const struct subject *subject)
 {
-    const struct input *baseline = subject->baseline;
+    const struct view *baseline = subject->baseline;
     if (!baseline)
         return json_null();
     json_t *phases = json_array();
@@ -129,7 +129,7 @@ static json_t *baseline_data(const struct subject *subject)
                      phases);
 }
 
-static json_t *command_data(const struct input *input)
+static json_t *command_data(const struct view *input)
 {
     const struct recorded_process *process = subject_process(input);
     const json_t *arguments = process ? json_object_get(process->details, "args") : NULL;

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyze/unfold.h"
 #include "write/out_file.h"
 
 static const char *baseline_path;
@@ -19,7 +18,7 @@ const struct flag subject_flags[] = {
 static bool shares_a_metric(const struct subject *subject)
 {
     for (size_t i = 0; i < subject->measures.count; i++)
-        if (input_find(subject->baseline, subject->measures.items[i].metric->name).metric)
+        if (view_find(subject->baseline, subject->measures.items[i].metric->name).metric)
             return true;
     return false;
 }
@@ -41,16 +40,12 @@ int subject_load(const struct call *call, const char *output, struct subject *su
         return STATUS_FAILED;
 
     const struct selection *selection = &subject->reading.selection;
-    subject->input = input_load(path, selection);
+    subject->input = reading_load_inputs(&subject->reading, path, baseline);
+    subject->baseline = subject->reading.base;
     if (!subject->input ||
-        input_measures(subject->input, &selection->metrics, &subject->measures) != 0)
+        view_measures(subject->input, &selection->metrics, &subject->measures) != 0)
         return STATUS_FAILED;
-    if (!baseline)
-        return STATUS_OK;
-    subject->baseline = input_load(baseline, &subject->reading.baseline);
-    if (!subject->baseline)
-        return STATUS_FAILED;
-    if (shares_a_metric(subject))
+    if (!baseline || shares_a_metric(subject))
         return STATUS_OK;
     fail("%s has no metric \"%s\" to compare with; record both with the same profilers", baseline,
          subject->measures.items[0].metric->name);
@@ -60,12 +55,10 @@ int subject_load(const struct call *call, const char *output, struct subject *su
 void subject_free(struct subject *subject)
 {
     free(subject->measures.items);
-    input_cleanup(&subject->input);
-    input_cleanup(&subject->baseline);
     reading_finish(&subject->reading);
 }
 
-const struct recorded_process *subject_process(const struct input *input)
+const struct recorded_process *subject_process(const struct view *input)
 {
     for (size_t i = 0; input->recording && i < input->recording->processes.count; i++)
         if (input->selected_processes[i])
@@ -73,15 +66,8 @@ const struct recorded_process *subject_process(const struct input *input)
     return NULL;
 }
 
-const char *subject_title(const struct input *input)
+const char *subject_title(const struct view *input)
 {
     const struct recorded_process *process = subject_process(input);
     return process ? process->name : intern(basename(input->path));
-}
-
-void subject_unfold(struct input *input, struct measure guide)
-{
-    for (size_t i = 0; input && i < input->profiles.count; i++)
-        if (input->profiles.items[i] == guide.profile)
-            profile_unfold(input->profiles.items[i], guide.metric);
 }

@@ -5,8 +5,8 @@
 
 struct subject {
     struct reading reading;
-    struct input *input;
-    struct input *baseline;       /* or NULL */
+    struct view *input;
+    struct view *baseline;        /* or NULL */
     struct measure_list measures; /* those named, or the preferred ones */
 };
 
@@ -18,10 +18,7 @@ int subject_load(const struct call *call, const char *output, struct subject *su
 void subject_free(struct subject *subject);
 
 /* The program's name, or a lone file's. Interned. */
-const char *subject_title(const struct input *input) NEVER_NULL;
+const char *subject_title(const struct view *input) NEVER_NULL;
 
 /* The first selected process, or NULL. */
-const struct recorded_process *subject_process(const struct input *input);
-
-/* Gives stacks to a profile that has only a call graph. */
-void subject_unfold(struct input *input, struct measure guide);
+const struct recorded_process *subject_process(const struct view *input);

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "load/input.h"
+#include "load/view.h"
 #include "serve/go_profile.h"
 #include "write/export.h"
 
@@ -113,7 +113,7 @@ static struct profile *load(struct scraper *scraper, const struct reply *reply)
         return NULL;
     json_t *details = json_array_get(json_object_get(reply->json, "parts"), 0);
     struct profile *part =
-        input_load_part(reply->descriptors[0], details, &(struct selection){0}, symbolizer);
+        view_load_part(reply->descriptors[0], details, &(struct selection){0}, symbolizer);
     if (!part && !scraper->error)
         scraper->error = xstrdup("an agent sent a profile that can't be read");
     return part;
@@ -148,7 +148,8 @@ static struct scrape finish(struct scraper *scraper, const char *shown)
     FILE *stream = scrape.error ? NULL : open_memstream(&scrape.bytes, &scrape.size);
     if (stream) {
         write_pprof(stream,
-                    (struct measure){scraper->sum, profile_find_metric(scraper->sum, shown)});
+                    &(struct export_content){
+                        .measure = {scraper->sum, profile_find_metric(scraper->sum, shown)}});
         fclose(stream);
     } else if (!scrape.error) {
         scrape.error = xstrdup("out of memory");

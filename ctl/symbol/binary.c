@@ -86,10 +86,10 @@ static int open_checked(const char *path, const struct module *module, time_t pr
     return -1;
 }
 
-/* Looks beside the binary only: such a debug file is as easily rebuilt as the binary is. */
-static int find_nearby_debug_file(Dwfl_Module *module, void **user_data, const char *name,
-                                  Dwarf_Addr base, const char *file, const char *link,
-                                  GElf_Word checksum, char **found)
+/* Looks only beside the binary: a debug file there is lost in a rebuild, so it can't wait. */
+static int find_adjacent_debug_file(Dwfl_Module *module, void **user_data, const char *name,
+                                    Dwarf_Addr base, const char *file, const char *link,
+                                    GElf_Word checksum, char **found)
 {
     (void)user_data, (void)name, (void)base, (void)checksum;
     const char *slash = file ? strrchr(file, '/') : NULL;
@@ -121,7 +121,7 @@ static void report_file(struct binary *binary, const struct module *module,
                         const struct binary_search *search, const char **cause)
 {
     int descriptor = -1;
-    /* Whoever names a sysroot vouches for its files, which have often been copied. */
+    /* Files under a sysroot have often been copied, so their times say nothing. */
     if (search->sysroot) {
         binary->path = intern_format("%s/%s", search->sysroot, module->path);
         descriptor = open_checked(binary->path, module, 0, cause);
@@ -160,14 +160,14 @@ struct binary *binary_open(const struct module *module, const struct binary_sear
     binary->callbacks = (Dwfl_Callbacks){
         .find_elf = dwfl_build_id_find_elf,
         .find_debuginfo =
-            search->nearby_only ? find_nearby_debug_file : dwfl_standard_find_debuginfo,
+            search->skips_slow_sources ? find_adjacent_debug_file : dwfl_standard_find_debuginfo,
         .debuginfo_path = &binary->debug_folders,
     };
     binary->dwfl = dwfl_begin(&binary->callbacks);
     *cause = "libdw could not be set up";
     if (binary->dwfl) {
         report_file(binary, module, search, cause);
-        if (!binary->module && module->build_id[0] && !search->nearby_only)
+        if (!binary->module && module->build_id[0] && !search->skips_slow_sources)
             report_build_id(binary, module->build_id);
         dwfl_report_end(binary->dwfl, NULL, NULL);
     }
@@ -204,15 +204,15 @@ bool binary_has_debug_info(struct binary *binary)
     return binary->debug_info;
 }
 
-void binary_list_segments(const struct binary *binary, struct places *places)
+void binary_list_segments(const struct binary *binary, struct address_table *table)
 {
     size_t count = 0;
     elf_getphdrnum(binary->elf, &count);
-    places->segments.count = 0;
+    table->segments.count = 0;
     GElf_Phdr header;
     for (size_t i = 0; i < count; i++)
         if (gelf_getphdr(binary->elf, (int)i, &header) && header.p_type == PT_LOAD)
-            VECTOR_PUSH(places->segments,
+            VECTOR_PUSH(table->segments,
                         (struct segment){header.p_offset, header.p_vaddr, header.p_filesz});
 }
 
@@ -230,24 +230,27 @@ bool binary_find_code(struct binary *binary, uint64_t address, struct code_range
     return symbol.size > 0;
 }
 
-void binary_resolve(struct binary *binary, uint64_t address, struct places *places)
+void binary_resolve(struct binary *binary, uint64_t address, struct address_table *table)
 {
     struct symbol symbol = find_symbol(binary, address);
-    struct place place = {address, symbol.start, places->frames.count,
-                          .from_debug_info = binary_has_debug_info(binary)};
-    if (place.from_debug_info)
-        debug_info_resolve(binary->debug_info, address, places);
-    if (places->frames.count == place.first)
-        VECTOR_PUSH(places->frames, (struct place_frame){intern(""), intern(""), intern(""), 0, 0});
+    struct address_info entry = {address, symbol.start, table->frames.count,
+                                 .from_debug_info = binary_has_debug_info(binary)};
+    if (entry.from_debug_info)
+        debug_info_resolve(binary->debug_info, address, table);
+    if (table->frames.count == entry.first)
+        VECTOR_PUSH(table->frames,
+                    (struct symbolized_frame){intern(""), intern(""), intern(""), 0, 0});
     /* The symbol is the name that callers use, where DWARF may have an internal alias. */
     if (symbol.name)
-        places->frames.items[place.first].name = symbol.name;
-    places_add(places, place);
+        table->frames.items[entry.first].name = symbol.name;
+    address_table_add(table, entry);
 }
 
-uint64_t binary_stretch(struct binary *binary, uint64_t address)
+uint64_t binary_same_inlining_size(struct binary *binary, uint64_t address)
 {
-    return binary_has_debug_info(binary) ? debug_info_stretch(binary->debug_info, address) : 1;
+    return binary_has_debug_info(binary)
+               ? debug_info_same_inlining_size(binary->debug_info, address)
+               : 1;
 }
 
 const char *binary_path(const struct binary *binary)

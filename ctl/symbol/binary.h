@@ -3,14 +3,14 @@
 
 #include <time.h>
 
-#include "symbol/places.h"
+#include "symbol/address_table.h"
 
 struct binary;
 
 struct binary_search {
-    const char *sysroot; /* or NULL */
-    time_t profile_time; /* a file with no build ID to check must not be newer; 0 if unknown */
-    bool nearby_only;    /* leave out the system's debug files and debuginfod, which are slow */
+    const char *sysroot;     /* or NULL */
+    time_t profile_time;     /* a file with no build ID to check must not be newer; 0 if unknown */
+    bool skips_slow_sources; /* leave out the system's debug files and debuginfod, which are slow */
 };
 
 /* Returns NULL, and the cause in a few words, if no file is known to be the module's. */
@@ -19,13 +19,13 @@ struct binary *binary_open(const struct module *module, const struct binary_sear
 void binary_close(struct binary *binary);
 
 bool binary_has_debug_info(struct binary *binary);
-void binary_list_segments(const struct binary *binary, struct places *places);
+void binary_list_segments(const struct binary *binary, struct address_table *table);
 
-/* Adds the place at a linker's address. */
-void binary_resolve(struct binary *binary, uint64_t address, struct places *places);
+/* Adds the entry for a linker's address. */
+void binary_resolve(struct binary *binary, uint64_t address, struct address_table *table);
 
 /* How many bytes from the address on lie in the very same inlined calls; at least 1. */
-uint64_t binary_stretch(struct binary *binary, uint64_t address);
+uint64_t binary_same_inlining_size(struct binary *binary, uint64_t address);
 
 struct code_range {
     uint64_t start, end;

@@ -24,8 +24,8 @@ struct scope {
     uint32_t parent;
     struct ranges inlined; /* of a function: all its inlined calls, each after its parent */
     bool indexed;
-    const char *name, *home_file, *call_file; /* NULL until needed */
-    uint32_t home_line, call_line;
+    const char *name, *decl_file, *call_file; /* NULL until needed */
+    uint32_t decl_line, call_line;
 };
 
 enum scan { NOT_SCANNED, SCANNED_OUTSIDE_FUNCTIONS, SCANNED_FULLY };
@@ -89,7 +89,7 @@ static uint32_t find_owner(const struct ranges *sorted, uint64_t address)
     return range ? range->owner : NONE;
 }
 
-/* Not from .debug_aranges, which clang leaves out. */
+/* The units' ranges come from their own entries, because clang writes no .debug_aranges. */
 struct debug_info *debug_info_new(Dwarf *dwarf)
 {
     struct debug_info *info = xcalloc(1, sizeof(*info));
@@ -147,7 +147,8 @@ static uint8_t *scan_functions(struct debug_info *info, struct source_unit *unit
     return NULL;
 }
 
-/* Few functions, such as lambdas, lie within types or other functions, which are most of a unit. */
+/* Types and function bodies are most of a unit, but hold few functions (such as lambdas). So they
+ * are scanned only when an address is not found outside them. */
 static uint32_t find_function(struct debug_info *info, struct source_unit *unit, uint64_t address)
 {
     uint32_t function;
@@ -243,31 +244,31 @@ static const struct scope *described_scope(struct debug_info *info, uint32_t id)
     struct scope *scope = &info->scopes.items[id];
     if (!scope->name) {
         scope->name = dwarf_function_name(&info->names, &scope->die);
-        scope->home_file = file_attribute(info, &scope->die, DW_AT_decl_file);
-        scope->home_line = number_attribute(&scope->die, DW_AT_decl_line);
+        scope->decl_file = file_attribute(info, &scope->die, DW_AT_decl_file);
+        scope->decl_line = number_attribute(&scope->die, DW_AT_decl_line);
         scope->call_file = file_attribute(info, &scope->die, DW_AT_call_file);
         scope->call_line = number_attribute(&scope->die, DW_AT_call_line);
     }
     return scope;
 }
 
-/* `frame` brings the position within the scope. */
-static void push_frames(struct debug_info *info, uint32_t id, struct place_frame frame,
-                        struct places *places)
+/* `frame` has the file and line within the scope. */
+static void push_frames(struct debug_info *info, uint32_t id, struct symbolized_frame frame,
+                        struct address_table *table)
 {
     const struct scope *scope = described_scope(info, id);
     frame.name = scope->name;
-    frame.home_file = scope->home_file;
-    frame.home_line = scope->home_line;
+    frame.decl_file = scope->decl_file;
+    frame.decl_line = scope->decl_line;
     if (scope->parent != NONE)
         push_frames(info, scope->parent,
-                    (struct place_frame){.file = scope->call_file, .line = scope->call_line},
-                    places);
+                    (struct symbolized_frame){.file = scope->call_file, .line = scope->call_line},
+                    table);
     if (scope->parent == NONE || frame.name[0])
-        VECTOR_PUSH(places->frames, frame);
+        VECTOR_PUSH(table->frames, frame);
 }
 
-void debug_info_resolve(struct debug_info *info, uint64_t address, struct places *places)
+void debug_info_resolve(struct debug_info *info, uint64_t address, struct address_table *table)
 {
     uint32_t owner = find_owner(&info->unit_ranges, address);
     if (owner == NONE)
@@ -276,19 +277,19 @@ void debug_info_resolve(struct debug_info *info, uint64_t address, struct places
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
     int line = 0;
     dwarf_lineno(row, &line);
-    struct place_frame frame = {.file = full_path(info, &unit->die, dwarf_linesrc(row, NULL, NULL)),
-                                .line = line};
+    struct symbolized_frame frame = {
+        .file = full_path(info, &unit->die, dwarf_linesrc(row, NULL, NULL)), .line = line};
     uint32_t function = find_function(info, unit, address);
     if (function != NONE) {
-        push_frames(info, innermost_scope(info, function, address), frame, places);
+        push_frames(info, innermost_scope(info, function, address), frame, table);
     } else {
         frame.name = intern("");
-        frame.home_file = frame.file;
-        VECTOR_PUSH(places->frames, frame);
+        frame.decl_file = frame.file;
+        VECTOR_PUSH(table->frames, frame);
     }
 }
 
-uint64_t debug_info_stretch(struct debug_info *info, uint64_t address)
+uint64_t debug_info_same_inlining_size(struct debug_info *info, uint64_t address)
 {
     uint32_t owner = find_owner(&info->unit_ranges, address);
     if (owner == NONE || find_function(info, &info->units.items[owner], address) == NONE)

@@ -194,8 +194,7 @@ static const char *entry_name(struct dwarf_names *names, Dwarf_Die *die)
         return names->names.items[id];
     if (names->depth == DEPTH_MAX)
         return intern("?");
-    /* Entered first, since a lambda's type and its function can each be part of the other's name.
-     */
+    /* A placeholder ends the cycle where a lambda's type and its function name each other. */
     id = *id_map_slot(&names->ids, (uintptr_t)die->addr) = names->names.count;
     VECTOR_PUSH(names->names, intern(dwarf_diename(die)));
     names->depth++;

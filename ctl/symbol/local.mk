@@ -1,8 +1,8 @@
 libctl_a_SOURCES += \
+	ctl/symbol/address_table.c ctl/symbol/address_table.h \
 	ctl/symbol/binary.c ctl/symbol/binary.h \
 	ctl/symbol/debug_info.c ctl/symbol/debug_info.h \
 	ctl/symbol/disassemble.c ctl/symbol/disassemble.h \
 	ctl/symbol/dwarf_names.c ctl/symbol/dwarf_names.h \
-	ctl/symbol/places.c ctl/symbol/places.h \
 	ctl/symbol/symbol_table.c ctl/symbol/symbol_table.h \
 	ctl/symbol/symbolizer.c ctl/symbol/symbolizer.h

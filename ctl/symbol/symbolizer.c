@@ -13,7 +13,7 @@
 struct object {
     const char *key; /* names its file of saved symbols */
     struct module module;
-    struct places places;
+    struct address_table table;
     struct binary *binary;
     bool tried;
     const char *cause; /* why there is no binary */
@@ -44,7 +44,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
         return;
     for (size_t i = 0; i < symbolizer->objects.count; i++) {
         binary_close(symbolizer->objects.items[i]->binary);
-        places_free(&symbolizer->objects.items[i]->places);
+        address_table_free(&symbolizer->objects.items[i]->table);
         free(symbolizer->objects.items[i]);
     }
     free(symbolizer->objects.items);
@@ -63,9 +63,9 @@ time_t symbolizer_profile_time(const struct symbolizer *symbolizer)
     return symbolizer->search.profile_time;
 }
 
-void symbolizer_stay_nearby(struct symbolizer *symbolizer)
+void symbolizer_skip_slow_sources(struct symbolizer *symbolizer)
 {
-    symbolizer->search.nearby_only = true;
+    symbolizer->search.skips_slow_sources = true;
 }
 
 /* The key becomes a file name, so a build ID is taken only if it looks like one. */
@@ -92,7 +92,7 @@ static struct object *find_object(struct symbolizer *symbolizer, const struct mo
     object->key = key;
     object->module = *module;
     if (symbolizer->folder)
-        places_load(&object->places, symbolizer->folder, key);
+        address_table_load(&object->table, symbolizer->folder, key);
     *id = symbolizer->objects.count;
     VECTOR_PUSH(symbolizer->objects, object);
     return object;
@@ -104,7 +104,7 @@ static struct binary *open_binary(struct symbolizer *symbolizer, struct object *
         object->tried = true;
         object->binary = binary_open(&object->module, &symbolizer->search, &object->cause);
         if (object->binary)
-            binary_list_segments(object->binary, &object->places);
+            binary_list_segments(object->binary, &object->table);
     }
     return object->binary;
 }
@@ -112,23 +112,23 @@ static struct binary *open_binary(struct symbolizer *symbolizer, struct object *
 static bool link_address(struct symbolizer *symbolizer, struct object *object, bool linked,
                          uint64_t *address)
 {
-    if (!linked && object->places.segments.count == 0)
+    if (!linked && object->table.segments.count == 0)
         open_binary(symbolizer, object);
-    return linked || places_link_address(&object->places, *address, address);
+    return linked || address_table_link_address(&object->table, *address, address);
 }
 
 /* `for_inlines` is for an address that has a name already: only debug information adds to it. */
-static const struct place *find_place(struct symbolizer *symbolizer, struct object *object,
-                                      uint64_t address, bool for_inlines)
+static const struct address_info *find_address(struct symbolizer *symbolizer, struct object *object,
+                                               uint64_t address, bool for_inlines)
 {
-    const struct place *place = places_find(&object->places, address);
-    if (place && (place->from_debug_info || symbolizer->search.nearby_only))
-        return place;
+    const struct address_info *entry = address_table_find(&object->table, address);
+    if (entry && (entry->from_debug_info || symbolizer->search.skips_slow_sources))
+        return entry;
     struct binary *binary = open_binary(symbolizer, object);
     if (!binary || (for_inlines && !binary_has_debug_info(binary)))
-        return place;
-    binary_resolve(binary, address, &object->places);
-    return places_find(&object->places, address);
+        return entry;
+    binary_resolve(binary, address, &object->table);
+    return address_table_find(&object->table, address);
 }
 
 /* One pass over a profile's frames. */
@@ -139,8 +139,8 @@ struct naming {
     size_t done, total;
 };
 
-static const struct place *place_of(struct naming *naming, const struct profile *profile,
-                                    const struct frame *frame)
+static const struct address_info *
+look_up_frame(struct naming *naming, const struct profile *profile, const struct frame *frame)
 {
     progress_update("naming functions", naming->done++, naming->total);
     if (frame->module == NONE)
@@ -153,36 +153,37 @@ static const struct place *place_of(struct naming *naming, const struct profile 
     if (!*object)
         *object = find_object(naming->symbolizer, module);
     uint64_t address = frame->address;
-    const struct place *place = link_address(naming->symbolizer, *object, module->linked, &address)
-                                    ? find_place(naming->symbolizer, *object, address, named)
-                                    : NULL;
-    naming->lacks_names[frame->module] |= !place && !named;
-    return place;
+    const struct address_info *entry =
+        link_address(naming->symbolizer, *object, module->linked, &address)
+            ? find_address(naming->symbolizer, *object, address, named)
+            : NULL;
+    naming->lacks_names[frame->module] |= !entry && !named;
+    return entry;
 }
 
 static void name_frame(void *context, struct profile *profile, const struct frame *old,
                        struct frame_list *replacements)
 {
     struct naming *naming = context;
-    const struct place *place = place_of(naming, profile, old);
+    const struct address_info *entry = look_up_frame(naming, profile, old);
     struct frame frame = *old;
-    if (!place) {
+    if (!entry) {
         if (frame.function == NONE)
             frame.function = profile_unnamed_function(profile, old->module, old->address);
         VECTOR_PUSH(*replacements, frame);
         return;
     }
-    const struct places *places = &naming->objects[old->module]->places;
-    for (uint32_t i = 0; i < place->count; i++) {
-        const struct place_frame *known = &places->frames.items[place->first + i];
-        struct function function = {known->name, known->home_file,
-                                    profile->modules.items[old->module].path, known->home_line,
+    const struct address_table *table = &naming->objects[old->module]->table;
+    for (uint32_t i = 0; i < entry->count; i++) {
+        const struct symbolized_frame *known = &table->frames.items[entry->first + i];
+        struct function function = {known->name, known->decl_file,
+                                    profile->modules.items[old->module].path, known->decl_line,
                                     false};
         if (i == 0 && old->function != NONE)
             function.name = profile->functions.items[old->function].name;
         frame.function = function.name[0]
                              ? profile_function(profile, function)
-                             : profile_unnamed_function(profile, old->module, place->start);
+                             : profile_unnamed_function(profile, old->module, entry->start);
         frame.inlined = i > 0;
         frame.file = known->file[0] ? known->file : old->file;
         frame.line = known->file[0] ? known->line : old->line;
@@ -203,28 +204,15 @@ static void end_naming(struct naming *naming)
     progress_clear();
 }
 
-static void note_unusable(const struct naming *naming, struct profile *profile)
-{
-    enum { NAMED_MAX = 3 };
-    size_t count = 0;
-    for (size_t i = 0; i < profile->modules.count; i++) {
-        const struct object *object = naming->objects[i];
-        if (naming->lacks_names[i] && !object->binary && object->module.path[0] != '[' &&
-            count++ < NAMED_MAX)
-            profile_note(profile, "No names for %s: %s.", object->module.path, object->cause);
-    }
-    if (count > NAMED_MAX)
-        profile_note(profile, "No names for %zu more binaries.", count - NAMED_MAX);
-    if (count > 0)
-        profile_note(profile,
-                     "--sysroot DIR takes binaries from a copy of the profiled machine's files.");
-}
-
 void symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profile)
 {
     struct naming naming = begin_naming(symbolizer, profile);
     profile_rewrite(profile, name_frame, &naming);
-    note_unusable(&naming, profile);
+    for (size_t i = 0; i < profile->modules.count; i++) {
+        const struct object *object = naming.objects[i];
+        if (naming.lacks_names[i] && !object->binary && object->module.path[0] != '[')
+            profile->modules.items[i].unusable = object->cause;
+    }
     end_naming(&naming);
 }
 
@@ -232,7 +220,7 @@ void symbolizer_look_up(struct symbolizer *symbolizer, const struct profile *pro
 {
     struct naming naming = begin_naming(symbolizer, profile);
     for (size_t i = 0; i < profile->frames.count; i++)
-        place_of(&naming, profile, &profile->frames.items[i]);
+        look_up_frame(&naming, profile, &profile->frames.items[i]);
     end_naming(&naming);
 }
 
@@ -241,8 +229,8 @@ int symbolizer_save(struct symbolizer *symbolizer)
     int error = 0;
     for (size_t i = 0; i < symbolizer->objects.count && symbolizer->folder && !error; i++) {
         struct object *object = symbolizer->objects.items[i];
-        if (object->places.unsaved)
-            error = places_save(&object->places, symbolizer->folder, object->key);
+        if (object->table.unsaved)
+            error = address_table_save(&object->table, symbolizer->folder, object->key);
     }
     return error;
 }
@@ -252,15 +240,15 @@ bool symbolizer_knows_inlines(struct symbolizer *symbolizer, const struct module
     if (!module->path[0])
         return false;
     struct object *object = find_object(symbolizer, module);
-    return object->places.has_debug_info ||
+    return object->table.has_debug_info ||
            (open_binary(symbolizer, object) && binary_has_debug_info(object->binary));
 }
 
-uint64_t symbolizer_stretch(struct symbolizer *symbolizer, const struct module *module,
-                            uint64_t address)
+uint64_t symbolizer_same_inlining_size(struct symbolizer *symbolizer, const struct module *module,
+                                       uint64_t address)
 {
     struct binary *binary = find_object(symbolizer, module)->binary;
-    return binary ? binary_stretch(binary, address) : 1;
+    return binary ? binary_same_inlining_size(binary, address) : 1;
 }
 
 struct binary *symbolizer_binary(struct symbolizer *symbolizer, const struct module *module,
@@ -279,10 +267,10 @@ bool symbolizer_link_address(struct symbolizer *symbolizer, const struct module 
     return link_address(symbolizer, find_object(symbolizer, module), module->linked, address);
 }
 
-const struct place_frame *symbolizer_innermost(struct symbolizer *symbolizer,
-                                               const struct module *module, uint64_t address)
+const struct symbolized_frame *symbolizer_innermost(struct symbolizer *symbolizer,
+                                                    const struct module *module, uint64_t address)
 {
     struct object *object = find_object(symbolizer, module);
-    const struct place *place = find_place(symbolizer, object, address, true);
-    return place ? &object->places.frames.items[place->first + place->count - 1] : NULL;
+    const struct address_info *entry = find_address(symbolizer, object, address, true);
+    return entry ? &object->table.frames.items[entry->first + entry->count - 1] : NULL;
 }

@@ -1,7 +1,7 @@
 /* Addresses to functions, inlined frames and lines.
  *
  * An answer comes from the recording's saved symbols, or else from a binary with the right build
- * ID, and is then saved. A symbolizer remembers its answers for as long as it lives.
+ * ID. A symbolizer remembers its answers for as long as it lives.
  */
 #pragma once
 
@@ -19,10 +19,10 @@ void symbolizer_set_profile_time(struct symbolizer *symbolizer, time_t time);
 time_t symbolizer_profile_time(const struct symbolizer *symbolizer);
 
 /* From now on, leaves out the system's debug files and debuginfod. */
-void symbolizer_stay_nearby(struct symbolizer *symbolizer);
+void symbolizer_skip_slow_sources(struct symbolizer *symbolizer);
 
-/* Gives every frame a function, and adds frames for inlined calls. Notes the binaries that could
- * not be used. A frame that callgrind has named keeps its name. */
+/* Gives every frame a function, and adds frames for inlined calls. Marks the modules whose binary
+ * could not be used. A frame that callgrind has named keeps its name. */
 void symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profile);
 
 /* The same look-ups, to be saved, without a change to the profile. */
@@ -33,9 +33,9 @@ int symbolizer_save(struct symbolizer *symbolizer);
 
 bool symbolizer_knows_inlines(struct symbolizer *symbolizer, const struct module *module);
 
-/* binary_stretch(), if the binary is open already; otherwise 1. */
-uint64_t symbolizer_stretch(struct symbolizer *symbolizer, const struct module *module,
-                            uint64_t address);
+/* binary_same_inlining_size(), if the binary is open already; otherwise 1. */
+uint64_t symbolizer_same_inlining_size(struct symbolizer *symbolizer, const struct module *module,
+                                       uint64_t address);
 
 /* The module's file, or NULL and the cause. */
 struct binary *symbolizer_binary(struct symbolizer *symbolizer, const struct module *module,
@@ -46,5 +46,5 @@ bool symbolizer_link_address(struct symbolizer *symbolizer, const struct module 
                              uint64_t frame_address, uint64_t *address);
 
 /* The innermost frame at a linker's address, or NULL. It lasts until the next look-up. */
-const struct place_frame *symbolizer_innermost(struct symbolizer *symbolizer,
-                                               const struct module *module, uint64_t address);
+const struct symbolized_frame *symbolizer_innermost(struct symbolizer *symbolizer,
+                                                    const struct module *module, uint64_t address);

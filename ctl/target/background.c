@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "model/intern.h"
+#include "base/intern.h"
 #include "target/connection.h"
 #include "target/process.h"
 #include "target/recording_dir.h"

@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "model/intern.h"
+#include "base/intern.h"
 #include "target/process.h"
 
 enum {

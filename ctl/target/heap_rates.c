@@ -68,7 +68,7 @@ static int add_reply(struct heap_rates *rates, const struct agent *agent, const 
     if (!details || reply->descriptor_count == 0)
         return fail("process %d sent no heap profile", agent->pid);
     struct profile *profile =
-        input_load_part(reply->descriptors[0], details, rates->selection, rates->symbolizer);
+        view_load_part(reply->descriptors[0], details, rates->selection, rates->symbolizer);
     if (!profile)
         return -1;
     struct process_counters now = {agent->pid, details_integer(details, "start"),

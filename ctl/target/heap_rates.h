@@ -6,7 +6,7 @@
 #pragma once
 
 #include "analyze/quality.h"
-#include "load/input.h"
+#include "load/view.h"
 #include "report/call_tree.h"
 #include "target/target.h"
 

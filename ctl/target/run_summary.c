@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/intern.h"
 #include "model/amount.h"
-#include "model/intern.h"
 #include "recording/index.h"
 #include "target/recording_dir.h"
 #include "target/target.h"

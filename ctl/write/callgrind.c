@@ -6,7 +6,7 @@
 
 #include "model/stack.h"
 #include "write/export.h"
-#include "write/whole.h"
+#include "write/rounding.h"
 
 /* A cost line. A vertex is twice a function's position, plus 1 if it is nested. */
 struct record {
@@ -213,13 +213,14 @@ static void choose_events(struct writer *writer, const struct metric *shown)
     /* Readers work CEst out for themselves. */
     for (const struct metric *metric = profile->metrics.items;
          metric < profile->metrics.items + profile->metrics.count; metric++)
-        if (metric != shown && metric->kind != METRIC_CALLS && !metric->internal &&
+        if (metric != shown && metric->kind != METRIC_CALLS && metric->display != DISPLAY_NEVER &&
             strcmp(metric->name, "CEst") != 0)
             VECTOR_PUSH(writer->events, metric);
 }
 
-void write_callgrind(FILE *stream, struct measure shown)
+void write_callgrind(FILE *stream, const struct export_content *content)
 {
+    struct measure shown = content->measure;
     const struct profile *profile = shown.profile;
     struct writer writer = {profile, stream, .vertices = id_array(profile->nodes.count),
                             .depths = xcalloc(profile->functions.count, sizeof(uint32_t))};

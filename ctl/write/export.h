@@ -1,16 +1,30 @@
-/* Profiles in other tools' formats. The caller checks the stream for errors. */
+/* Other tools' formats. To add one, write its function in a new file and list it in export.c. */
 #pragma once
 
 #include <stdio.h>
 
-#include "model/profile.h"
+#include "load/timeline.h"
 
-/* Gzipped, with every metric; `shown` is the one that viewers open. Takes stacks, not a graph. */
-void write_pprof(FILE *stream, struct measure shown);
+struct export_content {
+    const struct view *view;
+    struct measure measure;            /* the metric to write, or the one that viewers open first */
+    const struct timelines *timelines; /* for EXPORT_TIMELINES, which has no measure */
+};
 
-/* With every metric that callers inherit, `shown` first. Takes stacks or a graph. */
-void write_callgrind(FILE *stream, struct measure shown);
+struct export_format {
+    const char *name;
+    enum { EXPORT_STACKS, EXPORT_STACKS_OR_GRAPH, EXPORT_TIMELINES } takes;
+    void (*write)(FILE *stream,
+                  const struct export_content *content); /* caller checks the stream */
+};
 
-/* These two take stacks, and write one metric. */
-void write_folded(FILE *stream, struct measure measure);
-void write_speedscope(FILE *stream, struct measure measure, const char *title);
+extern const struct export_format export_formats[];
+
+/* The names in the table's order, as "a|b|c". */
+extern const char export_format_choices[];
+
+void write_pprof(FILE *stream, const struct export_content *content);
+void write_callgrind(FILE *stream, const struct export_content *content);
+void write_folded(FILE *stream, const struct export_content *content);
+void write_speedscope(FILE *stream, const struct export_content *content);
+void write_trace(FILE *stream, const struct export_content *content);

@@ -40,7 +40,7 @@ static void add_instructions(const struct listing *listing, const struct module 
             add_row(listing, NULL, "", "", "...");
         if (in_gap)
             continue;
-        const struct place_frame *frame =
+        const struct symbolized_frame *frame =
             symbolizer_innermost(listing->symbolizer, module, code->items[i].address);
         const char *place =
             frame && frame->line ? intern_format("%s:%u", basename(frame->file), frame->line) : "";

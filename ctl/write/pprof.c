@@ -6,7 +6,7 @@
 #include "model/amount.h"
 #include "pprof_fields.h"
 #include "write/export.h"
-#include "write/whole.h"
+#include "write/rounding.h"
 
 /* The model has offsets, so each module is given an address range of its own. */
 enum { MODULE_BITS = 40, FLUSH_SIZE = 1 << 16 };
@@ -223,8 +223,9 @@ static void write_samples(struct writer *writer)
     }
 }
 
-void write_pprof(FILE *stream, struct measure shown)
+void write_pprof(FILE *stream, const struct export_content *content)
 {
+    struct measure shown = content->measure;
     enum { GZIP_WINDOW = 16 + MAX_WBITS, MEMORY_LEVEL = 8 };
     const struct profile *profile = shown.profile;
     struct writer writer = {profile, stream, .location = id_array(profile->nodes.count),

@@ -69,8 +69,9 @@ static const char *folded_name(const char *name)
     return intern(copy);
 }
 
-void write_folded(FILE *stream, struct measure measure)
+void write_folded(FILE *stream, const struct export_content *content)
 {
+    struct measure measure = content->measure;
     const struct profile *profile = measure.profile;
     CLEANUP(named_stacks_free) struct named_stacks stacks = merge_by_name(measure);
     AUTO_FREE const char **names = xcalloc(profile->functions.count, sizeof(const char *));
@@ -109,13 +110,14 @@ static json_t *speedscope_frames(const struct profile *profile)
 }
 
 /* The stacks are printed by hand: as jansson's objects they would take gigabytes. */
-void write_speedscope(FILE *stream, struct measure measure, const char *title)
+void write_speedscope(FILE *stream, const struct export_content *content)
 {
+    struct measure measure = content->measure;
     CLEANUP(named_stacks_free) struct named_stacks stacks = merge_by_name(measure);
     fputs("{\"$schema\":\"https://www.speedscope.app/"
           "file-format-schema.json\",\"exporter\":\"profctl\",\"name\":",
           stream);
-    print_json(stream, json_string(intern(title)));
+    print_json(stream, json_string(intern(content->view->path)));
     fputs(",\"shared\":{\"frames\":", stream);
     print_json(stream, speedscope_frames(measure.profile));
     fputs("},\"profiles\":[{\"type\":\"sampled\",\"name\":", stream);

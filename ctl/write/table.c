@@ -59,14 +59,6 @@ const char *cell_display(const struct column *column, const struct cell *cell)
     }
 }
 
-json_t *json_figure(double number)
-{
-    if (!isfinite(number))
-        return json_null();
-    return number == floor(number) && fabs(number) < 0x1p63 ? json_integer((json_int_t)number)
-                                                            : json_real(number);
-}
-
 static void set_member(json_t *row, const struct column *column, const struct cell *cell)
 {
     const char *key = column->key, *dot = strchr(key, '.');

@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 #include "analyze/quality.h"
-#include "model/profile.h"
+#include "model/amount.h"
 
 enum format { FORMAT_TEXT, FORMAT_MARKDOWN, FORMAT_JSON, FORMAT_CSV };
 
@@ -69,9 +69,6 @@ void markdown_print(FILE *stream, const char *text);
 
 /* A cell as people read it; interned and printable. */
 const char *cell_display(const struct column *column, const struct cell *cell) NEVER_NULL;
-
-/* A JSON integer if the number is whole, null if it is NAN, else a real. */
-json_t *json_figure(double number);
 
 /* Zero it, then set the stream, the format and the rows. */
 struct output {

@@ -7,11 +7,11 @@
 #include <string.h>
 
 #include "analyze/diff.h"
-#include "analyze/unfold.h"
 #include "load/filter.h"
 #include "load/grouping.h"
 #include "load/overhead.h"
 #include "load/plumbing.h"
+#include "load/unfold.h"
 #include "model/names.h"
 #include "model/rewrite.h"
 #include "read/reader.h"
@@ -27,8 +27,7 @@ static struct profile *read_bytes(const void *data, size_t size)
 {
     AUTO_FREE char *copy = memcpy(xcalloc(size + 1, 1), data, size);
     struct reader reader = {"input", copy, size, profile_new(PROFILE_OTHER), .source = 0};
-    VECTOR_PUSH(reader.profile->sources, (struct source){.process = "", .label = ""});
-    if (read_profile(&reader) == 0)
+    if (read_profile(&reader, (struct source){0}) == 0)
         return reader.profile;
     profile_free(reader.profile);
     return NULL;
@@ -56,12 +55,13 @@ static bool is_exact(struct measure measure)
     return sum < 0x1p50;
 }
 
-static void export_and_read_back(struct measure measure, void (*writer)(FILE *, struct measure))
+static void export_and_read_back(struct measure measure,
+                                 void (*writer)(FILE *, const struct export_content *))
 {
     AUTO_FREE char *data = NULL;
     size_t size;
     FILE *stream = open_memstream(&data, &size);
-    writer(stream, measure);
+    writer(stream, &(struct export_content){.measure = measure});
     fclose(stream);
     if (writer != write_callgrind || !is_exact(measure) || measure.metric->kind == METRIC_CALLS ||
         measure.profile->metrics.count > 8 || !measure.metric->name[0])
@@ -76,7 +76,8 @@ static void export_and_read_back(struct measure measure, void (*writer)(FILE *, 
 static void analyze(struct profile *profile, size_t variation)
 {
     struct measure measure = {profile, profile->metrics.items};
-    overhead_set_apart(profile);
+    overhead_hide_frames(profile);
+    overhead_remove_hooks(profile);
     profile_rewrite(profile, name_by_address, NULL);
     for (size_t i = 0; i < profile->functions.count; i++)
         name_collapse(profile->functions.items[i].name, "<>", (int)(variation % 2));

@@ -1,4 +1,4 @@
-#include "timeline/allocator.h"
+#include "analyze/allocator.h"
 
 #include <string.h>
 

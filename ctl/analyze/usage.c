@@ -1,15 +1,13 @@
-#include "timeline/usage.h"
+#include "analyze/usage.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "timeline/allocator.h"
+#include "analyze/allocator.h"
+#include "model/amount.h"
 
-static const struct {
-    const char *key, *title;
-    enum unit unit;
-} figures[USAGE_FIGURE_COUNT] = {
+const struct usage_type usage_types[USAGE_FIGURE_COUNT] = {
     [USAGE_WALL] = {"wall", "wall", UNIT_NANOSECONDS},
     [USAGE_USER] = {"user", "user", UNIT_NANOSECONDS},
     [USAGE_SYSTEM] = {"system", "system", UNIT_NANOSECONDS},
@@ -25,7 +23,7 @@ static const struct {
     [USAGE_CALL_MEAN] = {"instructions_per_call", "Ir per call", UNIT_COUNT},
 };
 
-struct tally {
+struct counter {
     const struct recording *recording;
     struct usages *usages;
     struct id_map threads; /* pid and tid -> its entry for EVERY_PHASE */
@@ -46,23 +44,23 @@ static void add(struct usage *usage, enum usage_figure figure, double value)
     usage->figures[figure] = isnan(usage->figures[figure]) ? value : usage->figures[figure] + value;
 }
 
-static void add_to_phase(struct tally *tally, uint32_t phase, enum usage_figure figure,
+static void add_to_phase(struct counter *counter, uint32_t phase, enum usage_figure figure,
                          double value)
 {
-    add(&tally->usages->phases[phase], figure, value);
-    add(&tally->usages->all, figure, value);
+    add(&counter->usages->phases[phase], figure, value);
+    add(&counter->usages->all, figure, value);
 }
 
 /* Returns false if the timeline has no such thread in that phase. */
-static bool add_to_thread(struct tally *tally, uint32_t phase, int pid, int tid,
+static bool add_to_thread(struct counter *counter, uint32_t phase, int pid, int tid,
                           enum usage_figure figure, double value)
 {
-    uint32_t whole = id_map_get(&tally->threads, id_pair(pid, tid));
-    uint32_t entry = whole == NONE ? NONE : id_map_get(&tally->entries, id_pair(whole, phase));
+    uint32_t whole = id_map_get(&counter->threads, id_pair(pid, tid));
+    uint32_t entry = whole == NONE ? NONE : id_map_get(&counter->entries, id_pair(whole, phase));
     if (entry == NONE)
         return false;
-    add(&tally->usages->threads.items[whole].usage, figure, value);
-    add(&tally->usages->threads.items[entry].usage, figure, value);
+    add(&counter->usages->threads.items[whole].usage, figure, value);
+    add(&counter->usages->threads.items[entry].usage, figure, value);
     return true;
 }
 
@@ -76,7 +74,8 @@ static uint32_t enter(struct usages *usages, uint32_t *position, struct thread_u
     return *position;
 }
 
-static void count_thread(struct tally *tally, const struct timeline *timeline, const json_t *row)
+static void count_thread(struct counter *counter, const struct timeline *timeline,
+                         const json_t *row)
 {
     static const enum usage_figure states[] = {USAGE_USER, USAGE_SYSTEM, USAGE_WAITING,
                                                USAGE_BLOCKED};
@@ -85,46 +84,47 @@ static void count_thread(struct tally *tally, const struct timeline *timeline, c
     int tid = (int)details_integer(row, "tid");
     struct thread_usage thread = {EVERY_PHASE, pid, tid, timeline_thread_name(timeline, row),
                                   unknown_usage()};
-    uint32_t whole = enter(tally->usages, id_map_slot(&tally->threads, id_pair(pid, tid)), thread);
+    uint32_t whole =
+        enter(counter->usages, id_map_slot(&counter->threads, id_pair(pid, tid)), thread);
     thread.phase = phase;
-    enter(tally->usages, id_map_slot(&tally->entries, id_pair(whole, phase)), thread);
+    enter(counter->usages, id_map_slot(&counter->entries, id_pair(whole, phase)), thread);
     for (size_t i = 0; i < COUNT_OF(states); i++) {
-        double time = (double)details_integer(row, figures[states[i]].key);
-        add_to_thread(tally, phase, pid, tid, states[i], time);
-        add_to_thread(tally, phase, pid, tid, USAGE_WALL, time);
+        double time = (double)details_integer(row, usage_types[states[i]].key);
+        add_to_thread(counter, phase, pid, tid, states[i], time);
+        add_to_thread(counter, phase, pid, tid, USAGE_WALL, time);
         /* The kernel's figures for the whole process are better, but a flush has none. */
         bool in_index = states[i] == USAGE_USER || states[i] == USAGE_SYSTEM;
-        if (!in_index || !tally->recording->spans.items[timeline->part->span].details)
-            add_to_phase(tally, phase, states[i], time);
+        if (!in_index || !counter->recording->spans.items[timeline->part->span].details)
+            add_to_phase(counter, phase, states[i], time);
     }
 }
 
-static void count_spans(struct tally *tally, const struct input *input)
+static void count_spans(struct counter *counter, const struct view *view)
 {
-    const struct recording *recording = tally->recording;
+    const struct recording *recording = counter->recording;
     for (size_t i = 0; i < recording->phases.count; i++) {
         const struct recorded_phase *phase = &recording->phases.items[i];
-        if (input->selected_phases[i] && phase->start >= 0 && phase->end >= phase->start)
-            add_to_phase(tally, i, USAGE_WALL, (double)(phase->end - phase->start));
+        if (view->selected_phases[i] && phase->start >= 0 && phase->end >= phase->start)
+            add_to_phase(counter, i, USAGE_WALL, (double)(phase->end - phase->start));
     }
     for (size_t i = 0; i < recording->spans.count; i++) {
         const struct recorded_span *span = &recording->spans.items[i];
         const json_t *usage = json_object_get(span->details, "usage");
-        if (!usage || span->phase == NONE || !input->selected_phases[span->phase] ||
-            !input->selected_processes[span->process])
+        if (!usage || span->phase == NONE || !view->selected_phases[span->phase] ||
+            !view->selected_processes[span->process])
             continue;
-        add_to_phase(tally, span->phase, USAGE_USER, (double)details_integer(usage, "user"));
-        add_to_phase(tally, span->phase, USAGE_SYSTEM, (double)details_integer(usage, "system"));
+        add_to_phase(counter, span->phase, USAGE_USER, (double)details_integer(usage, "user"));
+        add_to_phase(counter, span->phase, USAGE_SYSTEM, (double)details_integer(usage, "system"));
     }
 }
 
 /* In a phase that a profiler saw, a thread without samples has 0, not an unknown figure. */
-static void mark_known(struct tally *tally, const struct profile *profile, enum usage_figure figure,
-                       bool by_thread)
+static void mark_known(struct counter *counter, const struct profile *profile,
+                       enum usage_figure figure, bool by_thread)
 {
-    struct usages *usages = tally->usages;
+    struct usages *usages = counter->usages;
     for (size_t i = 0; i < profile->sources.count; i++)
-        add_to_phase(tally, profile->sources.items[i].phase, figure, 0);
+        add_to_phase(counter, profile->sources.items[i].phase, figure, 0);
     for (size_t i = 0; by_thread && i < usages->threads.count; i++) {
         struct thread_usage *thread = &usages->threads.items[i];
         if (thread->phase == EVERY_PHASE || !isnan(usages->phases[thread->phase].figures[figure]))
@@ -133,40 +133,40 @@ static void mark_known(struct tally *tally, const struct profile *profile, enum 
 }
 
 /* `counted` picks samples by their node; NULL takes all. */
-static void count_samples(struct tally *tally, struct measure measure, enum usage_figure figure,
+static void count_samples(struct counter *counter, struct measure measure, enum usage_figure figure,
                           const bool *counted)
 {
     const struct profile *profile = measure.profile;
     if (!measure.metric)
         return;
     bool by_thread = profile->kind != PROFILE_CALLGRIND;
-    mark_known(tally, profile, figure, by_thread);
+    mark_known(counter, profile, figure, by_thread);
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct sample *sample = &profile->samples.items[i];
         const struct source *source = &profile->sources.items[sample->source];
         double value = measure.metric->values[i];
         if (value == 0 || (counted && !counted[sample->node]))
             continue;
-        add_to_phase(tally, source->phase, figure, value);
-        int pid = (int)id_map_get(&tally->pids, (uintptr_t)source->process);
+        add_to_phase(counter, source->phase, figure, value);
+        int pid = (int)id_map_get(&counter->pids, (uintptr_t)source->process);
         if (by_thread &&
-            !add_to_thread(tally, source->phase, pid, (int)sample->thread, figure, value) &&
-            !add_to_thread(tally, source->phase, pid, 0, figure, value) && tally->threads.count)
-            sentences_add(&tally->usages->notes, "Some of \"%s\" is in no thread's row.",
+            !add_to_thread(counter, source->phase, pid, (int)sample->thread, figure, value) &&
+            !add_to_thread(counter, source->phase, pid, 0, figure, value) && counter->threads.count)
+            sentences_add(&counter->usages->notes, "Some of \"%s\" is in no thread's row.",
                           measure.metric->name);
     }
 }
 
-static void count_allocator_time(struct tally *tally, struct measure cpu)
+static void count_allocator_time(struct counter *counter, struct measure cpu)
 {
     if (!cpu.metric)
         return;
     AUTO_FREE bool *nodes = allocator_nodes(cpu.profile);
-    count_samples(tally, cpu, USAGE_ALLOCATOR, nodes);
+    count_samples(counter, cpu, USAGE_ALLOCATOR, nodes);
     for (size_t i = 0; i < cpu.profile->nodes.count; i++)
         nodes[i] = !nodes[i];
-    count_samples(tally, cpu, USAGE_PROGRAM, nodes);
-    sentences_add(&tally->usages->notes,
+    count_samples(counter, cpu, USAGE_PROGRAM, nodes);
+    sentences_add(&counter->usages->notes,
                   "Time in the allocator and in the program is estimated from CPU samples. The "
                   "time per allocation includes its free.");
 }
@@ -178,53 +178,54 @@ static double ratio(double part, double whole)
 
 static void finish(struct usage *usage, double per)
 {
-    double *is = usage->figures;
-    double parallelism = ratio(is[USAGE_USER] + is[USAGE_SYSTEM], is[USAGE_WALL]);
-    double allocator_mean = ratio(is[USAGE_ALLOCATOR], is[USAGE_ALLOCATOR_CALLS]);
-    double call_mean = ratio(is[USAGE_INSTRUCTIONS], is[USAGE_CALLS]);
+    double *figures = usage->figures;
+    double parallelism = ratio(figures[USAGE_USER] + figures[USAGE_SYSTEM], figures[USAGE_WALL]);
+    double allocator_mean = ratio(figures[USAGE_ALLOCATOR], figures[USAGE_ALLOCATOR_CALLS]);
+    double call_mean = ratio(figures[USAGE_INSTRUCTIONS], figures[USAGE_CALLS]);
     for (size_t i = 0; i < USAGE_FIGURE_COUNT; i++)
-        is[i] /= per;
-    is[USAGE_PARALLELISM] = parallelism;
-    is[USAGE_ALLOCATOR_MEAN] = allocator_mean > 0 ? allocator_mean : NAN;
-    is[USAGE_CALL_MEAN] = call_mean;
+        figures[i] /= per;
+    figures[USAGE_PARALLELISM] = parallelism;
+    figures[USAGE_ALLOCATOR_MEAN] = allocator_mean > 0 ? allocator_mean : NAN;
+    figures[USAGE_CALL_MEAN] = call_mean;
 }
 
-static void count_everything(struct tally *tally, const struct input *input,
-                             const struct selection *selection, const struct timelines *timelines)
+static void count_everything(struct counter *counter, const struct view *view,
+                             const struct timelines *timelines)
 {
-    for (size_t i = 0; i < tally->recording->processes.count; i++) {
-        const struct recorded_process *process = &tally->recording->processes.items[i];
-        *id_map_slot(&tally->pids, (uintptr_t)process->id) = process->pid;
+    for (size_t i = 0; i < counter->recording->processes.count; i++) {
+        const struct recorded_process *process = &counter->recording->processes.items[i];
+        *id_map_slot(&counter->pids, (uintptr_t)process->id) = process->pid;
     }
-    count_spans(tally, input);
+    count_spans(counter, view);
     for (size_t i = 0; i < timelines->count; i++) {
         const json_t *rows = json_object_get(timelines->items[i].document, "threads");
         for (size_t j = 0; j < json_array_size(rows); j++)
-            count_thread(tally, &timelines->items[i], json_array_get(rows, j));
+            count_thread(counter, &timelines->items[i], json_array_get(rows, j));
     }
     /* Only functions' names tell the allocator from the program. */
-    if (selection->by == BY_FUNCTION)
-        count_allocator_time(tally, input_find(input, "cpu"));
-    count_samples(tally, input_find(input, "allocs"), USAGE_ALLOCATOR_CALLS, NULL);
-    count_samples(tally, input_find(input, "calls"), USAGE_CALLS, NULL);
-    count_samples(tally, input_find(input, "Ir"), USAGE_INSTRUCTIONS, NULL);
+    if (view->selection.by == BY_FUNCTION)
+        count_allocator_time(counter, view_find(view, "cpu"));
+    count_samples(counter, view_find(view, "allocs"), USAGE_ALLOCATOR_CALLS, NULL);
+    count_samples(counter, view_find(view, "calls"), USAGE_CALLS, NULL);
+    count_samples(counter, view_find(view, "Ir"), USAGE_INSTRUCTIONS, NULL);
 }
 
-void usages_compute(const struct input *input, const struct selection *selection,
-                    const struct timelines *timelines, struct usages *usages)
+void usages_compute(const struct view *view, const struct timelines *timelines,
+                    struct usages *usages)
 {
-    size_t phase_count = input->recording ? input->recording->phases.count : 1;
+    const struct selection *selection = &view->selection;
+    size_t phase_count = view->recording ? view->recording->phases.count : 1;
     double per = selection->per ? selection->per : 1;
     *usages = (struct usages){.phases = xcalloc(phase_count, sizeof(struct usage)),
                               .all = unknown_usage()};
     for (size_t i = 0; i < phase_count; i++)
         usages->phases[i] = unknown_usage();
-    if (!input->recording)
+    if (!view->recording)
         return;
-    struct tally tally = {.recording = input->recording, .usages = usages};
-    count_everything(&tally, input, selection, timelines);
+    struct counter counter = {.recording = view->recording, .usages = usages};
+    count_everything(&counter, view, timelines);
     timelines_describe_losses(timelines, &usages->notes);
-    if (input_find(input, "Ir").metric)
+    if (view_find(view, "Ir").metric)
         sentences_add(&usages->notes, "Times are valgrind's, under which threads take turns, and "
                                       "one that awaits its turn counts as blocked.");
     if (selection->focus.count || selection->ignore.count)
@@ -235,9 +236,9 @@ void usages_compute(const struct input *input, const struct selection *selection
         finish(&usages->phases[i], per);
     for (size_t i = 0; i < usages->threads.count; i++)
         finish(&usages->threads.items[i].usage, per);
-    id_map_free(&tally.threads);
-    id_map_free(&tally.entries);
-    id_map_free(&tally.pids);
+    id_map_free(&counter.threads);
+    id_map_free(&counter.entries);
+    id_map_free(&counter.pids);
 }
 
 void usages_free(struct usages *usages)
@@ -247,24 +248,10 @@ void usages_free(struct usages *usages)
     free(usages->notes.items);
 }
 
-void usage_columns(struct table *table, const struct usage *shown)
-{
-    for (size_t i = 0; i < USAGE_FIGURE_COUNT; i++)
-        table_column(table, figures[i].key,
-                     !shown || isnan(shown->figures[i]) ? NULL : figures[i].title,
-                     i == USAGE_PARALLELISM ? COLUMN_DECIMAL : COLUMN_AMOUNT, figures[i].unit);
-}
-
-void usage_cells(struct table *table, const struct usage *usage)
-{
-    for (size_t i = 0; i < USAGE_FIGURE_COUNT; i++)
-        table_number(table, usage->figures[i]);
-}
-
 json_t *usage_json(const struct usage *usage)
 {
     json_t *json = json_object();
     for (size_t i = 0; i < USAGE_FIGURE_COUNT; i++)
-        json_object_set_new(json, figures[i].key, json_figure(usage->figures[i]));
+        json_object_set_new(json, usage_types[i].key, json_figure(usage->figures[i]));
     return json;
 }

@@ -1,11 +1,11 @@
 /* Works from the callers down. Each routine gets contexts: the stacks above it, each with a share
  * of its cost. Contexts too small to see are given up, and so are calls that close a cycle. */
-#include "analyze/unfold.h"
+#include "load/unfold.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-#include "analyze/graph.h"
+#include "model/graph.h"
 
 enum { RESOLUTION = 20000 }; /* a context has at least this part of the total, or is the only one */
 
@@ -18,7 +18,7 @@ struct context {
 struct contexts {
     struct context *items;
     size_t count, capacity;
-    bool settled;
+    bool finished;
 };
 
 struct unfolding {
@@ -29,15 +29,15 @@ struct unfolding {
 };
 
 /* The stack `above`, continued by the frames of a graph's node. */
-static uint32_t graft(struct profile *profile, uint32_t above, uint32_t node)
+static uint32_t append_frames(struct profile *profile, uint32_t above, uint32_t node)
 {
     if (node == NONE)
         return above;
     struct node own = profile->nodes.items[node];
-    return profile_node(profile, graft(profile, above, own.parent), own.frame);
+    return profile_node(profile, append_frames(profile, above, own.parent), own.frame);
 }
 
-static void offer(struct contexts *contexts, struct context context, double smallest)
+static void add_context(struct contexts *contexts, struct context context, double smallest)
 {
     if (contexts->count == 1 && contexts->items[0].weight < smallest) {
         if (context.weight > contexts->items[0].weight)
@@ -47,8 +47,8 @@ static void offer(struct contexts *contexts, struct context context, double smal
     }
 }
 
-/* Turns what was offered into nodes and shares. */
-static void settle(struct unfolding *unfolding, struct contexts *contexts)
+/* Gives each context its node, and turns the weights into shares. */
+static void finish_contexts(struct unfolding *unfolding, struct contexts *contexts)
 {
     if (contexts->count == 0)
         VECTOR_PUSH(*contexts, (struct context){NONE, NONE, 1});
@@ -57,18 +57,19 @@ static void settle(struct unfolding *unfolding, struct contexts *contexts)
         kept += contexts->items[i].weight;
     for (size_t i = 0; i < contexts->count; i++) {
         struct context *context = &contexts->items[i];
-        *context = (struct context){graft(unfolding->profile, context->above, context->site), NONE,
-                                    kept > 0 ? context->weight / kept : 1};
+        *context =
+            (struct context){append_frames(unfolding->profile, context->above, context->site), NONE,
+                             kept > 0 ? context->weight / kept : 1};
     }
-    contexts->settled = true;
+    contexts->finished = true;
 }
 
 /* Calls to one routine from the lines of one function count as one, so that they aren't lost. */
-static void offer_to_callees(struct unfolding *unfolding, uint32_t routine)
+static void pass_to_callees(struct unfolding *unfolding, uint32_t routine)
 {
     const struct graph *graph = &unfolding->graph;
     const struct profile *profile = unfolding->profile;
-    VECTOR(struct piece) calls = {0};
+    VECTOR(struct graph_cost) calls = {0};
     struct id_map call_ids = {0};
     for (uint32_t i = graph->first_edge[routine]; i < graph->first_edge[routine + 1]; i++) {
         uint32_t id = graph->edge_ids[i];
@@ -77,19 +78,19 @@ static void offer_to_callees(struct unfolding *unfolding, uint32_t routine)
             &call_ids, id_pair(edge->callee, node_frame(profile, edge->node)->function));
         if (*call >= calls.count) {
             *call = calls.count;
-            VECTOR_PUSH(calls, (struct piece){edge->callee, id, 0, false});
+            VECTOR_PUSH(calls, (struct graph_cost){edge->callee, id, 0, false});
         }
         calls.items[*call].value += graph->edges[id];
     }
     const struct contexts *own = &unfolding->contexts[routine];
     for (size_t i = 0; i < calls.count; i++) {
         struct contexts *callee = &unfolding->contexts[calls.items[i].routine];
-        for (size_t k = 0; k < own->count && !callee->settled; k++)
-            offer(callee,
-                  (struct context){own->items[k].above,
-                                   profile->edges.items[calls.items[i].edge].node,
-                                   own->items[k].weight * calls.items[i].value},
-                  unfolding->smallest);
+        for (size_t k = 0; k < own->count && !callee->finished; k++)
+            add_context(callee,
+                        (struct context){own->items[k].above,
+                                         profile->edges.items[calls.items[i].edge].node,
+                                         own->items[k].weight * calls.items[i].value},
+                        unfolding->smallest);
     }
     free(calls.items);
     id_map_free(&call_ids);
@@ -119,13 +120,13 @@ static void place_sample(struct unfolding *unfolding, uint32_t id, bool is_large
     for (; at + 1 < contexts->count; at++) {
         const struct context *context = &contexts->items[at];
         if (is_large)
-            split_off(profile, id, graft(profile, context->above, sample.node),
+            split_off(profile, id, append_frames(profile, context->above, sample.node),
                       fmin(context->weight / left, 1));
         left -= context->weight;
         if (!is_large && left <= position)
             break;
     }
-    uint32_t node = graft(profile, contexts->items[at].above, sample.node);
+    uint32_t node = append_frames(profile, contexts->items[at].above, sample.node);
     profile->samples.items[id].node = node;
 }
 
@@ -143,8 +144,8 @@ void profile_unfold(struct profile *profile, const struct metric *guide)
     graph_init(&unfolding.graph, profile, values, measure.metric->edge_values);
     AUTO_FREE uint32_t *order = graph_postorder(&unfolding.graph);
     for (size_t i = count; i-- > 0;) {
-        settle(&unfolding, &unfolding.contexts[order[i]]);
-        offer_to_callees(&unfolding, order[i]);
+        finish_contexts(&unfolding, &unfolding.contexts[order[i]]);
+        pass_to_callees(&unfolding, order[i]);
     }
     for (size_t i = 0, samples = profile->samples.count; i < samples; i++)
         place_sample(&unfolding, i, values[i] > unfolding.smallest);

@@ -1,11 +1,10 @@
-#include "timeline/resident.h"
+#include "analyze/resident.h"
 
-#include <math.h>
 #include <string.h>
 
-static const struct {
-    const char *key, *title;
-} shares[] = {
+#include "model/amount.h"
+
+const struct resident_share resident_shares[RESIDENT_SHARE_COUNT] = {
     {"resident", "resident"},    {"live", "live blocks"}, {"slack", "slack"},
     {"anonymous", "other anon"}, {"stacks", "stacks"},    {"files", "files"},
     {"shared", "shared"},        {"agent", "agent"},
@@ -22,10 +21,10 @@ static const struct {
 
 static void add_split(json_t *sum, const json_t *split)
 {
-    for (size_t i = 0; i < COUNT_OF(shares); i++) {
-        double bytes = json_number_value(json_object_get(sum, shares[i].key)) +
-                       json_number_value(json_object_get(split, shares[i].key));
-        json_object_set_new(sum, shares[i].key, json_figure(bytes));
+    for (size_t i = 0; i < RESIDENT_SHARE_COUNT; i++) {
+        double bytes = json_number_value(json_object_get(sum, resident_shares[i].key)) +
+                       json_number_value(json_object_get(split, resident_shares[i].key));
+        json_object_set_new(sum, resident_shares[i].key, json_figure(bytes));
     }
     for (size_t i = 0; i < COUNT_OF(caveats); i++) {
         bool holds = json_is_true(json_object_get(sum, caveats[i].key)) ||
@@ -35,7 +34,7 @@ static void add_split(json_t *sum, const json_t *split)
     json_object_set_new(sum, "processes", json_integer(details_integer(sum, "processes") + 1));
 }
 
-json_t *resident_split(const struct input *input, const struct timelines *timelines, uint32_t phase)
+json_t *resident_split(const struct view *view, const struct timelines *timelines, uint32_t phase)
 {
     json_t *sum = json_object();
     const json_t *last_to_exit = NULL;
@@ -44,7 +43,7 @@ json_t *resident_split(const struct input *input, const struct timelines *timeli
         if (timeline->part->phase != phase)
             continue;
         const json_t *split = json_object_get(timeline->document, "memory");
-        const json_t *end = input->recording->spans.items[timeline->part->span].details;
+        const json_t *end = view->recording->spans.items[timeline->part->span].details;
         if (split && strcmp(details_text(end, "reason"), "exit") == 0)
             last_to_exit = split;
         else if (split)
@@ -56,23 +55,6 @@ json_t *resident_split(const struct input *input, const struct timelines *timeli
         return sum;
     json_decref(sum);
     return NULL;
-}
-
-void resident_columns(struct table *table, bool for_people)
-{
-    for (size_t i = 0; i < COUNT_OF(shares); i++)
-        table_column(table, intern_format("memory.%s", shares[i].key),
-                     for_people ? shares[i].title : NULL, COLUMN_AMOUNT, UNIT_BYTES);
-}
-
-void resident_cells(struct table *table, const json_t *split)
-{
-    bool anonymous_known = !json_is_true(json_object_get(split, "slack_has_anonymous"));
-    for (size_t i = 0; i < COUNT_OF(shares); i++) {
-        double bytes = json_number_value(json_object_get(split, shares[i].key));
-        bool known = anonymous_known || bytes > 0 || strcmp(shares[i].key, "anonymous") != 0;
-        table_number(table, split && known ? bytes : NAN);
-    }
 }
 
 void resident_describe(const json_t *split, struct sentences *sentences)

@@ -1,4 +1,4 @@
-#include "model/id_map.h"
+#include "base/id_map.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "timeline/timeline.h"
+#include "load/timeline.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -87,7 +87,7 @@ static int read_part(const struct recording *recording, const struct recorded_pa
                      struct timelines *timelines)
 {
     struct contents contents;
-    if (contents_read(part->path, NULL, &contents) != 0)
+    if (recording_read_part(recording, part, NULL, &contents) != 0)
         return -1;
     json_error_t error;
     json_t *document = json_loadb(contents.data, contents.size, 0, &error);
@@ -116,15 +116,15 @@ static int compare_ends(const void *left, const void *right)
     return (a_end > b_end) - (a_end < b_end);
 }
 
-int timelines_read(const struct input *input, struct timelines *timelines)
+int timelines_read(const struct view *view, struct timelines *timelines)
 {
     *timelines = (struct timelines){0};
-    const struct recording *recording = input->recording;
+    const struct recording *recording = view->recording;
     for (size_t i = 0; recording && i < recording->parts.count; i++) {
         const struct recorded_part *part = &recording->parts.items[i];
         progress_update("reading timelines", i, recording->parts.count);
-        if (strcmp(part->profiler, "timeline") == 0 && input->selected_phases[part->phase] &&
-            input->selected_processes[part->process] && read_part(recording, part, timelines) != 0)
+        if (strcmp(part->profiler, "timeline") == 0 && view->selected_phases[part->phase] &&
+            view->selected_processes[part->process] && read_part(recording, part, timelines) != 0)
             return -1;
     }
     progress_clear();
@@ -133,17 +133,17 @@ int timelines_read(const struct input *input, struct timelines *timelines)
     return 0;
 }
 
-int timelines_require(const struct input *input, struct timelines *timelines)
+int timelines_require(const struct view *view, struct timelines *timelines)
 {
-    if (timelines_read(input, timelines) != 0)
+    if (timelines_read(view, timelines) != 0)
         return -1;
     if (timelines->count > 0)
         return 0;
-    if (!input->recording)
-        return fail("%s has no timeline; only a recording's folder has one", input->path);
+    if (!view->recording)
+        return fail("%s has no timeline; only a recording's folder has one", view->path);
     return fail("%s has no timeline here; one is recorded while a profiler runs, unless %s is "
                 "\"none\"",
-                input->path, ENV_TIMELINE);
+                view->path, ENV_TIMELINE);
 }
 
 void timelines_free(struct timelines *timelines)
@@ -154,12 +154,12 @@ void timelines_free(struct timelines *timelines)
     *timelines = (struct timelines){0};
 }
 
-int64_t timelines_origin(const struct input *input)
+int64_t timelines_origin(const struct view *view)
 {
     int64_t origin = INT64_MAX;
-    for (size_t i = 0; input->recording && i < input->recording->phases.count; i++)
-        if (input->selected_phases[i] && input->recording->phases.items[i].start < origin)
-            origin = input->recording->phases.items[i].start;
+    for (size_t i = 0; view->recording && i < view->recording->phases.count; i++)
+        if (view->selected_phases[i] && view->recording->phases.items[i].start < origin)
+            origin = view->recording->phases.items[i].start;
     return origin == INT64_MAX || origin < 0 ? 0 : origin;
 }
 

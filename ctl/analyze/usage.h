@@ -6,8 +6,7 @@
  */
 #pragma once
 
-#include "timeline/timeline.h"
-#include "write/table.h"
+#include "load/timeline.h"
 
 enum usage_figure {
     USAGE_WALL,
@@ -25,6 +24,13 @@ enum usage_figure {
     USAGE_CALL_MEAN,
     USAGE_FIGURE_COUNT
 };
+
+struct usage_type {
+    const char *key, *title; /* for scripts and for people; the title may be NULL */
+    enum unit unit;
+};
+
+extern const struct usage_type usage_types[USAGE_FIGURE_COUNT];
 
 struct usage {
     double figures[USAGE_FIGURE_COUNT];
@@ -44,12 +50,8 @@ struct usages {
     struct sentences notes;
 };
 
-/* The selection is the one that the input was loaded with. */
-void usages_compute(const struct input *input, const struct selection *selection,
-                    const struct timelines *timelines, struct usages *usages);
+void usages_compute(const struct view *view, const struct timelines *timelines,
+                    struct usages *usages);
 void usages_free(struct usages *usages);
 
-/* Appends a column for each figure. People see those that `shown` has, and none if it is NULL. */
-void usage_columns(struct table *table, const struct usage *shown);
-void usage_cells(struct table *table, const struct usage *usage);
 json_t *usage_json(const struct usage *usage);

@@ -1,4 +1,4 @@
-#include "model/intern.h"
+#include "base/intern.h"
 
 #include <stdarg.h>
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "model/id_map.h"
+#include "base/id_map.h"
 
 static VECTOR(char *) strings;
 static struct id_map string_ids;

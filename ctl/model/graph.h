@@ -11,7 +11,7 @@
 struct graph {
     const struct profile *profile;
     const double *samples, *edges; /* the values of one metric */
-    uint32_t *first_edge;          /* by routine, and one more: its stretch of `edge_ids` */
+    uint32_t *first_edge;          /* by routine, and one more: its range in `edge_ids` */
     uint32_t *edge_ids;            /* without a routine's calls to itself, which add nothing */
     double *inclusive;             /* by routine */
 
@@ -31,28 +31,30 @@ double *graph_edge_values(struct measure measure, uint32_t phase) NEVER_NULL;
 /* The routines with callees before their callers, but for cycles. The caller frees them. */
 uint32_t *graph_postorder(const struct graph *graph) NEVER_NULL;
 
-/* A part of the program, as the samples and calls whose own frames are in it. */
-struct piece {
+/* One sample's or one call's cost. A subgraph lists those whose frames lie in some code. */
+struct graph_cost {
     uint32_t routine;
     uint32_t edge; /* or NONE for self cost */
     double value;
     bool whole_routine; /* rather than code inlined into it */
 };
 
-struct piece_list {
-    struct piece *items;
+struct subgraph {
+    struct graph_cost *items;
     size_t count, capacity;
 };
 
-/* The cost of a part with all that it calls, counted once. `effort` bounds the edges visited. */
-double graph_inclusive(struct graph *graph, const struct piece_list *part, size_t effort,
+/* The cost of a subgraph with all that it calls, counted once. `effort` bounds the edges visited.
+ */
+double graph_inclusive(struct graph *graph, const struct subgraph *subgraph, size_t effort,
                        bool *estimated);
 
-/* Lists the part that lies at marked nodes (see tree_mark_under). */
-void graph_list_part(const struct graph *graph, const bool *nodes, struct piece_list *part);
+/* Lists the subgraph that lies at marked nodes (see tree_mark_under). */
+void graph_subgraph(const struct graph *graph, const bool *nodes, struct subgraph *subgraph);
 
-/* By routine: the share of its cost that is spent on behalf of the part. Freed by the caller. */
-double *graph_share_under(struct graph *graph, const struct piece_list *part) NEVER_NULL;
+/* By routine: the share of its cost that is spent on behalf of the subgraph. Freed by the caller.
+ */
+double *graph_share_under(struct graph *graph, const struct subgraph *subgraph) NEVER_NULL;
 
-/* By routine: the share of its cost that is spent within the part. Freed by the caller. */
-double *graph_share_within(struct graph *graph, const struct piece_list *part) NEVER_NULL;
+/* By routine: the share of its cost that is spent within the subgraph. Freed by the caller. */
+double *graph_share_within(struct graph *graph, const struct subgraph *subgraph) NEVER_NULL;

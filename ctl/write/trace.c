@@ -1,6 +1,7 @@
-#include "timeline/trace.h"
-
+/* The timeline as Chrome's trace events, for Perfetto. */
 #include <math.h>
+
+#include "write/export.h"
 
 /* No process has this ID: it is the kernel's limit. */
 enum { PHASES_PID = 1 << 22, STATE_COUNT = 3 };
@@ -13,7 +14,7 @@ struct trace {
     bool begun;
 };
 
-struct stretch {
+struct interval {
     int64_t from, to; /* since the epoch */
 };
 
@@ -37,34 +38,34 @@ static void emit_name(struct trace *trace, const char *kind, int pid, int tid, c
 }
 
 static void emit_slice(struct trace *trace, int pid, int tid, const char *name,
-                       struct stretch stretch, json_t *arguments)
+                       struct interval interval, json_t *arguments)
 {
-    json_int_t start = microseconds(trace, stretch.from);
+    json_int_t start = microseconds(trace, interval.from);
     emit(trace,
          json_pack("{ss ss si si sI sI so*}", "ph", "X", "name", name, "pid", pid, "tid", tid, "ts",
-                   start, "dur", microseconds(trace, stretch.to) - start, "args", arguments));
+                   start, "dur", microseconds(trace, interval.to) - start, "args", arguments));
 }
 
 /* The part of a bucket that lies in [start, end] of its span. */
-static struct stretch bucket_stretch(const struct timeline *timeline, int64_t bucket, int64_t start,
-                                     int64_t end)
+static struct interval bucket_interval(const struct timeline *timeline, int64_t bucket,
+                                       int64_t start, int64_t end)
 {
     int64_t from = bucket * timeline->bucket;
     int64_t to = from + timeline->bucket;
-    return (struct stretch){timeline->start + (from > start ? from : start),
-                            timeline->start + (to < end ? to : end)};
+    return (struct interval){timeline->start + (from > start ? from : start),
+                             timeline->start + (to < end ? to : end)};
 }
 
 /* Buckets in a row with the same prevailing state are one slice, which lists the time in each. */
 struct run {
     size_t state;
-    struct stretch stretch;
+    struct interval interval;
     double times[STATE_COUNT];
 };
 
-static struct run read_bucket(const json_t *thread, int64_t bucket, struct stretch stretch)
+static struct run read_bucket(const json_t *thread, int64_t bucket, struct interval interval)
 {
-    struct run run = {.stretch = stretch};
+    struct run run = {.interval = interval};
     run.times[0] = timeline_value(thread, "running", bucket);
     run.times[1] = timeline_value(thread, "waiting", bucket);
     run.times[2] = fmax(0, timeline_value(thread, "alive", bucket) - run.times[0] - run.times[1]);
@@ -76,13 +77,13 @@ static struct run read_bucket(const json_t *thread, int64_t bucket, struct stret
 
 static void emit_run(struct trace *trace, int pid, int tid, const struct run *run)
 {
-    if (run->stretch.to <= run->stretch.from)
+    if (run->interval.to <= run->interval.from)
         return;
     json_t *arguments = json_object();
     for (size_t i = 0; i < STATE_COUNT; i++)
         json_object_set_new(arguments, intern_format("%s_us", states[i]),
                             json_real(round(run->times[i] / 1000)));
-    emit_slice(trace, pid, tid, states[run->state], run->stretch, arguments);
+    emit_slice(trace, pid, tid, states[run->state], run->interval, arguments);
 }
 
 static void emit_thread(struct trace *trace, const struct timeline *timeline, const json_t *thread)
@@ -98,15 +99,16 @@ static void emit_thread(struct trace *trace, const struct timeline *timeline, co
     emit_name(trace, "thread_name", pid, tid, timeline_thread_name(timeline, thread));
     struct run run = {0};
     for (int64_t bucket = start / timeline->bucket; bucket * timeline->bucket < end; bucket++) {
-        struct run next = read_bucket(thread, bucket, bucket_stretch(timeline, bucket, start, end));
+        struct run next =
+            read_bucket(thread, bucket, bucket_interval(timeline, bucket, start, end));
         if (next.times[next.state] == 0)
             continue;
-        if (next.state != run.state || next.stretch.from != run.stretch.to) {
+        if (next.state != run.state || next.interval.from != run.interval.to) {
             emit_run(trace, pid, tid, &run);
             run = next;
             continue;
         }
-        run.stretch.to = next.stretch.to;
+        run.interval.to = next.interval.to;
         for (size_t i = 0; i < STATE_COUNT; i++)
             run.times[i] += next.times[i];
     }
@@ -129,12 +131,12 @@ static void emit_counters(struct trace *trace, const struct timeline *timeline)
         if (!json_object_get(json_object_get(document, "series"), counters[i].series))
             continue;
         for (int64_t bucket = 0; bucket * timeline->bucket < timeline->duration; bucket++) {
-            struct stretch stretch = bucket_stretch(timeline, bucket, 0, timeline->duration);
+            struct interval interval = bucket_interval(timeline, bucket, 0, timeline->duration);
             double value = timeline_value(document, counters[i].series, bucket);
             if (counters[i].rate)
-                value *= 1e9 / (double)(stretch.to - stretch.from);
+                value *= 1e9 / (double)(interval.to - interval.from);
             emit(trace, json_pack("{ss ss si sI s{sf}}", "ph", "C", "name", counters[i].name, "pid",
-                                  timeline->process->pid, "ts", microseconds(trace, stretch.from),
+                                  timeline->process->pid, "ts", microseconds(trace, interval.from),
                                   "args", counters[i].unit, round(value)));
         }
     }
@@ -157,21 +159,23 @@ static void emit_timeline(struct trace *trace, const struct timeline *timeline)
     }
 }
 
-void trace_write(FILE *stream, const struct input *input, const struct timelines *timelines)
+void write_trace(FILE *stream, const struct export_content *content)
 {
-    struct trace trace = {.stream = stream, .origin = timelines_origin(input)};
+    const struct view *view = content->view;
+    const struct timelines *timelines = content->timelines;
+    struct trace trace = {.stream = stream, .origin = timelines_origin(view)};
     fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", stream);
     emit_name(&trace, "process_name", PHASES_PID, PHASES_PID, "profctl");
     emit_name(&trace, "thread_name", PHASES_PID, PHASES_PID, "phases");
     /* Processes end a phase one after another, but slices on one track must not overlap. */
     int64_t previous_end = 0;
-    for (size_t i = 0; i < input->recording->phases.count; i++) {
-        const struct recorded_phase *phase = &input->recording->phases.items[i];
-        struct stretch stretch = {phase->start > previous_end ? phase->start : previous_end,
-                                  phase->end};
-        if (!input->selected_phases[i] || stretch.to < stretch.from)
+    for (size_t i = 0; i < view->recording->phases.count; i++) {
+        const struct recorded_phase *phase = &view->recording->phases.items[i];
+        struct interval interval = {phase->start > previous_end ? phase->start : previous_end,
+                                    phase->end};
+        if (!view->selected_phases[i] || interval.to < interval.from)
             continue;
-        emit_slice(&trace, PHASES_PID, PHASES_PID, phase->label, stretch, NULL);
+        emit_slice(&trace, PHASES_PID, PHASES_PID, phase->label, interval, NULL);
         previous_end = phase->end;
     }
     for (size_t i = 0; i < timelines->count; i++)

@@ -1,4 +1,4 @@
-#include "analyze/graph.h"
+#include "model/graph.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -92,43 +92,42 @@ uint32_t *graph_postorder(const struct graph *graph)
     return order;
 }
 
-void graph_list_part(const struct graph *graph, const bool *nodes, struct piece_list *part)
+void graph_subgraph(const struct graph *graph, const bool *nodes, struct subgraph *subgraph)
 {
     const struct profile *profile = graph->profile;
     const struct routine *routines = profile->routines.items;
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct sample *sample = &profile->samples.items[i];
         if (nodes[sample->node] && graph->samples[i] != 0)
-            VECTOR_PUSH(*part, (struct piece){sample->routine, NONE, graph->samples[i],
-                                              nodes[routines[sample->routine].node]});
+            VECTOR_PUSH(*subgraph, (struct graph_cost){sample->routine, NONE, graph->samples[i],
+                                                       nodes[routines[sample->routine].node]});
     }
     for (size_t i = 0; i < graph->first_edge[profile->routines.count]; i++) {
         uint32_t id = graph->edge_ids[i];
         const struct edge *edge = &profile->edges.items[id];
         if (nodes[edge->node])
-            VECTOR_PUSH(*part, (struct piece){edge->caller, id, graph->edges[id],
-                                              nodes[routines[edge->caller].node]});
+            VECTOR_PUSH(*subgraph, (struct graph_cost){edge->caller, id, graph->edges[id],
+                                                       nodes[routines[edge->caller].node]});
     }
 }
 
-static void mark(struct graph *graph, const struct piece *piece)
+static void mark(struct graph *graph, const struct graph_cost *cost)
 {
-    graph->matched[piece->routine] += piece->value;
-    if (piece->edge != NONE)
-        graph->edge_matched[piece->edge] = true;
+    graph->matched[cost->routine] += cost->value;
+    if (cost->edge != NONE)
+        graph->edge_matched[cost->edge] = true;
 }
 
-static void unmark_all(struct graph *graph, const struct piece_list *part)
+static void unmark_all(struct graph *graph, const struct subgraph *subgraph)
 {
-    for (size_t i = 0; i < part->count; i++) {
-        graph->matched[part->items[i].routine] = 0;
-        if (part->items[i].edge != NONE)
-            graph->edge_matched[part->items[i].edge] = false;
+    for (size_t i = 0; i < subgraph->count; i++) {
+        graph->matched[subgraph->items[i].routine] = 0;
+        if (subgraph->items[i].edge != NONE)
+            graph->edge_matched[subgraph->items[i].edge] = false;
     }
 }
 
-/* The cost of the part's calls, followed down the graph until it is spent or is back in the part.
- */
+/* The cost of a subgraph's calls, followed down the edges to find how much re-enters it. */
 struct flow {
     VECTOR(uint32_t) queue;
     uint32_t origin; /* a routine that it cannot reach, or NONE */
@@ -176,88 +175,89 @@ static void follow(struct graph *graph, struct flow *flow, size_t effort)
     flow->queue.count = 0;
 }
 
-/* The outer call of a nested routine is in the part too, and covers it. */
-static bool is_covered(const struct graph *graph, const struct piece *piece)
+/* The outer call of a nested routine is in the subgraph too, and covers it. */
+static bool is_covered(const struct graph *graph, const struct graph_cost *cost)
 {
-    return piece->whole_routine && graph->profile->routines.items[piece->routine].nested;
+    return cost->whole_routine && graph->profile->routines.items[cost->routine].nested;
 }
 
-/* A whole routine's calls cannot lead back to that routine itself, but only to its nested twin. */
-static uint32_t origin_of(const struct graph *graph, const struct piece *piece)
+/* A whole routine's calls cannot lead back to that routine itself, but only to its nested routine.
+ */
+static uint32_t origin_of(const struct graph *graph, const struct graph_cost *cost)
 {
-    return piece->whole_routine && !graph->profile->hides_recursion ? piece->routine : NONE;
+    return cost->whole_routine && !graph->profile->hides_recursion ? cost->routine : NONE;
 }
 
-/* Follows the calls of each origin in turn. A part's calls are listed routine by routine. */
-static void follow_calls(struct graph *graph, const struct piece_list *part, struct flow *flow,
+/* Follows the calls of each origin in turn. A subgraph's calls are listed routine by routine. */
+static void follow_calls(struct graph *graph, const struct subgraph *subgraph, struct flow *flow,
                          size_t effort)
 {
-    for (size_t i = 0; i < part->count; i++) {
-        const struct piece *piece = &part->items[i];
-        if (piece->edge == NONE || is_covered(graph, piece))
+    for (size_t i = 0; i < subgraph->count; i++) {
+        const struct graph_cost *cost = &subgraph->items[i];
+        if (cost->edge == NONE || is_covered(graph, cost))
             continue;
-        if (origin_of(graph, piece) != flow->origin)
+        if (origin_of(graph, cost) != flow->origin)
             follow(graph, flow, effort);
-        flow->origin = origin_of(graph, piece);
-        uint32_t callee = graph->profile->edges.items[piece->edge].callee;
+        flow->origin = origin_of(graph, cost);
+        uint32_t callee = graph->profile->edges.items[cost->edge].callee;
         if (graph->matched[callee] > 0 && graph->matched[callee] >= graph->inclusive[callee])
-            flow->returned += piece->value;
+            flow->returned += cost->value;
         else
-            send(graph, flow, piece->edge, piece->value, false);
+            send(graph, flow, cost->edge, cost->value, false);
     }
     follow(graph, flow, effort);
 }
 
-double graph_inclusive(struct graph *graph, const struct piece_list *part, size_t effort,
+double graph_inclusive(struct graph *graph, const struct subgraph *subgraph, size_t effort,
                        bool *estimated)
 {
     double sum = 0;
     size_t origins = 1;
     uint32_t only_origin = NONE;
-    for (size_t i = 0, marked = 0; i < part->count; i++) {
-        const struct piece *piece = &part->items[i];
-        if (is_covered(graph, piece))
+    for (size_t i = 0, marked = 0; i < subgraph->count; i++) {
+        const struct graph_cost *cost = &subgraph->items[i];
+        if (is_covered(graph, cost))
             continue;
-        uint32_t origin = origin_of(graph, piece);
+        uint32_t origin = origin_of(graph, cost);
         origins += origin != NONE && graph->matched[origin] == 0;
         only_origin = marked++ == 0 || origin == only_origin ? origin : NONE;
-        mark(graph, piece);
-        sum += piece->value;
+        mark(graph, cost);
+        sum += cost->value;
     }
     struct flow flow = {.origin = NONE, .negligible = fabs(sum) / (double)effort / 10};
     if (only_origin == NONE)
-        follow_calls(graph, part, &flow, effort / origins + 1);
+        follow_calls(graph, subgraph, &flow, effort / origins + 1);
     free(flow.queue.items);
-    unmark_all(graph, part);
+    unmark_all(graph, subgraph);
     *estimated = flow.returned_by_guess >= 0.5;
     return round(sum - flow.returned);
 }
 
-double *graph_share_under(struct graph *graph, const struct piece_list *part)
+double *graph_share_under(struct graph *graph, const struct subgraph *subgraph)
 {
     size_t count = graph->profile->routines.count;
     struct flow flow = {
         .origin = NONE, .negligible = 1e-3, .arrived = xcalloc(count, sizeof(double))};
-    for (size_t i = 0; i < part->count; i++) {
-        mark(graph, &part->items[i]);
-        if (part->items[i].edge != NONE)
-            send(graph, &flow, part->items[i].edge, part->items[i].value, false);
+    for (size_t i = 0; i < subgraph->count; i++) {
+        mark(graph, &subgraph->items[i]);
+        if (subgraph->items[i].edge != NONE)
+            send(graph, &flow, subgraph->items[i].edge, subgraph->items[i].value, false);
     }
     follow(graph, &flow, FULL_EFFORT);
     free(flow.queue.items);
-    unmark_all(graph, part);
+    unmark_all(graph, subgraph);
     for (size_t i = 0; i < count; i++)
         flow.arrived[i] = fmin(flow.arrived[i], 1);
     return flow.arrived;
 }
 
-double *graph_share_within(struct graph *graph, const struct piece_list *part)
+double *graph_share_within(struct graph *graph, const struct subgraph *subgraph)
 {
     size_t count = graph->profile->routines.count;
     double *shares = xcalloc(count, sizeof(*shares));
     uint32_t *order = graph_postorder(graph);
-    for (size_t i = 0; i < part->count; i++)
-        mark(graph, &part->items[i]);
+    for (size_t i = 0; i < subgraph->count; i++)
+        mark(graph, &subgraph->items[i]);
     /* One round settles a graph with no cycles. */
     double change = 1;
     for (size_t visited = 0; change > 1e-9 && visited < FULL_EFFORT;) {
@@ -276,7 +276,7 @@ double *graph_share_within(struct graph *graph, const struct piece_list *part)
             shares[at] = share;
         }
     }
-    unmark_all(graph, part);
+    unmark_all(graph, subgraph);
     free(order);
     return shares;
 }

@@ -1,6 +1,41 @@
-#include "timeline/phase_usage.h"
+#include "write/usage_table.h"
 
-#include "timeline/resident.h"
+#include <math.h>
+#include <string.h>
+
+#include "analyze/resident.h"
+
+void usage_columns(struct table *table, const struct usage *shown)
+{
+    for (size_t i = 0; i < USAGE_FIGURE_COUNT; i++)
+        table_column(table, usage_types[i].key,
+                     !shown || isnan(shown->figures[i]) ? NULL : usage_types[i].title,
+                     i == USAGE_PARALLELISM ? COLUMN_DECIMAL : COLUMN_AMOUNT, usage_types[i].unit);
+}
+
+void usage_cells(struct table *table, const struct usage *usage)
+{
+    for (size_t i = 0; i < USAGE_FIGURE_COUNT; i++)
+        table_number(table, usage->figures[i]);
+}
+
+static void resident_columns(struct table *table, bool for_people)
+{
+    for (size_t i = 0; i < RESIDENT_SHARE_COUNT; i++)
+        table_column(table, intern_format("memory.%s", resident_shares[i].key),
+                     for_people ? resident_shares[i].title : NULL, COLUMN_AMOUNT, UNIT_BYTES);
+}
+
+static void resident_cells(struct table *table, const json_t *split)
+{
+    bool anonymous_known = !json_is_true(json_object_get(split, "slack_has_anonymous"));
+    for (size_t i = 0; i < RESIDENT_SHARE_COUNT; i++) {
+        double bytes = json_number_value(json_object_get(split, resident_shares[i].key));
+        bool known =
+            anonymous_known || bytes > 0 || strcmp(resident_shares[i].key, "anonymous") != 0;
+        table_number(table, split && known ? bytes : NAN);
+    }
+}
 
 static void begin_table(struct table *table, const char *title)
 {
@@ -15,14 +50,13 @@ static void begin_row(struct table *table, const struct recording *recording, ui
     table_text(table, recording->phases.items[phase].label);
 }
 
-int phase_usage_load(struct phase_usage *usage, const struct input *input,
-                     const struct selection *selection)
+int phase_usage_load(struct phase_usage *usage, const struct view *view)
 {
-    *usage = (struct phase_usage){.input = input};
-    if (timelines_read(input, &usage->timelines) != 0)
+    *usage = (struct phase_usage){.view = view};
+    if (timelines_read(view, &usage->timelines) != 0)
         return -1;
-    usages_compute(input, selection, &usage->timelines, &usage->usages);
-    if (selection->threads.count)
+    usages_compute(view, &usage->timelines, &usage->usages);
+    if (view->selection.threads.count)
         sentences_add(&usage->usages.notes, "User, system, waiting and blocked time are those of "
                                             "all threads; see \"profctl threads\".");
     begin_table(&usage->time, "Time");
@@ -48,8 +82,8 @@ void phase_usage_columns(struct table *table)
 
 void phase_usage_cells(struct phase_usage *usage, struct table *table, uint32_t phase)
 {
-    const struct recording *recording = usage->input->recording;
-    json_auto_t *split = resident_split(usage->input, &usage->timelines, phase);
+    const struct recording *recording = usage->view->recording;
+    json_auto_t *split = resident_split(usage->view, &usage->timelines, phase);
     usage_cells(table, &usage->usages.phases[phase]);
     resident_cells(table, split);
     resident_describe(split, &usage->usages.notes);

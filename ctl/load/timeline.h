@@ -1,8 +1,7 @@
 /* The timeline parts of a recording, read and checked. docs/timeline.md has their format. */
 #pragma once
 
-#include "analyze/quality.h"
-#include "load/input.h"
+#include "load/view.h"
 
 /* One process in one span. */
 struct timeline {
@@ -17,16 +16,16 @@ struct timelines {
     size_t count, capacity;
 };
 
-/* Reads those of the input's selected phases and processes; a lone file has none. Returns 0, or -1
+/* Reads those of the view's selected phases and processes; a lone file has none. Returns 0, or -1
  * with a message. Free the list either way. */
-int timelines_read(const struct input *input, struct timelines *timelines);
+int timelines_read(const struct view *view, struct timelines *timelines);
 
 /* The same, but it is a failure if there is none. */
-int timelines_require(const struct input *input, struct timelines *timelines);
+int timelines_require(const struct view *view, struct timelines *timelines);
 void timelines_free(struct timelines *timelines);
 
 /* When the first selected phase began, or 0 for a lone file. */
-int64_t timelines_origin(const struct input *input);
+int64_t timelines_origin(const struct view *view);
 
 /* Appends what the agent says it left out. */
 void timelines_describe_losses(const struct timelines *timelines, struct sentences *sentences);

@@ -1,0 +1,63 @@
+#include "load/caveats.h"
+
+#include <math.h>
+
+#include "load/levels.h"
+
+static void collect_from_source(struct profile *profile, const struct source *source)
+{
+    const char *reason;
+    json_t *value;
+    size_t i;
+    if (source->dropped.reason)
+        profile_count_dropped(profile, source->dropped.reason, source->dropped.count);
+    json_object_foreach (json_object_get(source->details, "dropped"), reason, value)
+        profile_count_dropped(profile, reason, json_number_value(value));
+    json_array_foreach (json_object_get(source->details, "notes"), i, value)
+        profile_note(profile, "%s", intern(json_string_value(value)));
+    struct metric *cpu = profile_find_metric(profile, "cpu");
+    if (cpu)
+        cpu->overhead += json_number_value(json_object_get(source->details, "overhead"));
+}
+
+static void collect_errors(struct profile *profile, struct metric *metric, bool all_threads)
+{
+    bool is_level = metric->kind == METRIC_LEVEL || metric->kind == METRIC_PEAK;
+    AUTO_FREE bool *counts = is_level ? levels_settle(profile, metric) : NULL;
+    for (size_t i = 0; i < profile->sources.count; i++) {
+        const json_t *errors = json_object_get(profile->sources.items[i].details, "error");
+        double error = json_number_value(json_object_get(errors, metric->name));
+        if (counts && !counts[i])
+            continue;
+        /* Bounds add up, and standard errors as their squares. */
+        if (metric->kind == METRIC_PEAK)
+            metric->error += error;
+        else if (all_threads)
+            metric->error = round(hypot(metric->error, error));
+    }
+}
+
+static void note_unusable_binaries(struct profile *profile)
+{
+    enum { NAMED_MAX = 3 };
+    size_t count = 0;
+    for (size_t i = 0; i < profile->modules.count; i++) {
+        const struct module *module = &profile->modules.items[i];
+        if (module->unusable && count++ < NAMED_MAX)
+            profile_note(profile, "No names for %s: %s.", module->path, module->unusable);
+    }
+    if (count > NAMED_MAX)
+        profile_note(profile, "No names for %zu more binaries.", count - NAMED_MAX);
+    if (count > 0)
+        profile_note(profile,
+                     "--sysroot DIR takes binaries from a copy of the profiled machine's files.");
+}
+
+void caveats_collect(struct profile *profile, bool all_threads)
+{
+    for (size_t i = 0; i < profile->sources.count; i++)
+        collect_from_source(profile, &profile->sources.items[i]);
+    for (size_t i = 0; i < profile->metrics.count; i++)
+        collect_errors(profile, &profile->metrics.items[i], all_threads);
+    note_unusable_binaries(profile);
+}

@@ -1,0 +1,162 @@
+#include "model/extract.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+
+/* The arrays map a position in the whole to one in the copy plus 1, or to 0 until it is copied.
+ * Fresh pages are zero already, so a small copy of a large profile touches few of them. */
+struct extraction {
+    const struct profile *whole;
+    struct profile *copy;
+    uint32_t *sources, *frames, *nodes, *routines;
+    uint32_t first_source, last_source;
+    uint32_t metrics[METRICS_MAX]; /* by the copy's metric: its position in the whole */
+    VECTOR(uint32_t) path;
+};
+
+static uint32_t copy_frame(struct extraction *extraction, uint32_t id)
+{
+    if (!extraction->frames[id]) {
+        const struct profile *whole = extraction->whole;
+        struct frame frame = whole->frames.items[id];
+        if (frame.function != NONE)
+            frame.function =
+                profile_function(extraction->copy, whole->functions.items[frame.function]);
+        if (frame.module != NONE)
+            frame.module = profile_module(extraction->copy, whole->modules.items[frame.module]);
+        extraction->frames[id] = profile_frame(extraction->copy, frame) + 1;
+    }
+    return extraction->frames[id] - 1;
+}
+
+static uint32_t copy_node(struct extraction *extraction, uint32_t id)
+{
+    const struct node *nodes = extraction->whole->nodes.items;
+    for (; id != NONE && !extraction->nodes[id]; id = nodes[id].parent)
+        VECTOR_PUSH(extraction->path, id);
+    uint32_t copied = id == NONE ? NONE : extraction->nodes[id] - 1;
+    while (extraction->path.count > 0) {
+        id = extraction->path.items[--extraction->path.count];
+        copied = profile_node(extraction->copy, copied, copy_frame(extraction, nodes[id].frame));
+        extraction->nodes[id] = copied + 1;
+    }
+    return copied;
+}
+
+static uint32_t copy_routine(struct extraction *extraction, uint32_t id)
+{
+    if (id != NONE && !extraction->routines[id]) {
+        struct routine routine = extraction->whole->routines.items[id];
+        routine.node = copy_node(extraction, routine.node);
+        VECTOR_PUSH(extraction->copy->routines, routine);
+        extraction->routines[id] = extraction->copy->routines.count;
+    }
+    return id == NONE ? NONE : extraction->routines[id] - 1;
+}
+
+static void copy_sources_and_metrics(struct extraction *extraction, const bool *chosen)
+{
+    const struct profile *whole = extraction->whole;
+    struct profile *copy = extraction->copy;
+    uint64_t present = 0;
+    for (size_t i = 0; i < whole->sources.count; i++) {
+        if (!chosen[i])
+            continue;
+        extraction->first_source = copy->sources.count ? extraction->first_source : i;
+        extraction->last_source = i;
+        VECTOR_PUSH(copy->sources, whole->sources.items[i]);
+        extraction->sources[i] = copy->sources.count;
+        present |= whole->sources.items[i].metrics;
+    }
+    for (size_t i = 0; i < whole->metrics.count; i++) {
+        const struct metric *metric = &whole->metrics.items[i];
+        if (!(present >> i & 1))
+            continue;
+        uint32_t id = profile_metric(copy, metric->name, metric->unit);
+        extraction->metrics[id] = i;
+        copy->metrics.items[id].kind = metric->kind;
+        copy->metrics.items[id].display = metric->display;
+    }
+}
+
+/* The first sample or edge whose source is not before `source`; each is `stride` bytes long. */
+static size_t lower_bound(const uint32_t *first_source, size_t count, size_t stride,
+                          uint32_t source)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = (low + count) / 2;
+        if (first_source[middle * (stride / sizeof(uint32_t))] < source)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+#define POSITION_OF_SOURCE(vector, wanted)                                                       \
+    ((vector).count                                                                              \
+         ? lower_bound(&(vector).items->source, (vector).count, sizeof(*(vector).items), wanted) \
+         : 0)
+
+static void copy_sample(struct extraction *extraction, size_t id)
+{
+    struct sample sample = extraction->whole->samples.items[id];
+    sample.source = extraction->sources[sample.source] - 1;
+    sample.routine = copy_routine(extraction, sample.routine);
+    sample.node = copy_node(extraction, sample.node);
+    uint32_t added = profile_add_sample(extraction->copy, sample);
+    for (size_t k = 0; k < extraction->copy->metrics.count; k++)
+        extraction->copy->metrics.items[k].values[added] =
+            extraction->whole->metrics.items[extraction->metrics[k]].values[id];
+}
+
+static void copy_edge(struct extraction *extraction, size_t id)
+{
+    struct edge edge = extraction->whole->edges.items[id];
+    edge.source = extraction->sources[edge.source] - 1;
+    edge.caller = copy_routine(extraction, edge.caller);
+    edge.callee = copy_routine(extraction, edge.callee);
+    edge.node = copy_node(extraction, edge.node);
+    uint32_t added = profile_add_edge(extraction->copy, edge);
+    for (size_t k = 0; k < extraction->copy->metrics.count; k++)
+        extraction->copy->metrics.items[k].edge_values[added] =
+            extraction->whole->metrics.items[extraction->metrics[k]].edge_values[id];
+}
+
+struct profile *profile_extract(const struct profile *whole, const bool *sources,
+                                thread_predicate *wants_thread, void *context)
+{
+    AUTO_FREE uint32_t *source_ids = xcalloc(whole->sources.count, sizeof(uint32_t));
+    AUTO_FREE uint32_t *frames = xcalloc(whole->frames.count, sizeof(uint32_t));
+    AUTO_FREE uint32_t *nodes = xcalloc(whole->nodes.count, sizeof(uint32_t));
+    AUTO_FREE uint32_t *routines = xcalloc(whole->routines.count, sizeof(uint32_t));
+    struct profile *copy = profile_new(whole->kind);
+    struct extraction extraction = {whole, copy, source_ids, frames, nodes, .routines = routines};
+    copy->drop_frames = whole->drop_frames;
+    copy->keep_frames = whole->keep_frames;
+    copy->hides_recursion = whole->hides_recursion;
+    copy->caches = whole->caches;
+    copy_sources_and_metrics(&extraction, sources);
+
+    uint32_t from = whole->interleaved ? 0 : extraction.first_source;
+    uint32_t to = whole->interleaved ? NONE : extraction.last_source + 1;
+    for (size_t i = POSITION_OF_SOURCE(whole->samples, from),
+                end = POSITION_OF_SOURCE(whole->samples, to);
+         i < end; i++) {
+        const struct sample *sample = &whole->samples.items[i];
+        if (sources[sample->source] &&
+            wants_thread(context, &whole->sources.items[sample->source], sample->thread))
+            copy_sample(&extraction, i);
+    }
+    for (size_t i = POSITION_OF_SOURCE(whole->edges, from),
+                end = POSITION_OF_SOURCE(whole->edges, to);
+         i < end; i++) {
+        const struct edge *edge = &whole->edges.items[i];
+        if (sources[edge->source] &&
+            wants_thread(context, &whole->sources.items[edge->source], edge->thread))
+            copy_edge(&extraction, i);
+    }
+    free(extraction.path.items);
+    return copy;
+}

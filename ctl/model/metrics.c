@@ -1,0 +1,67 @@
+#include "model/metrics.h"
+
+#include <string.h>
+
+static const char *const profiler_names[] = {
+    [PROFILE_CPU] = "cpu",
+    [PROFILE_HEAP] = "heap",
+    [PROFILE_CALLGRIND] = "callgrind",
+    [PROFILE_OTHER] = "other",
+};
+
+const struct metric_type metric_types[] = {
+    {"cpu", PROFILE_CPU, UNIT_NANOSECONDS, METRIC_COUNTER, DISPLAY_BY_DEFAULT, "CPU time", NULL},
+    {"samples", PROFILE_CPU, UNIT_COUNT, METRIC_COUNTER, DISPLAY_ON_REQUEST, "samples taken", NULL},
+    {"allocs", PROFILE_HEAP, UNIT_COUNT, METRIC_COUNTER, DISPLAY_BY_DEFAULT, "allocations",
+     "alloc_objects"},
+    {"bytes", PROFILE_HEAP, UNIT_BYTES, METRIC_COUNTER, DISPLAY_BY_DEFAULT, "bytes requested",
+     "alloc_space"},
+    {"temporary", PROFILE_HEAP, UNIT_COUNT, METRIC_COUNTER, DISPLAY_IN_PHASES,
+     "allocations that their thread freed before it made another", NULL},
+    {"live", PROFILE_HEAP, UNIT_BYTES, METRIC_LEVEL, DISPLAY_IN_PHASES,
+     "bytes still allocated at the dump", "inuse_space"},
+    {"live-blocks", PROFILE_HEAP, UNIT_COUNT, METRIC_LEVEL, DISPLAY_ON_REQUEST,
+     "blocks still allocated at the dump", "inuse_objects"},
+    {"peak", PROFILE_HEAP, UNIT_BYTES, METRIC_PEAK, DISPLAY_IN_PHASES,
+     "bytes held at the heap's highest point", NULL},
+    {"regrown", PROFILE_HEAP, UNIT_COUNT, METRIC_COUNTER, DISPLAY_ON_REQUEST,
+     "reallocs that grew a block", NULL},
+    {"regrown-from", PROFILE_HEAP, UNIT_BYTES, METRIC_COUNTER, DISPLAY_NEVER,
+     "the sizes of those blocks before", NULL},
+    {"regrown-to", PROFILE_HEAP, UNIT_BYTES, METRIC_COUNTER, DISPLAY_NEVER,
+     "the sizes of those blocks afterwards", NULL},
+    {"Ir", PROFILE_CALLGRIND, UNIT_COUNT, METRIC_COUNTER, DISPLAY_ON_REQUEST,
+     "instructions executed", NULL},
+    {"CEst", PROFILE_CALLGRIND, UNIT_COUNT, METRIC_COUNTER, DISPLAY_IN_PHASES,
+     "estimated cycles: instructions + 10 for each L1 miss + 100 for each last-level miss", NULL},
+    {"calls", PROFILE_CALLGRIND, UNIT_COUNT, METRIC_CALLS, DISPLAY_IN_PHASES, "function calls",
+     NULL},
+    {0},
+};
+
+const struct metric_type *metric_type_find(const char *name)
+{
+    for (const struct metric_type *type = metric_types; type->name; type++)
+        if (strcmp(type->name, name) == 0 || (type->go_name && strcmp(type->go_name, name) == 0))
+            return type;
+    return NULL;
+}
+
+enum profile_kind metric_profiler(const char *name)
+{
+    const struct metric_type *type = metric_type_find(name);
+    return type ? type->profiler : PROFILE_CALLGRIND;
+}
+
+const char *profiler_name(enum profile_kind kind)
+{
+    return profiler_names[kind];
+}
+
+enum profile_kind profiler_named(const char *name)
+{
+    enum profile_kind kind = 0;
+    while (kind < PROFILE_OTHER && strcmp(profiler_names[kind], name) != 0)
+        kind++;
+    return kind;
+}

@@ -1,0 +1,194 @@
+/* The file is gzipped text with numbers in hexadecimal. Lines of other kinds are ignored.
+ *
+ *     G OFFSET ADDRESS SIZE                       a segment
+ *     S TEXT                                      a string; they are numbered from 0
+ *     F NAME FILE LINE DECL_FILE DECL_LINE        a frame of the next address, outermost first
+ *     P ADDRESS START FROM_DEBUG_INFO             an address
+ */
+#include "symbol/address_table.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/file.h"
+
+const struct address_info *address_table_find(const struct address_table *table, uint64_t address)
+{
+    uint32_t id = id_map_get(&table->ids, address);
+    return id < table->entries.count ? &table->entries.items[id] : NULL;
+}
+
+static int precision(const struct address_table *table, const struct address_info *entry)
+{
+    return 2 * entry->from_debug_info + (table->frames.items[entry->first].name[0] != '\0');
+}
+
+void address_table_add(struct address_table *table, struct address_info entry)
+{
+    entry.count = table->frames.count - entry.first;
+    uint32_t *id = id_map_slot(&table->ids, entry.address);
+    if (*id == NONE) {
+        *id = table->entries.count;
+        VECTOR_PUSH(table->entries, entry);
+    } else if (precision(table, &entry) > precision(table, &table->entries.items[*id])) {
+        table->entries.items[*id] = entry;
+    } else {
+        table->frames.count = entry.first;
+        return;
+    }
+    table->has_debug_info |= entry.from_debug_info;
+    table->unsaved = true;
+}
+
+bool address_table_link_address(const struct address_table *table, uint64_t offset,
+                                uint64_t *address)
+{
+    for (size_t i = 0; i < table->segments.count; i++) {
+        const struct segment *segment = &table->segments.items[i];
+        if (offset - segment->offset < segment->size) {
+            *address = offset - segment->offset + segment->address;
+            return true;
+        }
+    }
+    return false;
+}
+
+struct parser {
+    struct address_table *table;
+    VECTOR(const char *) strings;
+    uint32_t first_frame;
+    bool wants_segments;
+};
+
+static const char *loaded_string(const struct parser *parser, uint64_t id)
+{
+    return id < parser->strings.count ? parser->strings.items[id] : intern("");
+}
+
+static void load_line(struct parser *parser, char *line)
+{
+    struct address_table *table = parser->table;
+    if (!line[0] || line[1] != ' ')
+        return;
+    uint64_t numbers[5] = {0};
+    char *at = line + 1;
+    for (size_t i = 0; i < COUNT_OF(numbers) && line[0] != 'S' && *at; i++)
+        numbers[i] = strtoull(at, &at, 16);
+    if (line[0] == 'S') {
+        VECTOR_PUSH(parser->strings, intern(line + 2));
+    } else if (line[0] == 'G' && parser->wants_segments) {
+        VECTOR_PUSH(table->segments, (struct segment){numbers[0], numbers[1], numbers[2]});
+    } else if (line[0] == 'F') {
+        VECTOR_PUSH(table->frames, (struct symbolized_frame){loaded_string(parser, numbers[0]),
+                                                             loaded_string(parser, numbers[1]),
+                                                             loaded_string(parser, numbers[3]),
+                                                             numbers[2], numbers[4]});
+    } else if (line[0] == 'P' && table->frames.count > parser->first_frame) {
+        address_table_add(table, (struct address_info){numbers[0], numbers[1], parser->first_frame,
+                                                       .from_debug_info = numbers[2]});
+        parser->first_frame = table->frames.count;
+    }
+}
+
+void address_table_load(struct address_table *table, const char *folder, const char *key)
+{
+    AUTO_FREE char *path = xformat("%s/%s.symbols.gz", folder, key);
+    struct contents contents;
+    if (access(path, F_OK) < 0 || contents_read(path, NULL, &contents) < 0)
+        return;
+    struct parser parser = {table, .first_frame = table->frames.count,
+                            .wants_segments = table->segments.count == 0};
+    bool unsaved = table->unsaved;
+    for (char *rest = contents.data; rest;)
+        load_line(&parser, strsep(&rest, "\n"));
+    table->unsaved = unsaved;
+    free(parser.strings.items);
+    free(contents.data);
+}
+
+struct saver {
+    gzFile file;
+    struct id_map string_ids;
+    uint32_t string_count;
+};
+
+static uint32_t save_string(struct saver *saver, const char *text)
+{
+    uint32_t *id = id_map_slot(&saver->string_ids, (uintptr_t)text);
+    if (*id == NONE) {
+        *id = saver->string_count++;
+        gzputs(saver->file, "S ");
+        gzwrite(saver->file, text, strcspn(text, "\n"));
+        gzputc(saver->file, '\n');
+    }
+    return *id;
+}
+
+static void save_entry(struct saver *saver, const struct address_table *table,
+                       const struct address_info *entry)
+{
+    for (uint32_t i = 0; i < entry->count; i++) {
+        const struct symbolized_frame *frame = &table->frames.items[entry->first + i];
+        uint32_t name = save_string(saver, frame->name);
+        uint32_t file = save_string(saver, frame->file);
+        uint32_t decl_file = save_string(saver, frame->decl_file);
+        gzprintf(saver->file, "F %x %x %x %x %x\n", name, file, frame->line, decl_file,
+                 frame->decl_line);
+    }
+    gzprintf(saver->file, "P %" PRIx64 " %" PRIx64 " %d\n", entry->address, entry->start,
+             entry->from_debug_info);
+}
+
+static int write_file(const struct address_table *table, const char *path)
+{
+    unlink(path);
+    struct saver saver = {.file = gzopen(path, "wb1xe")};
+    if (!saver.file)
+        return errno;
+    for (size_t i = 0; i < table->segments.count; i++) {
+        const struct segment *segment = &table->segments.items[i];
+        gzprintf(saver.file, "G %" PRIx64 " %" PRIx64 " %" PRIx64 "\n", segment->offset,
+                 segment->address, segment->size);
+    }
+    for (size_t i = 0; i < table->entries.count; i++)
+        save_entry(&saver, table, &table->entries.items[i]);
+    id_map_free(&saver.string_ids);
+    return gzclose(saver.file) == Z_OK ? 0 : errno ? errno : EIO;
+}
+
+int address_table_save(struct address_table *table, const char *folder, const char *key)
+{
+    mkdir(folder, 0777);
+    int lock = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (lock < 0)
+        return errno == ENOENT ? EACCES : errno;
+    flock(lock, LOCK_EX);
+    address_table_load(table, folder, key); /* what another client has added meanwhile */
+
+    AUTO_FREE char *path = xformat("%s/%s.symbols.gz", folder, key);
+    AUTO_FREE char *temporary = xformat("%s/.%s.tmp", folder, key);
+    int error = write_file(table, temporary);
+    if (error == 0 && rename(temporary, path) < 0)
+        error = errno;
+    if (error != 0)
+        unlink(temporary);
+    close(lock);
+    table->unsaved = error != 0;
+    return error;
+}
+
+void address_table_free(struct address_table *table)
+{
+    free(table->segments.items);
+    free(table->entries.items);
+    free(table->frames.items);
+    id_map_free(&table->ids);
+}
