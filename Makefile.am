@@ -41,11 +41,15 @@ noinst_LIBRARIES += libctl.a
 bin_PROGRAMS += profctl
 endif
 
+include include/local.mk
+include agent/util/local.mk
+include agent/os/local.mk
+include agent/unwind/local.mk
+include agent/output/local.mk
+include agent/profilers/local.mk
 include agent/control/local.mk
-include agent/heap/local.mk
-include agent/cpu/local.mk
-include agent/timeline/local.mk
-include agent/attach/local.mk
+include agent/hooks/local.mk
+include agent/entry/local.mk
 include ctl/base/local.mk
 include ctl/model/local.mk
 include ctl/read/local.mk

@@ -21,5 +21,6 @@ soak: all
 	PROFCTL_SOAK=1 PROFCTL_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -m soak $(PYTEST_FLAGS) \
 		$(srcdir)/tests/integration
 
+include tests/unit/agent.mk
 include tests/unit/client.mk
 include tests/fuzz/local.mk

@@ -3,18 +3,18 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/descriptor.h"
-#include "base/note.h"
-#include "base/part.h"
-#include "base/process.h"
-#include "base/recording.h"
-#include "base/self.h"
-#include "base/settings.h"
 #include "control/lifecycle.h"
 #include "control/profilers.h"
 #include "control/request.h"
 #include "control/status.h"
-#include "timeline/timeline.h"
+#include "os/descriptor.h"
+#include "os/process.h"
+#include "output/note.h"
+#include "output/part.h"
+#include "output/recording.h"
+#include "profilers/backends.h"
+#include "util/compiler.h"
+#include "util/settings.h"
 
 /* A command at work. Each returns the reply's code, or NULL for success. */
 struct call {
@@ -45,13 +45,13 @@ static const char *run_start(struct call *call)
     const char *dir = option_value(call->options, "dir");
     const char *if_needed = option_value(call->options, "if-needed");
     bool lenient = if_needed && strcmp(if_needed, "0") != 0;
-    unsigned running = profiler_sets.running;
-    unsigned wanted = call->named              ? call->named
-                      : profiler_sets.selected ? profiler_sets.selected
-                                               : profilers_default();
-    for (int i = 0; i < PROFILER_COUNT; i++)
+    unsigned running = profiler_sets().running;
+    unsigned wanted = call->named                ? call->named
+                      : profiler_sets().selected ? profiler_sets().selected
+                                                 : profilers_default();
+    for (int i = 0; i < BACKEND_COUNT; i++)
         if (set_has(wanted & running, i)) {
-            const struct backend *backend = profilers[i].backend;
+            const struct backend *backend = backends[i];
             const char *why = backend->gave_up ? backend->gave_up() : NULL;
             if (why && (call->named || !lenient)) {
                 fail_with(call->failure, "%s", why);
@@ -62,7 +62,7 @@ static const char *run_start(struct call *call)
         return refuse_for(call, CODE_RUNNING, wanted & running,
                           "already running; use \"dump\" to end the phase, or \"stop\" first");
     wanted &= lenient && !call->named && running ? 0 : ~running;
-    for (int i = 0; i < PROFILER_COUNT; i++)
+    for (int i = 0; i < BACKEND_COUNT; i++)
         if (set_has(call->named & wanted, i))
             if (!profiler_is_available(i, call->failure))
                 return CODE_UNAVAILABLE;
@@ -85,36 +85,39 @@ static const char *require(struct call *call, unsigned set)
 
 static const char *run_stop(struct call *call)
 {
-    const char *code = require(call, profiler_sets.running);
-    unsigned set = call->named ? call->named : profiler_sets.running;
+    const char *code = require(call, profiler_sets().running);
+    unsigned set = call->named ? call->named : profiler_sets().running;
     return code ? code : profilers_stop(set, call->output, call->failure) ? NULL : CODE_IO;
 }
 
 static const char *run_toggle(struct call *call)
 {
-    return profiler_sets.running ? run_stop(call) : run_start(call);
+    return profiler_sets().running ? run_stop(call) : run_start(call);
 }
 
 static const char *save_so_far(struct call *call, unsigned required, enum save_reason reason)
 {
     const char *code = require(call, required);
-    unsigned set = call->named ? call->named : profiler_sets.collected;
+    unsigned set = call->named ? call->named : profiler_sets().collected;
     return code ? code : profilers_save(set, reason, call->output, call->failure) ? NULL : CODE_IO;
 }
 
 static const char *run_flush(struct call *call)
 {
-    return save_so_far(call, profiler_sets.running, SAVE_FLUSH);
+    return save_so_far(call, profiler_sets().running, SAVE_FLUSH);
 }
 
 static const char *run_peek(struct call *call)
 {
-    if (!call->named || set_has(call->named, CALLGRIND)) {
+    bool possible = call->named;
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        possible &= !set_has(call->named, i) || backends[i]->can_peek;
+    if (!possible) {
         fail_with(call->failure, "peek takes profilers=heap, cpu or both");
         return CODE_BAD_REQUEST;
     }
-    const char *code = save_so_far(call, profiler_sets.collected, SAVE_PEEK);
-    json_string(&call->members, "process", process.id);
+    const char *code = save_so_far(call, profiler_sets().collected, SAVE_PEEK);
+    json_string(&call->members, "process", process_self()->id);
     json_integer(&call->members, "span", (int64_t)span_current_number());
     json_open(&call->members, "parts", '[');
     json_splice(&call->members, &call->output->parts);
@@ -129,7 +132,7 @@ static const char *run_zero(struct call *call)
 
 static const char *run_dump(struct call *call)
 {
-    if (!profiler_sets.collected) {
+    if (!profiler_sets().collected) {
         fail_with(call->failure, "no profiler ran in this phase; use \"start\" first");
         return CODE_NOTHING;
     }
@@ -143,9 +146,9 @@ static const char *run_dump(struct call *call)
 static const char *run_mark(struct call *call)
 {
     const char *label = option_value(call->options, "label");
-    const char *code = require(call, profiler_sets.running);
-    if (!code && timeline_is_running())
-        timeline_mark(label ? label : "");
+    const char *code = require(call, profiler_sets().running);
+    if (!code)
+        NOTIFY_BACKENDS(mark, label ? label : "");
     return code;
 }
 
@@ -157,18 +160,13 @@ static const char *run_detach(struct call *call)
 static const struct command {
     const char *verb;
     const char *(*run)(struct call *call);
-    const char *keys[7];
+    const char *keys[4]; /* start also takes those of the backends */
 } commands[] = {
-    {"status", run_status, {NULL}},
-    {"start", run_start, {"profilers", "heap", "hz", "file", "if-needed", "dir"}},
-    {"stop", run_stop, {"profilers"}},
-    {"toggle", run_toggle, {NULL}},
-    {"flush", run_flush, {"profilers"}},
-    {"peek", run_peek, {"profilers"}},
-    {"zero", run_zero, {"phase"}},
-    {"dump", run_dump, {"label", "phase"}},
-    {"mark", run_mark, {"label"}},
-    {"detach", run_detach, {"phase"}},
+    {"status", run_status, {NULL}},      {"start", run_start, {"profilers", "if-needed", "dir"}},
+    {"stop", run_stop, {"profilers"}},   {"toggle", run_toggle, {NULL}},
+    {"flush", run_flush, {"profilers"}}, {"peek", run_peek, {"profilers"}},
+    {"zero", run_zero, {"phase"}},       {"dump", run_dump, {"label", "phase"}},
+    {"mark", run_mark, {"label"}},       {"detach", run_detach, {"phase"}},
 };
 
 static bool check_value(const char *key, const char *value, struct failure *failure)
@@ -187,17 +185,31 @@ static bool check_value(const char *key, const char *value, struct failure *fail
     return true;
 }
 
+static bool is_among(const char *key, const char *const *keys, size_t count)
+{
+    for (size_t i = 0; i < count && keys[i]; i++)
+        if (strcmp(keys[i], key) == 0)
+            return true;
+    return false;
+}
+
+static bool takes_option(const struct command *command, const char *key)
+{
+    for (int i = 0; command->run == run_start && i < BACKEND_COUNT; i++)
+        if (is_among(key, backends[i]->options, BACKEND_OPTIONS_MAX))
+            return true;
+    return is_among(key, command->keys, COUNT_OF(command->keys));
+}
+
 static bool check_options(const struct command *command, const struct options *options,
                           struct failure *failure)
 {
     for (size_t i = 0; i < options->count; i++) {
-        const char *const *key = command->keys;
-        while (*key && strcmp(*key, options->pairs[i].key) != 0)
-            key++;
-        if (!*key)
+        const char *key = options->pairs[i].key;
+        if (!takes_option(command, key))
             return fail_with(failure, "%s has no option \"%.64s\"; see profctl-protocol(7)",
-                             command->verb, options->pairs[i].key);
-        if (!check_value(*key, options->pairs[i].value, failure))
+                             command->verb, key);
+        if (!check_value(key, options->pairs[i].value, failure))
             return false;
     }
     return true;
@@ -225,7 +237,7 @@ static void write_reply(struct reply *reply, const struct text *members)
     struct text *json = &reply->line;
     json_open(json, NULL, '{');
     json_integer(json, "protocol", PROTOCOL_VERSION);
-    json_integer(json, "pid", process.visible_pid);
+    json_integer(json, "pid", process_self()->visible_pid);
     json_boolean(json, "ok", !reply->code);
     if (reply->code) {
         json_string(json, "error", reply->failure.message);

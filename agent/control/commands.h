@@ -2,7 +2,8 @@
  * Call it under the command lock. */
 #pragma once
 
-#include "base/backend.h"
+#include "output/span.h"
+#include "util/failure.h"
 
 /* Zero it to begin with. It must not move: it holds the slots of guarded descriptors. */
 struct reply {

@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 
-#include "base/descriptor.h"
-#include "base/library.h"
-#include "control/gate.h"
+#include "control/command_lock.h"
+#include "os/descriptor.h"
+#include "os/library.h"
 
 struct libev libev;
 
@@ -13,12 +13,12 @@ bool libev_load(struct failure *failure)
     static bool loaded;
     if (loaded)
         return true;
-    gate_set_loading(true);
+    command_lock_set_loading(true);
     descriptor_hold_begin();
     void *library = library_open("libev.so.4");
     descriptor_hold_end();
 #define FIND(name) &&(libev.name = dlsym(library, "ev_" #name))
     loaded = library LIBEV_FUNCTIONS(FIND);
-    gate_set_loading(false);
+    command_lock_set_loading(false);
     return loaded || fail_with(failure, "cannot load libev: %s; install libev4", dlerror());
 }

@@ -7,7 +7,7 @@
 
 #include <ev.h>
 
-#include "base/backend.h"
+#include "util/failure.h"
 
 #define LIBEV_FUNCTIONS(X) \
     X(loop_new)            \

@@ -2,22 +2,24 @@
 
 #include <errno.h>
 
-#include "attach/attach.h"
-#include "base/clock.h"
-#include "base/note.h"
-#include "base/process.h"
-#include "base/recording.h"
-#include "base/self.h"
+#include "control/agent_thread.h"
+#include "control/command_lock.h"
 #include "control/commands.h"
-#include "control/control.h"
-#include "control/gate.h"
-#include "control/heritage.h"
+#include "control/exec_state.h"
 #include "control/listener.h"
 #include "control/profilers.h"
 #include "control/server.h"
 #include "control/signals.h"
-#include "control/thread.h"
 #include "layout.h"
+#include "os/glibc.h"
+#include "os/next.h"
+#include "os/process.h"
+#include "os/redirect.h"
+#include "output/note.h"
+#include "output/recording.h"
+#include "profilers/backends.h"
+#include "util/clock.h"
+#include "util/self.h"
 
 enum stage { DORMANT, ACTIVE, ENDED };
 
@@ -32,7 +34,7 @@ bool agent_is_active(void)
 static bool open_for_requests(struct failure *failure)
 {
     bool listening = listener_open(failure);
-    if (thread_start(failure))
+    if (agent_thread_start(failure))
         return listening;
     listener_close(true);
     return false;
@@ -51,7 +53,7 @@ static void save_last_span(enum save_reason reason)
     struct span_end end = {.reason = reason,
                            .label = reason == SAVE_EXIT ? RECORDING_LABEL_EXIT : NULL};
     signals_run_queued();
-    if (profiler_sets.collected && !span_finish(&end, &failure))
+    if (profiler_sets().collected && !span_finish(&end, &failure))
         note_aloud("the last phase is incomplete: %s", failure.message);
     stage = ENDED;
     server_hang_up();
@@ -63,7 +65,7 @@ void agent_end_for_exit(void)
     if (stage != ACTIVE)
         return;
     save_last_span(SAVE_EXIT);
-    heritage_withdraw();
+    exec_state_withdraw();
 }
 
 static void end_for_exec(void)
@@ -74,23 +76,22 @@ static void end_for_exec(void)
 
 static bool stack_is_roomy(void)
 {
-    extern void *__libc_stack_end;
     enum { SHALLOW = 256 * 1024 };
-    return (uintptr_t)__libc_stack_end - (uintptr_t)__builtin_frame_address(0) < SHALLOW;
+    return glibc_main_stack_end() - (uintptr_t)__builtin_frame_address(0) < SHALLOW;
 }
 
 /* A save needs more stack than a small thread or a coroutine may have. And a signal handler may
  * have interrupted a hook that holds a lock: then the control thread waits for it, but we don't. */
 static void run_safely(void (*step)(void))
 {
-    struct visit visit;
+    struct saved_state saved;
     int saved_errno = errno;
     bool in_hook = self_busy();
-    bool delegates = profiler_sets.collected && (in_hook || !stack_is_roomy());
-    if (!delegates || !thread_run_errand(step, in_hook ? 5 * SECOND : 120 * SECOND)) {
-        if (!(delegates && in_hook) && gate_enter(&visit)) {
+    bool delegates = profiler_sets().collected && (in_hook || !stack_is_roomy());
+    if (!delegates || !agent_thread_call(step, in_hook ? 5 * SECOND : 120 * SECOND)) {
+        if (!(delegates && in_hook) && command_lock_enter(&saved)) {
             step();
-            gate_leave(&visit);
+            command_lock_leave(&saved);
         }
     }
     errno = saved_errno;
@@ -107,17 +108,17 @@ void agent_exit(void)
 
 bool agent_before_exec(bool keeps_agent)
 {
-    struct visit visit;
+    struct saved_state saved;
     if (!agent_is_active())
         return false;
     run_safely(end_for_exec);
     signals_die_if_due();
     /* Even without the lock: a timer that outlives the exec would kill the new program. */
-    bool entered = stage == ENDED && gate_enter(&visit);
+    bool entered = stage == ENDED && command_lock_enter(&saved);
     NOTIFY_BACKENDS(before_exec);
     if (entered) {
-        heritage_before_exec(keeps_agent);
-        gate_leave(&visit);
+        exec_state_before_exec(keeps_agent);
+        command_lock_leave(&saved);
     }
     return true;
 }
@@ -130,70 +131,74 @@ void agent_resume(void)
     stage = ACTIVE;
     if (!open_for_requests(&failure))
         note("%s", failure.message);
-    heritage_publish();
-    thread_wake();
+    exec_state_publish();
+    agent_thread_wake();
 }
 
 void agent_after_failed_exec(void)
 {
-    struct visit visit;
-    if (!gate_enter(&visit))
+    struct saved_state saved;
+    if (!command_lock_enter(&saved))
         return;
     NOTIFY_BACKENDS(after_failed_exec);
-    heritage_after_failed_exec();
+    exec_state_after_failed_exec();
     agent_resume();
-    gate_leave(&visit);
+    command_lock_leave(&saved);
 }
 
 void agent_deactivate(void)
 {
     stage = DORMANT;
-    profiler_sets = (struct profiler_sets){0};
-    signals_return();
-    heritage_withdraw();
+    profilers_forget();
+    signals_release();
+    exec_state_withdraw();
     listener_close(true);
     recording_close();
-    thread_dismiss();
+    agent_thread_dismiss();
 }
 
 void agent_retire(const char *why)
 {
-    struct visit visit;
+    struct saved_state saved;
     struct failure ignored;
-    if (!agent_is_active() || !thread_park() || !gate_enter(&visit))
+    if (!agent_is_active() || !agent_thread_park() || !command_lock_enter(&saved))
         return;
-    if (profiler_sets.running) {
+    if (profiler_sets().running) {
         note_aloud("profiling ends here: %s", why);
-        profilers_stop(profiler_sets.running, NULL, &ignored);
+        profilers_stop(profiler_sets().running, NULL, &ignored);
     }
     agent_end_for_exit();
     agent_deactivate();
-    gate_leave(&visit);
+    command_lock_leave(&saved);
 }
 
 const char *agent_detach(const char *phase, struct span_output *output, struct failure *failure)
 {
-    if (!control_loaded_late()) {
+    if (!agent_is_attached()) {
         fail_with(failure, "the agent was preloaded, not attached; \"stop\" makes it idle");
         return CODE_UNAVAILABLE;
     }
     struct span_end end = {
         .reason = SAVE_DUMP, .label = "detach", .phase = phase, .output = output};
-    if (profiler_sets.collected && !span_finish(&end, failure))
+    if (profiler_sets().collected && !span_finish(&end, failure))
         return CODE_IO;
-    if (profiler_sets.running && !profilers_stop(profiler_sets.running, output, failure))
+    if (profiler_sets().running && !profilers_stop(profiler_sets().running, output, failure))
         return CODE_IO;
     span_begin_next(false);
-    if (!attach_undo(failure))
+    /* A thread may be inside a hook, or have copied its address, so hooks go on working. */
+    NOTIFY_BACKENDS(detach);
+    if (!redirect_calls(TO_ORIGINALS)) {
+        fail_with(failure, "cannot restore the program's calls: %s", error_text(errno));
         return CODE_UNAVAILABLE;
+    }
     agent_deactivate();
     return NULL;
 }
 
-const char *control_request(const char *line, struct text *answer)
+const char *control_request(const char *line)
 {
-    struct visit visit;
-    if (!agent_is_active() || self_busy() || !gate_enter(&visit))
+    struct saved_state saved;
+    if (!agent_is_active() || self_busy() || !command_lock_enter(&saved))
         return CODE_UNAVAILABLE;
     struct reply reply = {.code = CODE_UNAVAILABLE};
     struct text copy = {0};
@@ -201,11 +206,9 @@ const char *control_request(const char *line, struct text *answer)
     if (!copy.failed && stage == ACTIVE)
         command_run(copy.data, copy.length, &reply);
     const char *code = reply.code;
-    if (answer)
-        text_append(answer, reply.line.data, reply.line.length);
     reply_clear(&reply);
     text_free(&copy);
-    thread_wake();
-    gate_leave(&visit);
+    agent_thread_wake();
+    command_lock_leave(&saved);
     return code;
 }

@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "base/backend.h"
+#include "output/span.h"
+#include "util/failure.h"
 
 /* False before load, after the last phase, and in a child of vfork or clone. */
 bool agent_is_active(void);
@@ -19,6 +20,10 @@ void agent_after_failed_exec(void);
 
 /* Saves the last phase and leaves the process for good, making no further system call in it. */
 void agent_retire(const char *why);
+
+/* Runs one request line, without its newline, on the calling thread. Returns the reply's code, or
+ * NULL for success. Not for signal handlers. */
+const char *control_request(const char *line);
 
 /* The rest needs the command lock. */
 

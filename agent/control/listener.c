@@ -9,10 +9,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/note.h"
-#include "base/process.h"
-#include "control/runtime.h"
+#include "control/socket_dir.h"
+#include "os/descriptor.h"
+#include "os/glibc.h"
+#include "os/process.h"
+#include "output/note.h"
+#include "protocol.h"
 
 static int listener = -1;
 static struct text path; /* empty while closed */
@@ -41,7 +43,7 @@ static bool bind_to_path(void)
 
 bool listener_open(struct failure *failure)
 {
-    if (!runtime_path(&path, process.visible_pid, RUNTIME_SOCKET_SUFFIX, failure))
+    if (!socket_dir_path(&path, process_self()->visible_pid, RUNTIME_SOCKET_SUFFIX, failure))
         return false;
     descriptor_hold_begin();
     listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

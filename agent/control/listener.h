@@ -1,7 +1,7 @@
 /* The listening socket, and who may connect to it. Call it under the command lock. */
 #pragma once
 
-#include "base/backend.h"
+#include "util/failure.h"
 
 bool listener_open(struct failure *failure);
 

@@ -5,34 +5,62 @@
 #include <strings.h>
 #include <sys/resource.h>
 
-#include "base/clock.h"
-#include "base/descriptor.h"
-#include "base/note.h"
-#include "base/recording.h"
-#include "control/gate.h"
-#include "control/heritage.h"
+#include "control/command_lock.h"
+#include "control/exec_state.h"
+#include "os/descriptor.h"
+#include "output/note.h"
+#include "output/recording.h"
+#include "profilers/backends.h"
+#include "util/clock.h"
 
-/* In the order of saving, so that each counts the least of the others' work. */
-struct profiler profilers[PROFILER_COUNT] = {
-    [CALLGRIND] = {.backend = &callgrind_backend},
-    [CPU] = {.backend = &cpu_backend, .tuning_key = "hz"},
-    [HEAP] = {.backend = &heap_backend, .tuning_key = "heap"},
-};
-struct profiler_sets profiler_sets;
-const struct backend *backends[PROFILER_COUNT + 2];
-
-static bool timeline_running, timeline_collected;
+static struct profiler profilers[BACKEND_COUNT];
+static struct profiler_sets sets, companions;
 static uint64_t span_number, span_start;
 static struct rusage usage_at_start;
 
-void profilers_load(void)
+struct profiler_sets profiler_sets(void)
 {
-    size_t count = 0;
-    for (int i = 0; i < PROFILER_COUNT; i++)
-        if (!profilers[i].backend->left_out)
-            backends[count++] = profilers[i].backend;
-    backends[count] = &timeline_backend;
-    NOTIFY_BACKENDS(load);
+    return sets;
+}
+
+const struct profiler *profiler_at(int index)
+{
+    return &profilers[index];
+}
+
+void profilers_select(unsigned set)
+{
+    sets.selected = set;
+}
+
+void profilers_forget(void)
+{
+    sets = (struct profiler_sets){0};
+}
+
+static unsigned of_kind(enum backend_kind kind)
+{
+    unsigned set = 0;
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        set |= (unsigned)(backends[i]->kind == kind) << i;
+    return set;
+}
+
+unsigned profilers_all(void)
+{
+    return ((1U << BACKEND_COUNT) - 1) & ~of_kind(BACKEND_COMPANION);
+}
+
+static bool fail_for_name(struct failure *failure, const char *name, int length)
+{
+    struct text names = {0};
+    for (int i = BACKEND_COUNT - 1; i >= 0; i--)
+        if (set_has(profilers_all(), i))
+            text_format(&names, "%s%s", !names.data ? "" : i ? ", " : " or ", backends[i]->name);
+    fail_with(failure, "there is no profiler \"%.*s\"; choose %s", length, name,
+              names.data ? names.data : "another");
+    text_free(&names);
+    return false;
 }
 
 bool profilers_parse(const char *list, unsigned *set, struct failure *failure)
@@ -42,13 +70,11 @@ bool profilers_parse(const char *list, unsigned *set, struct failure *failure)
     for (size_t length; list && *(list += strspn(list, separators)); list += length) {
         length = strcspn(list, separators);
         int i = 0;
-        while (i < PROFILER_COUNT && (strlen(profilers[i].backend->name) != length ||
-                                      strncasecmp(list, profilers[i].backend->name, length) != 0))
+        while (i < BACKEND_COUNT && (strlen(backends[i]->name) != length ||
+                                     strncasecmp(list, backends[i]->name, length) != 0))
             i++;
-        if (i == PROFILER_COUNT)
-            return fail_with(failure,
-                             "there is no profiler \"%.*s\"; choose heap, cpu or callgrind",
-                             length < 64 ? (int)length : 64, list);
+        if (!set_has(profilers_all(), i))
+            return fail_for_name(failure, list, length < 64 ? (int)length : 64);
         *set |= 1U << i;
     }
     return true;
@@ -57,9 +83,9 @@ bool profilers_parse(const char *list, unsigned *set, struct failure *failure)
 void profilers_format(unsigned set, struct text *list)
 {
     const char *comma = "";
-    for (int i = PROFILER_COUNT - 1; i >= 0; i--) {
+    for (int i = BACKEND_COUNT - 1; i >= 0; i--) {
         if (set_has(set, i)) {
-            text_format(list, "%s%s", comma, profilers[i].backend->name);
+            text_format(list, "%s%s", comma, backends[i]->name);
             comma = ",";
         }
     }
@@ -67,21 +93,25 @@ void profilers_format(unsigned set, struct text *list)
 
 bool profiler_is_available(int index, struct failure *why_not)
 {
-    const struct backend *backend = profilers[index].backend;
+    const struct backend *backend = backends[index];
     return backend->left_out ? fail_with(why_not, "%s", backend->left_out)
                              : backend->probe(why_not);
 }
 
-unsigned profilers_default(void)
+static unsigned available_among(unsigned set)
 {
     struct failure ignored;
-    if (profiler_is_available(CALLGRIND, &ignored))
-        return 1U << CALLGRIND;
-    unsigned both = 1U << HEAP | 1U << CPU, available = 0;
-    for (int i = 0; i < PROFILER_COUNT; i++)
-        if (set_has(both, i))
-            available |= profiler_is_available(i, &ignored) << i;
-    return available ? available : both;
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        if (set_has(set, i) && !profiler_is_available(i, &ignored))
+            set &= ~(1U << i);
+    return set;
+}
+
+unsigned profilers_default(void)
+{
+    unsigned set = available_among(of_kind(BACKEND_PREFERRED));
+    set = set ? set : available_among(of_kind(BACKEND_DEFAULT));
+    return set ? set : of_kind(BACKEND_DEFAULT);
 }
 
 static void mark_span_start(void)
@@ -93,8 +123,8 @@ static void mark_span_start(void)
 static void begin_span(uint64_t number)
 {
     span_number = number;
-    profiler_sets.collected = profiler_sets.running;
-    timeline_collected = timeline_running;
+    sets.collected = sets.running;
+    companions.collected = companions.running;
     mark_span_start();
 }
 
@@ -108,53 +138,53 @@ uint64_t span_current_number(void)
     return span_number;
 }
 
-bool timeline_is_running(void)
-{
-    return timeline_running;
-}
-
 static bool start_one(int index, const struct options *options)
 {
     struct profiler *profiler = &profilers[index];
     if (!profiler_is_available(index, &profiler->failed_start) ||
-        !profiler->backend->start(options, &profiler->failed_start))
+        !backends[index]->start(options, &profiler->failed_start))
         return false;
-    const char *tuning = profiler->tuning_key ? option_value(options, profiler->tuning_key) : NULL;
+    const char *key = backends[index]->options[0],
+               *tuning = key ? option_value(options, key) : NULL;
     snprintf(profiler->tuning, sizeof(profiler->tuning), "%s", tuning ? tuning : "");
     profiler->failed_start.message[0] = '\0';
-    profiler_sets.selected |= 1U << index;
-    profiler_sets.running |= 1U << index;
-    profiler_sets.collected |= 1U << index;
+    sets.selected |= 1U << index;
+    sets.running |= 1U << index;
+    sets.collected |= 1U << index;
     return true;
 }
 
-static void start_timeline(void)
+static void start_companions(void)
 {
     struct failure failure;
-    timeline_running = timeline_backend.start(NULL, &failure);
-    timeline_collected |= timeline_running;
-    if (!timeline_running)
-        note("%s", failure.message);
+    for (int i = 0; sets.running && i < BACKEND_COUNT; i++) {
+        if (!set_has(of_kind(BACKEND_COMPANION) & ~companions.running, i))
+            continue;
+        if (backends[i]->start(NULL, &failure))
+            companions.running |= 1U << i;
+        else
+            note("%s", failure.message);
+    }
+    companions.collected |= companions.running;
 }
 
 bool profilers_start(unsigned set, const struct options *options, struct failure *failure)
 {
     bool all_started = true;
-    if (!profiler_sets.collected)
+    if (!sets.collected)
         mark_span_start();
-    gate_set_loading(true);
+    command_lock_set_loading(true);
     descriptor_hold_begin();
-    for (int i = PROFILER_COUNT - 1; i >= 0; i--) {
+    for (int i = BACKEND_COUNT - 1; i >= 0; i--) {
         if (set_has(set, i) && !start_one(i, options) && all_started) {
             *failure = profilers[i].failed_start;
             all_started = false;
         }
     }
-    if (profiler_sets.running && !timeline_running)
-        start_timeline();
+    start_companions();
     descriptor_hold_end();
-    gate_set_loading(false);
-    heritage_publish();
+    command_lock_set_loading(false);
+    exec_state_publish();
     return all_started;
 }
 
@@ -162,7 +192,7 @@ static struct span current_span(enum save_reason reason, const char *label,
                                 struct span_output *output)
 {
     if (reason != SAVE_PEEK)
-        heritage_find_parent();
+        exec_state_find_parent();
     return (struct span){.reason = reason,
                          .label = label,
                          .number = span_number,
@@ -175,21 +205,21 @@ bool profilers_stop(unsigned set, struct span_output *output, struct failure *fa
     struct span span = current_span(SAVE_STOP, NULL, output);
     struct failure later;
     bool all_stopped = true;
-    /* The timeline goes first, since its last reading asks the heap tracker. */
-    if (timeline_running && !(profiler_sets.running & ~set)) {
-        timeline_backend.stop(&span, &later);
-        timeline_running = false;
+    /* Companions go first, since the timeline's last reading asks the heap tracker. */
+    for (int i = 0; !(sets.running & ~set) && i < BACKEND_COUNT; i++) {
+        if (set_has(companions.running, i))
+            backends[i]->stop(&span, &later);
+        companions.running &= ~(1U << i);
     }
-    for (int i = 0; i < PROFILER_COUNT; i++)
+    for (int i = 0; i < BACKEND_COUNT; i++)
         if (set_has(set, i)) {
-            if (profilers[i].backend->stop(&span, all_stopped ? failure : &later))
-                profiler_sets.running &= ~(1U << i);
+            if (backends[i]->stop(&span, all_stopped ? failure : &later))
+                sets.running &= ~(1U << i);
             else
                 all_stopped = false;
         }
-    if (profiler_sets.running && !timeline_running)
-        start_timeline();
-    heritage_publish();
+    start_companions();
+    exec_state_publish();
     return all_stopped;
 }
 
@@ -197,11 +227,10 @@ static bool save(unsigned set, struct span *span, struct failure *failure)
 {
     struct failure later;
     bool all_saved = true;
-    for (int i = 0; i < PROFILER_COUNT; i++)
+    set |= span->reason == SAVE_PEEK ? 0 : companions.collected;
+    for (int i = 0; i < BACKEND_COUNT; i++)
         if (set_has(set, i))
-            all_saved &= profilers[i].backend->save(span, all_saved ? failure : &later);
-    if (timeline_collected && span->reason != SAVE_PEEK)
-        all_saved &= timeline_backend.save(span, all_saved ? failure : &later);
+            all_saved &= backends[i]->save(span, all_saved ? failure : &later);
     return all_saved;
 }
 
@@ -240,11 +269,9 @@ static void describe_end(struct text *line, const char *reason, const char *labe
 
 void span_begin_next(bool saved)
 {
-    for (int i = 0; i < PROFILER_COUNT; i++)
-        if (set_has(profiler_sets.collected, i))
-            profilers[i].backend->reset(saved);
-    if (timeline_collected)
-        timeline_backend.reset(saved);
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        if (set_has(sets.collected | companions.collected, i))
+            backends[i]->reset(saved);
     begin_span(span_number + 1);
 }
 
@@ -257,7 +284,7 @@ bool span_finish(const struct span_end *end, struct failure *failure)
     struct text line = {0};
     struct failure later;
     describe_end(&line, reason, end->label, end->phase);
-    bool saved = save(profiler_sets.collected, &span, failure);
+    bool saved = save(sets.collected, &span, failure);
     if (!saved && end->reason == SAVE_DUMP) {
         text_free(&line);
         return false;
@@ -273,7 +300,7 @@ bool span_discard(const char *phase, struct failure *failure)
 {
     if (recording_exists()) {
         struct text line = {0};
-        heritage_find_parent();
+        exec_state_find_parent();
         describe_end(&line, "zero", NULL, phase);
         if (!recording_append(&line, failure))
             return false;

@@ -1,20 +1,13 @@
 /* Which profilers are selected and running, and the span that they are collecting.
  *
- * A set of profilers is a mask, with a bit for each entry of `profilers`. The timeline is not among
- * them: it follows along. Call all of this under the command lock.
+ * A set of profilers is a mask, with a bit for each entry of `backends`. Companions, such as the
+ * timeline, are in no set: they follow along. Call all of this under the command lock.
  */
 #pragma once
 
-#include "base/backend.h"
-
-enum { CALLGRIND, CPU, HEAP, PROFILER_COUNT };
-
-struct profiler {
-    const struct backend *backend;
-    struct failure failed_start; /* empty unless the last start failed */
-    const char *tuning_key;      /* the option of start that children inherit */
-    char tuning[32];
-};
+#include "output/span.h"
+#include "util/failure.h"
+#include "util/options.h"
 
 struct profiler_sets {
     unsigned selected;
@@ -22,24 +15,26 @@ struct profiler_sets {
     unsigned collected; /* those that ran at some time in this span */
 };
 
-extern struct profiler profilers[PROFILER_COUNT];
-extern struct profiler_sets profiler_sets;
+struct profiler {
+    struct failure failed_start; /* empty unless the last start failed */
+    char tuning[32];             /* the value of the option that children inherit */
+};
 
-/* With the timeline, and without those left out of the build. Ends in NULL. */
-extern const struct backend *backends[];
+struct profiler_sets profiler_sets(void);
+const struct profiler *profiler_at(int index);
 
 static inline bool set_has(unsigned set, int index)
 {
     return set >> index & 1;
 }
 
-/* Calls an optional member of every backend. */
-#define NOTIFY_BACKENDS(member, ...)                            \
-    for (const struct backend **each = backends; *each; each++) \
-        if ((*each)->member)                                    \
-    (*each)->member(__VA_ARGS__)
+/* All that users can name. */
+unsigned profilers_all(void);
 
-void profilers_load(void);
+void profilers_select(unsigned set);
+
+/* Empties every set. No profiler may be running. */
+void profilers_forget(void);
 
 /* Reads a list such as "heap,cpu". NULL is the empty list. */
 bool profilers_parse(const char *list, unsigned *set, struct failure *failure);
@@ -72,4 +67,3 @@ void span_begin_first(void);
 void span_begin_next(bool saved);
 
 uint64_t span_current_number(void);
-bool timeline_is_running(void);

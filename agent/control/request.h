@@ -1,7 +1,9 @@
 /* The text of a request: a verb, then key=value words whose values are percent-encoded. */
 #pragma once
 
-#include "base/backend.h"
+#include "util/failure.h"
+#include "util/options.h"
+#include "util/text.h"
 
 struct request {
     const char *verb;

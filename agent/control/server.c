@@ -4,36 +4,35 @@
 #include <poll.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/pages.h"
-#include "control/client.h"
-#include "control/duties.h"
-#include "control/gate.h"
+#include "control/command_lock.h"
+#include "control/connection.h"
 #include "control/libev.h"
 #include "control/lifecycle.h"
 #include "control/listener.h"
+#include "util/clock.h"
+#include "util/pages.h"
 
 /* With no descriptor to spare, a waiting connection would keep the thread spinning. */
 #define ACCEPT_PAUSE (50 * MILLISECOND)
 
 static struct server {
     struct ev_loop *loop;
-    ev_io wake_watcher, listener_watcher, client_watchers[PROTOCOL_CLIENTS_MAX];
+    ev_io wake_watcher, listener_watcher, connection_watchers[PROTOCOL_CLIENTS_MAX];
     ev_timer timer;
-    struct client clients[PROTOCOL_CLIENTS_MAX];
+    struct connection connections[PROTOCOL_CLIENTS_MAX];
 } * server; /* mapped for the first client */
 static uint64_t accept_again_at;
 
 static void release_lock(struct ev_loop *loop)
 {
     (void)loop;
-    gate_unlock();
+    command_lock_release();
 }
 
 static void acquire_lock(struct ev_loop *loop)
 {
     (void)loop;
-    gate_lock();
+    command_lock_take();
 }
 
 static bool make_loop(struct failure *failure)
@@ -50,34 +49,35 @@ static bool make_loop(struct failure *failure)
     return true;
 }
 
-static struct client *make_room(void)
+static struct connection *make_room(void)
 {
-    struct client *quietest = server->clients;
-    for (struct client *each = server->clients; each < server->clients + PROTOCOL_CLIENTS_MAX;
-         each++) {
+    struct connection *quietest = server->connections;
+    for (struct connection *each = server->connections;
+         each < server->connections + PROTOCOL_CLIENTS_MAX; each++) {
         if (!each->open)
             return each;
         if (each->last_heard < quietest->last_heard)
             quietest = each;
     }
-    client_dismiss(quietest, CODE_UNAVAILABLE, "too many clients, and this one was silent longest");
+    connection_dismiss(quietest, CODE_UNAVAILABLE,
+                       "too many clients, and this one was silent longest");
     return quietest;
 }
 
-static void accept_client(void)
+static void accept_connection(void)
 {
     struct failure failure;
     if (!server)
         server = pages_map(sizeof(*server));
     bool can_serve = server && make_loop(&failure);
-    struct client *client = server ? make_room() : NULL;
-    if (!client || !client_accept(client))
+    struct connection *connection = server ? make_room() : NULL;
+    if (!connection || !connection_accept(connection))
         accept_again_at =
-            client && errno == EAGAIN ? 0 : clock_read(CLOCK_MONOTONIC) + ACCEPT_PAUSE;
-    else if (client->open && !can_serve)
-        client_dismiss(client, CODE_UNAVAILABLE, failure.message);
-    else if (client->open)
-        client_step(client);
+            connection && errno == EAGAIN ? 0 : clock_read(CLOCK_MONOTONIC) + ACCEPT_PAUSE;
+    else if (connection->open && !can_serve)
+        connection_dismiss(connection, CODE_UNAVAILABLE, failure.message);
+    else if (connection->open)
+        connection_step(connection);
 }
 
 static void on_event(struct ev_loop *loop, ev_io *watcher, int events)
@@ -86,12 +86,12 @@ static void on_event(struct ev_loop *loop, ev_io *watcher, int events)
     if (watcher == &server->wake_watcher || !agent_is_active())
         return;
     if (watcher == &server->listener_watcher) {
-        accept_client();
+        accept_connection();
         return;
     }
-    struct client *client = &server->clients[watcher - server->client_watchers];
-    if (client->open)
-        client_step(client);
+    struct connection *connection = &server->connections[watcher - server->connection_watchers];
+    if (connection->open)
+        connection_step(connection);
 }
 
 static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
@@ -113,9 +113,9 @@ static void run_loop(int wake, int listener, uint64_t nanoseconds)
     watch(&server->wake_watcher, wake, EV_READ);
     watch(&server->listener_watcher, listener, EV_READ);
     for (size_t i = 0; i < PROTOCOL_CLIENTS_MAX; i++) {
-        const struct client *client = &server->clients[i];
-        watch(&server->client_watchers[i], client->open ? client->fd : -1,
-              client_has_work(client) ? EV_WRITE : EV_READ);
+        const struct connection *connection = &server->connections[i];
+        watch(&server->connection_watchers[i], connection->open ? connection->fd : -1,
+              connection_has_work(connection) ? EV_WRITE : EV_READ);
     }
     server->timer = (ev_timer){.cb = on_timeout, .at = (double)nanoseconds / SECOND};
     libev.now_update(server->loop);
@@ -129,17 +129,17 @@ static void sleep_alone(int wake, int listener, uint64_t nanoseconds)
 {
     struct pollfd awaited[] = {{.fd = listener, .events = POLLIN}, {.fd = wake, .events = POLLIN}};
     struct timespec limit = clock_timespec(nanoseconds);
-    gate_unlock();
+    command_lock_release();
     ppoll(awaited, 2, nanoseconds == NEVER ? NULL : &limit, NULL);
-    gate_lock();
+    command_lock_take();
     if (awaited[0].revents && agent_is_active())
-        accept_client();
+        accept_connection();
 }
 
-static bool has_clients(void)
+static bool has_connections(void)
 {
     for (size_t i = 0; server && i < PROTOCOL_CLIENTS_MAX; i++)
-        if (server->clients[i].open)
+        if (server->connections[i].open)
             return true;
     return false;
 }
@@ -151,7 +151,7 @@ void server_wait(int wake, uint64_t nanoseconds)
         listener = -1;
         nanoseconds = nanoseconds < ACCEPT_PAUSE ? nanoseconds : ACCEPT_PAUSE;
     }
-    if (has_clients())
+    if (has_connections())
         run_loop(wake, listener, nanoseconds);
     else
         sleep_alone(wake, listener, nanoseconds);
@@ -160,8 +160,8 @@ void server_wait(int wake, uint64_t nanoseconds)
 void server_hang_up(void)
 {
     for (size_t i = 0; server && i < PROTOCOL_CLIENTS_MAX; i++)
-        if (server->clients[i].open)
-            client_close(&server->clients[i]);
+        if (server->connections[i].open)
+            connection_close(&server->connections[i]);
 }
 
 void server_after_fork(void)

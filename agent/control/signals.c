@@ -9,28 +9,28 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/note.h"
-#include "base/process.h"
-#include "base/self.h"
-#include "base/settings.h"
-#include "base/signal_mask.h"
-#include "callgrind/callgrind.h"
+#include "control/agent_thread.h"
 #include "control/commands.h"
-#include "control/control.h"
-#include "control/gate.h"
 #include "control/lifecycle.h"
-#include "control/thread.h"
+#include "os/glibc.h"
+#include "os/proc.h"
+#include "os/process.h"
+#include "os/signal_mask.h"
+#include "output/note.h"
+#include "profilers/backends.h"
+#include "util/compiler.h"
+#include "util/settings.h"
 
 enum { QUEUE_MAX = 64, NAME_MAX_BYTES = 24 };
 
 static const char last_phase[] = "exit";
 static const char *const verbs[] = {"toggle", "start", "stop", "dump", "flush", "zero"};
 
-static struct loan {
+static struct wanted_signal {
     const char *_Atomic verb; /* NULL if the signal isn't wanted */
     bool was_handled;         /* by the program, at some time */
     struct sigaction shown;
-} loans[NSIG];
+} wanted[NSIG];
 
 static _Atomic unsigned char queue[QUEUE_MAX];
 static _Atomic unsigned queue_head, queue_tail;
@@ -41,7 +41,7 @@ static void die_by(int signal)
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, signal);
-    callgrind_sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    backends_sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     syscall(SYS_tgkill, getpid(), gettid(), signal);
     signal_mask(SIG_UNBLOCK, &only, NULL);
 }
@@ -60,21 +60,21 @@ static void enqueue(int signal)
             return;
     } while (!atomic_compare_exchange_weak(&queue_tail, &tail, tail + 1));
     queue[tail % QUEUE_MAX] = signal;
-    thread_wake();
+    agent_thread_wake();
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
     (void)context;
     int saved_errno = errno;
-    const struct loan *loan = &loans[signal];
+    const struct wanted_signal *entry = &wanted[signal];
     /* A program that raises the signal means to die, and so does one that sends it to itself after
      * giving up its handler. "kill -USR2 $$" in a script is an order like any other. */
     bool meant_to_kill = info->si_code <= 0 && info->si_pid == getpid() &&
-                         (info->si_code == SI_TKILL || loan->was_handled);
+                         (info->si_code == SI_TKILL || entry->was_handled);
     if (!process_is_current()) {
         die_by(signal);
-    } else if (loan->verb == last_phase || meant_to_kill) {
+    } else if (entry->verb == last_phase || meant_to_kill) {
         fatal_signal = signal;
         agent_exit();
         die_by(signal);
@@ -89,29 +89,29 @@ static bool is_ours(const struct sigaction *action)
     return action->sa_sigaction == on_signal;
 }
 
-sighandler_t signals_disguise(sighandler_t handler)
+sighandler_t signals_visible_handler(sighandler_t handler)
 {
     return is_ours(&(struct sigaction){.sa_handler = handler}) ? SIG_DFL : handler;
 }
 
 bool signals_wanted(int signal)
 {
-    return signal > 0 && signal < NSIG && loans[signal].verb;
+    return signal > 0 && signal < NSIG && wanted[signal].verb;
 }
 
 int signals_exchange(int signal, const struct sigaction *action, struct sigaction *old)
 {
-    struct loan *loan = &loans[signal];
-    struct sigaction shown = loan->shown, previous;
+    struct wanted_signal *entry = &wanted[signal];
+    struct sigaction shown = entry->shown, previous;
     struct sigaction ours = {.sa_sigaction = on_signal,
                              .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigfillset(&ours.sa_mask);
     bool takes = action && action->sa_handler == SIG_DFL && process_is_current();
-    if (callgrind_sigaction(signal, takes ? &ours : action, &previous) != 0)
+    if (backends_sigaction(signal, takes ? &ours : action, &previous) != 0)
         return -1;
     if (takes) {
-        loan->shown = *action;
-        loan->was_handled |=
+        entry->shown = *action;
+        entry->was_handled |=
             !is_ours(&previous) && previous.sa_handler != SIG_DFL && previous.sa_handler != SIG_IGN;
     }
     if (old)
@@ -122,27 +122,27 @@ int signals_exchange(int signal, const struct sigaction *action, struct sigactio
 void signals_retake(int signal)
 {
     struct sigaction now;
-    if (callgrind_sigaction(signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL) {
+    if (backends_sigaction(signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL) {
         signals_exchange(signal, &now, NULL);
-        loans[signal].was_handled = true;
+        wanted[signal].was_handled = true;
     }
 }
 
-static void borrow(int signal, const char *verb)
+static void take(int signal, const char *verb)
 {
     struct sigaction now;
-    loans[signal].verb = verb;
-    if (callgrind_sigaction(signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL)
+    wanted[signal].verb = verb;
+    if (backends_sigaction(signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL)
         signals_exchange(signal, &now, NULL);
 }
 
-void signals_return(void)
+void signals_release(void)
 {
     for (int signal = 1; signal < NSIG; signal++) {
         struct sigaction now;
-        if (loans[signal].verb && callgrind_sigaction(signal, NULL, &now) == 0 && is_ours(&now))
-            callgrind_sigaction(signal, &loans[signal].shown, NULL);
-        loans[signal].verb = NULL;
+        if (wanted[signal].verb && backends_sigaction(signal, NULL, &now) == 0 && is_ours(&now))
+            backends_sigaction(signal, &wanted[signal].shown, NULL);
+        wanted[signal].verb = NULL;
     }
 }
 
@@ -151,7 +151,7 @@ static const char *name_of(int signal, char name[NAME_MAX_BYTES])
     if (signal >= SIGRTMIN)
         snprintf(name, NAME_MAX_BYTES, "RTMIN+%d", signal - SIGRTMIN);
     else
-        snprintf(name, NAME_MAX_BYTES, "%s", sigabbrev_np(signal));
+        snprintf(name, NAME_MAX_BYTES, "%s", glibc_signal_name(signal));
     return name;
 }
 
@@ -177,7 +177,7 @@ static int signal_named(const char *word, bool (*allowed)(int signal))
     return 0;
 }
 
-static void borrow_for_verb(char *pair)
+static void take_for_verb(char *pair)
 {
     char *verb = pair + strcspn(pair, "=");
     if (*verb)
@@ -185,7 +185,7 @@ static void borrow_for_verb(char *pair)
     int signal = signal_named(pair, may_run_verb);
     for (size_t i = 0; signal && i < COUNT_OF(verbs); i++) {
         if (strcasecmp(verb, verbs[i]) == 0) {
-            borrow(signal, verbs[i]);
+            take(signal, verbs[i]);
             return;
         }
     }
@@ -194,7 +194,7 @@ static void borrow_for_verb(char *pair)
                pair, verb);
 }
 
-static void borrow_for_last_phase(char *name)
+static void take_for_last_phase(char *name)
 {
     int signal = signal_named(name, may_end_program);
     if (!signal)
@@ -202,7 +202,7 @@ static void borrow_for_last_phase(char *name)
                                     "ALRM and XCPU",
                    name);
     else if (getpid() != 1) /* the kernel spares init the default action */
-        borrow(signal, last_phase);
+        take(signal, last_phase);
 }
 
 static void for_each_word(const char *list, void (*take)(char *word))
@@ -218,18 +218,18 @@ static void for_each_word(const char *list, void (*take)(char *word))
     text_free(&copy);
 }
 
-void signals_borrow(void)
+void signals_take(void)
 {
     const char *pairs = setting(ENV_SIGNALS);
-    for_each_word(pairs ? pairs : "USR1=toggle,USR2=dump", borrow_for_verb);
-    for_each_word(setting(ENV_EXIT_SIGNALS), borrow_for_last_phase);
+    for_each_word(pairs ? pairs : "USR1=toggle,USR2=dump", take_for_verb);
+    for_each_word(setting(ENV_EXIT_SIGNALS), take_for_last_phase);
 }
 
 void signals_run_queued(void)
 {
     for (int signal; (signal = atomic_exchange(&queue[queue_head % QUEUE_MAX], 0));) {
         char cause[3 + NAME_MAX_BYTES] = "SIG";
-        const char *verb = loans[signal].verb;
+        const char *verb = wanted[signal].verb;
         queue_head++;
         name_of(signal, cause + 3);
         if (verb)
@@ -245,11 +245,11 @@ void signals_after_fork(void)
     fatal_signal = 0;
     for (int signal = 1; getpid() == 1 && signal < NSIG; signal++) {
         struct sigaction now;
-        if (loans[signal].verb != last_phase)
+        if (wanted[signal].verb != last_phase)
             continue;
         signals_exchange(signal, NULL, &now);
-        callgrind_sigaction(signal, &now, NULL);
-        loans[signal].verb = NULL;
+        backends_sigaction(signal, &now, NULL);
+        wanted[signal].verb = NULL;
     }
 }
 
@@ -258,7 +258,7 @@ static bool is_blocked(int signal)
 {
     static const char field[] = "\nSigBlk:";
     char status[4096] = "";
-    process_read_file(process.visible_pid, "status", status, sizeof(status));
+    proc_read_start(process_self()->visible_pid, "status", status, sizeof(status));
     const char *mask = strstr(status, field);
     return mask && strtoull(mask + strlen(field), NULL, 16) >> (signal - 1) & 1;
 }
@@ -266,10 +266,10 @@ static bool is_blocked(int signal)
 void signals_describe(struct text *members, struct text *sentences)
 {
     for (int signal = 1; signal < NSIG; signal++) {
-        const char *verb = loans[signal].verb;
+        const char *verb = wanted[signal].verb;
         struct sigaction now;
         char name[NAME_MAX_BYTES], sentence[160];
-        if (!verb || verb == last_phase || callgrind_sigaction(signal, NULL, &now) != 0)
+        if (!verb || verb == last_phase || backends_sigaction(signal, NULL, &now) != 0)
             continue;
         const char *use = now.sa_handler == SIG_IGN   ? "ignores"
                           : now.sa_handler == SIG_DFL ? "has reset"

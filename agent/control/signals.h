@@ -1,4 +1,4 @@
-/* The signals that the agent borrows: some run a verb, and some save the last phase.
+/* The signals that the agent handles: some run a verb, and some save the last phase.
  *
  * It takes only the place of the default action, and the hooks go on showing that action to the
  * program. A handler of the program's, or SIG_IGN, goes straight to the kernel. So the kernel alone
@@ -9,11 +9,11 @@
 #include <signal.h>
 #include <stdbool.h>
 
-#include "base/text.h"
+#include "util/text.h"
 
 /* Reads the settings, and takes those signals that are free. */
-void signals_borrow(void);
-void signals_return(void);
+void signals_take(void);
+void signals_release(void);
 
 /* Whether the hooks have to call signals_exchange() for this signal. */
 bool signals_wanted(int signal);
@@ -22,7 +22,7 @@ bool signals_wanted(int signal);
 int signals_exchange(int signal, const struct sigaction *action, struct sigaction *old);
 
 /* The handler that the program should see in place of this one. */
-sighandler_t signals_disguise(sighandler_t handler);
+sighandler_t signals_visible_handler(sighandler_t handler);
 
 /* Takes a signal again if SA_RESETHAND has restored the default behind the hooks. */
 void signals_retake(int signal);

@@ -2,18 +2,19 @@
 
 #include <unistd.h>
 
-#include "base/note.h"
-#include "base/process.h"
-#include "control/control.h"
 #include "control/profilers.h"
 #include "control/signals.h"
+#include "os/next.h"
+#include "os/process.h"
+#include "output/note.h"
+#include "profilers/backends.h"
 
 static void describe_profiler(struct text *json, int index)
 {
-    const struct profiler *profiler = &profilers[index];
-    const struct backend *backend = profiler->backend;
+    const struct profiler *profiler = profiler_at(index);
+    const struct backend *backend = backends[index];
     struct failure why_not;
-    bool started = set_has(profiler_sets.running, index);
+    bool started = set_has(profiler_sets().running, index);
     const char *why = started && backend->gave_up ? backend->gave_up() : NULL;
     bool running = started && !why;
     bool available = running || (!why && profiler_is_available(index, &why_not));
@@ -33,15 +34,15 @@ static void describe_profiler(struct text *json, int index)
 
 void status_describe(struct text *json)
 {
-    json_string(json, "name", process.name);
+    json_string(json, "name", process_self()->name);
     json_integer(json, "ppid", getppid());
-    json_string(json, "process", process.id);
-    json_boolean(json, "attached", control_loaded_late());
+    json_string(json, "process", process_self()->id);
+    json_boolean(json, "attached", agent_is_attached());
 
     json_open(json, "selected", '[');
-    for (int i = PROFILER_COUNT - 1; i >= 0; i--)
-        if (set_has(profiler_sets.selected, i))
-            json_string(json, NULL, profilers[i].backend->name);
+    for (int i = BACKEND_COUNT - 1; i >= 0; i--)
+        if (set_has(profiler_sets().selected, i))
+            json_string(json, NULL, backends[i]->name);
     json_close(json, ']');
 
     struct text signal_notes = {0};
@@ -56,7 +57,8 @@ void status_describe(struct text *json)
     text_free(&signal_notes);
 
     json_open(json, "profilers", '{');
-    for (int i = PROFILER_COUNT - 1; i >= 0; i--)
-        describe_profiler(json, i);
+    for (int i = BACKEND_COUNT - 1; i >= 0; i--)
+        if (set_has(profilers_all(), i))
+            describe_profiler(json, i);
     json_close(json, '}');
 }

@@ -1,6 +1,6 @@
 /* The reply to "status". */
 #pragma once
 
-#include "base/text.h"
+#include "util/text.h"
 
 void status_describe(struct text *json);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cpu/samples.h"
+#include "profilers/cpu/samples.h"
 
 enum { THREADS = 5, STACKS = 3000, DEPTH_MAX = 256 };
 

@@ -8,14 +8,15 @@
 
 #include <cmocka.h>
 
-#include "heap/sampler.h"
-#include "heap/shadow.h"
+#include "profilers/heap/sampling_math.h"
+#include "profilers/heap/shadow.h"
+#include "util/hash.h"
 
 static uint64_t random_state = 20240607;
 
 static uint64_t below(uint64_t limit)
 {
-    return (uint64_t)(sampler_uniform(&random_state) * (double)limit);
+    return (uint64_t)(sampling_uniform(&random_state) * (double)limit);
 }
 
 static void size_classes_are_powers_of_two_from_eight(void **state)
@@ -112,7 +113,7 @@ static void weights_match_the_formula(void **state)
     for (int i = 0; i < 100000; i++) {
         uint64_t size = 1 + below((uint64_t)1 << below(40)), gap = 1 + below(1 << below(30));
         double exact = -1 / expm1(-(double)size / (double)gap);
-        assert_true(fabs(sampler_weight(size, gap) / exact - 1) < 1e-6);
+        assert_true(fabs(sampling_weight(size, gap) / exact - 1) < 1e-6);
     }
 }
 
@@ -122,7 +123,7 @@ static void gaps_are_exponential(void **state)
     enum { DRAWS = 400000, MEAN = 1 << 19 };
     double sum = 0, above_twice = 0;
     for (int i = 0; i < DRAWS; i++) {
-        uint64_t gap = sampler_gap(&random_state, MEAN);
+        uint64_t gap = sampling_gap(&random_state, MEAN);
         sum += (double)gap;
         above_twice += gap > 2 * MEAN;
     }

@@ -10,43 +10,12 @@
 
 #include <cmocka.h>
 
-#include "base/descriptor.h"
-#include "base/libunwind.h"
-#include "heap/hooks.h"
-#include "heap/reading.h"
-#include "heap/sampled.h"
-#include "heap/stacks.h"
-#include "heap/tracker.h"
+#include "profilers/heap/sampled.h"
+#include "profilers/heap/snapshot.h"
+#include "profilers/heap/tracker.h"
+#include "unwind/stacks.h"
 
 enum { THREADS = 4, ROUNDS = 20000, SLOTS = 64 };
-
-/* Stand-ins for the rest of the agent. */
-
-struct allocator real;
-
-void hooks_route(const struct hot_calls *calls)
-{
-    (void)calls;
-}
-
-void descriptor_hold_begin(void)
-{
-}
-
-void descriptor_hold_end(void)
-{
-}
-
-/* The test's stacks have no unusual frames. */
-void *libunwind_open(void)
-{
-    return NULL;
-}
-
-bool libunwind_usable(void)
-{
-    return false;
-}
 
 static void *_Atomic slots[SLOTS];
 static _Atomic int working;
@@ -88,17 +57,17 @@ static void *work(void *seed)
 
 static void end_span(uint64_t sums[METRIC_COUNT])
 {
-    struct reading reading;
+    struct snapshot snapshot;
     uint64_t values[METRIC_COUNT];
-    assert_true(reading_begin(&reading, true));
-    for (uint32_t site = reading.first; site < reading.end; site++)
-        if (reading_stack(&reading, site) != NODE_NONE)
-            reading_take(&reading, site, values);
-    reading_end_span(&reading);
-    sums[METRIC_ALLOCS] += reading.totals[METRIC_ALLOCS];
-    sums[METRIC_BYTES] += reading.totals[METRIC_BYTES];
-    sums[METRIC_LIVE] = reading.totals[METRIC_LIVE];
-    reading_free(&reading);
+    assert_true(snapshot_begin(&snapshot, true));
+    for (uint32_t site = snapshot.first; site < snapshot.end; site++)
+        if (snapshot_stack(&snapshot, site) != NODE_NONE)
+            snapshot_take(&snapshot, site, values);
+    snapshot_end_span(&snapshot);
+    sums[METRIC_ALLOCS] += snapshot.totals[METRIC_ALLOCS];
+    sums[METRIC_BYTES] += snapshot.totals[METRIC_BYTES];
+    sums[METRIC_LIVE] = snapshot.totals[METRIC_LIVE];
+    snapshot_free(&snapshot);
 }
 
 static void run_threads(enum heap_mode mode, uint64_t sums[METRIC_COUNT])
@@ -117,7 +86,7 @@ static void run_threads(enum heap_mode mode, uint64_t sums[METRIC_COUNT])
         release(atomic_exchange(&slots[i], NULL));
     end_span(sums);
     assert_int_equal(sums[METRIC_LIVE], 0);
-    assert_int_equal(reading_level(), 0);
+    assert_int_equal(snapshot_level(), 0);
 }
 
 static void exact_spans_add_up(void **state)

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/settings.h"
 #include "control/request.h"
+#include "util/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "timeline/rows.h"
+#include "profilers/timeline/rows.h"
 
 enum { BUCKETS = 16, START = 1000000, WIDTH = 1000, ROUNDS = 200, READINGS = 300 };
 

@@ -1,3 +1,0 @@
-#include "base/self.h"
-
-_Thread_local volatile unsigned self_depth;

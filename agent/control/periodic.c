@@ -1,0 +1,93 @@
+#include "control/periodic.h"
+
+#include <inttypes.h>
+
+#include "control/commands.h"
+#include "control/profilers.h"
+#include "output/note.h"
+#include "profilers/backends.h"
+#include "util/clock.h"
+#include "util/settings.h"
+
+#define SHORTEST_PERIOD (10 * MILLISECOND)
+#define LIVE_CHECK_PERIOD (10 * MILLISECOND)
+
+static uint64_t epoch, period, live_limit;
+static uint64_t dump_due; /* 0 while not armed */
+static bool above_limit;
+
+void periodic_load(uint64_t inherited_epoch)
+{
+    const char *every = setting(ENV_DUMP_EVERY), *at_live = setting(ENV_DUMP_AT_LIVE);
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    epoch = inherited_epoch && inherited_epoch < now ? inherited_epoch : now;
+    if (every && (!parse_duration(every, &period) || period < SHORTEST_PERIOD)) {
+        note_aloud(ENV_DUMP_EVERY ": ignoring \"%s\"; give a time from 10ms up, such as 10s",
+                   every);
+        period = 0;
+    }
+    if (at_live && (!parse_size(at_live, &live_limit) || live_limit == 0))
+        note_aloud(ENV_DUMP_AT_LIVE ": ignoring \"%s\"; give a size, such as 2G", at_live);
+}
+
+uint64_t periodic_epoch(void)
+{
+    return epoch;
+}
+
+static void dump(const char *variable, const char *label, uint64_t shared_moment)
+{
+    struct text line = {0};
+    text_format(&line, "dump label=%s%%20%s", label, setting(variable));
+    if (shared_moment)
+        text_format(&line, " phase=every-%" PRIu64, shared_moment);
+    if (!line.failed)
+        command_run_unattended(line.data, variable);
+    text_free(&line);
+}
+
+static uint64_t dump_periodically(uint64_t now)
+{
+    if (!period || !profiler_sets().running) {
+        dump_due = 0;
+        return NEVER;
+    }
+    if (dump_due && now < dump_due)
+        return dump_due;
+    if (dump_due)
+        dump(ENV_DUMP_EVERY, "every", dump_due);
+    dump_due = epoch + ((clock_read(CLOCK_MONOTONIC) - epoch) / period + 1) * period;
+    return dump_due;
+}
+
+/* Once for each rise: the heap has to fall to half the limit before the next. */
+static uint64_t dump_at_live(uint64_t now)
+{
+    if (!live_limit || !profiler_sets().running)
+        return NEVER;
+    uint64_t live_bytes = BACKEND_WITH(live_bytes)->live_bytes();
+    if (live_bytes >= live_limit && !above_limit) {
+        above_limit = true;
+        dump(ENV_DUMP_AT_LIVE, "live", 0);
+    } else if (live_bytes < live_limit / 2) {
+        above_limit = false;
+    }
+    return now + LIVE_CHECK_PERIOD;
+}
+
+static uint64_t earlier(uint64_t one, uint64_t other)
+{
+    return one < other ? one : other;
+}
+
+uint64_t periodic_run(void)
+{
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    uint64_t due = NEVER;
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        due = earlier(due, backends[i]->tick ? backends[i]->tick(now) : NEVER);
+    due = earlier(due, dump_periodically(now));
+    due = earlier(due, dump_at_live(now));
+    now = clock_read(CLOCK_MONOTONIC);
+    return due == NEVER ? NEVER : due > now ? due - now : 0;
+}

@@ -1,0 +1,98 @@
+#include "control/socket_dir.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/glibc.h"
+#include "protocol.h"
+
+static struct text chosen;
+static struct text last_used; /* in a new user namespace, the same folder has another uid */
+
+void socket_dir_choose(const char *path)
+{
+    char cwd[PATH_MAX];
+    text_free(&chosen);
+    text_free(&last_used);
+    if (!path)
+        return;
+    if (path[0] != '/' && getcwd(cwd, sizeof(cwd)))
+        text_format(&chosen, "%s/", cwd);
+    text_format(&chosen, "%s", path);
+    while (chosen.length > 1 && chosen.data[chosen.length - 1] == '/')
+        chosen.data[--chosen.length] = '\0';
+}
+
+static bool make_private(const char *folder)
+{
+    return mkdir(folder, S_IRWXU) == 0 && chmod(folder, S_IRWXU) == 0;
+}
+
+static bool check(const char *folder, struct failure *failure)
+{
+    struct stat found;
+    const char *fault = NULL;
+    if (lstat(folder, &found) != 0 &&
+        ((!make_private(folder) && errno != EEXIST) || lstat(folder, &found) != 0))
+        fault = error_text(errno);
+    else if (!S_ISDIR(found.st_mode))
+        fault = "it is a link or a file, not a folder";
+    else if (found.st_uid != geteuid())
+        fault = "it belongs to another user";
+    else if (found.st_mode & (S_IWGRP | S_IWOTH))
+        fault = "others may write to it";
+    return !fault || fail_with(failure,
+                               "cannot keep a socket in %.300s: %s; set " ENV_RUNTIME_DIR
+                               " to a folder of your own with mode 700",
+                               folder, fault);
+}
+
+static void name_user_folder(struct text *folder, uid_t user)
+{
+    text_format(folder, "%s-%u", chosen.data ? chosen.data : RUNTIME_DIR_DEFAULT, user);
+}
+
+static bool chosen_is_foreign(void)
+{
+    struct stat found;
+    return lstat(chosen.data, &found) == 0 ? found.st_uid != geteuid() : errno == EACCES;
+}
+
+static bool find_folder(struct failure *failure)
+{
+    if (last_used.data && check(last_used.data, failure))
+        return true;
+    struct text folder = {0};
+    if (chosen.data && !chosen_is_foreign())
+        text_format(&folder, "%s", chosen.data);
+    else
+        name_user_folder(&folder, geteuid());
+    bool usable = folder.failed ? fail_with(failure, "out of memory") : check(folder.data, failure);
+    text_free(&last_used);
+    if (usable)
+        last_used = folder;
+    else
+        text_free(&folder);
+    return usable;
+}
+
+bool socket_dir_path(struct text *path, pid_t pid, const char *suffix, struct failure *failure)
+{
+    if (!find_folder(failure))
+        return false;
+    text_format(path, "%s/%d%s", last_used.data, pid, suffix);
+    return !path->failed || fail_with(failure, "out of memory");
+}
+
+void socket_dir_prepare_for(uid_t user)
+{
+    struct text folder = {0};
+    name_user_folder(&folder, user);
+    if (!folder.failed && make_private(folder.data))
+        (void)!lchown(folder.data, user, (gid_t)-1);
+    text_free(&folder);
+}

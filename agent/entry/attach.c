@@ -1,0 +1,50 @@
+/* The entry point of an agent that profctl has loaded into a running process. */
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "control/lifecycle.h"
+#include "entry/startup.h"
+#include "late.h"
+#include "os/next.h"
+#include "os/redirect.h"
+#include "profilers/backends.h"
+#include "util/self.h"
+
+static bool start(const struct late_request *request, struct failure *failure)
+{
+    redirect_prepare();
+    NOTIFY_BACKENDS(attach);
+    if (!redirect_calls(TO_HOOKS))
+        return fail_with(failure, "cannot redirect the program's calls: %s", strerror(errno));
+    return agent_start_late(request->runtime_dir[0] ? request->runtime_dir : NULL,
+                            request->dir[0] ? request->dir : NULL, failure);
+}
+
+static const char *attach(const struct late_request *request)
+{
+    static struct failure failure;
+    if (!agent_is_attached() || agent_is_active())
+        return "it has the agent already, perhaps under another PROFCTL_RUNTIME_DIR";
+    if (start(request, &failure))
+        return NULL;
+    redirect_calls(TO_ORIGINALS);
+    return failure.message;
+}
+
+EXPORT const char *profagent_attach(const struct late_request *request)
+{
+    /* A pid rather than a flag, so that a child forked meanwhile isn't left waiting. */
+    static _Atomic pid_t attaching;
+    if (request->abandoned)
+        return "profctl gave up";
+    if (atomic_exchange(&attaching, getpid()) == getpid())
+        return "another attach is under way";
+    /* Never left: the thread ends soon, and what it frees as it goes is not the program's. */
+    self_enter();
+    const char *error = attach(request);
+    attaching = 0;
+    return error;
+}

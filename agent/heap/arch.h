@@ -1,7 +1,0 @@
-#pragma once
-
-#if defined(__x86_64__)
-#include "heap/arch_x86_64.h"
-#elif defined(__aarch64__)
-#include "heap/arch_aarch64.h"
-#endif

@@ -1,8 +1,0 @@
-/* The checking mode: each stack that exact mode charges is compared with libunwind's. */
-#pragma once
-
-#include "heap/common.h"
-
-extern HIDDEN _Atomic uint64_t stacks_verified, stacks_mismatched;
-
-void verify_stack(uint32_t site, struct caller caller);

@@ -1,0 +1,130 @@
+/* The ways out of a process image that run no exit handlers: _exit, daemon and the exec family. */
+#include "hooks/exits.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "control/forks.h"
+#include "control/lifecycle.h"
+#include "os/next.h"
+
+EXPORT void _exit(int status)
+{
+    agent_exit();
+    NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
+EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
+
+EXPORT int daemon(int keep_folder, int keep_streams)
+{
+    forks_before_daemon();
+    int result = NEXT(daemon)(keep_folder, keep_streams);
+    forks_after_daemon();
+    return result;
+}
+
+static bool preloads(char *const environment[])
+{
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
+            return true;
+    return false;
+}
+
+bool before_exec(const char *path, char *const environment[])
+{
+    if (!agent_is_active())
+        return false;
+    /* Shells and Python try each folder of PATH in turn. A miss shouldn't cost a save. */
+    int saved_errno = errno;
+    bool missing = path && access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR);
+    errno = saved_errno;
+    return !missing && agent_before_exec(preloads(environment));
+}
+
+int after_exec(bool prepared, int result)
+{
+    if (prepared)
+        agent_after_failed_exec();
+    return result;
+}
+
+EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
+{
+    bool prepared = before_exec(path, environment);
+    return after_exec(prepared, NEXT(execve)(path, arguments, environment));
+}
+
+EXPORT int execvpe(const char *file, char *const arguments[], char *const environment[])
+{
+    bool prepared = before_exec(strchr(file, '/') ? file : NULL, environment);
+    return after_exec(prepared, NEXT(execvpe)(file, arguments, environment));
+}
+
+EXPORT int fexecve(int fd, char *const arguments[], char *const environment[])
+{
+    bool prepared = before_exec(NULL, environment);
+    return after_exec(prepared, NEXT(fexecve)(fd, arguments, environment));
+}
+
+EXPORT int execveat(int folder, const char *path, char *const arguments[],
+                    char *const environment[], int flags)
+{
+    bool prepared = before_exec(NULL, environment);
+    return after_exec(prepared, NEXT(execveat)(folder, path, arguments, environment, flags));
+}
+
+EXPORT int execv(const char *path, char *const arguments[])
+{
+    bool prepared = before_exec(path, environ);
+    return after_exec(prepared, NEXT(execv)(path, arguments));
+}
+
+EXPORT int execvp(const char *file, char *const arguments[])
+{
+    bool prepared = before_exec(strchr(file, '/') ? file : NULL, environ);
+    return after_exec(prepared, NEXT(execvp)(file, arguments));
+}
+
+enum list_form { PLAIN, SEARCHING, WITH_ENVIRONMENT };
+
+static int exec_list(enum list_form form, const char *path, const char *first, va_list rest)
+{
+    size_t count = 1;
+    va_list counting;
+    va_copy(counting, rest);
+    for (const char *word = first; word; word = va_arg(counting, const char *))
+        count++;
+    va_end(counting);
+
+    char *arguments[count];
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i < count; i++)
+        arguments[i] = va_arg(rest, char *);
+    if (form == WITH_ENVIRONMENT)
+        return execve(path, arguments, va_arg(rest, char *const *));
+    return form == SEARCHING ? execvp(path, arguments) : execv(path, arguments);
+}
+
+#define DEFINE_EXEC_LIST(name, form)                          \
+    EXPORT int name(const char *path, const char *first, ...) \
+    {                                                         \
+        va_list rest;                                         \
+        va_start(rest, first);                                \
+        int result = exec_list(form, path, first, rest);      \
+        va_end(rest);                                         \
+        return result;                                        \
+    }
+
+DEFINE_EXEC_LIST(execl, PLAIN)
+DEFINE_EXEC_LIST(execlp, SEARCHING)
+DEFINE_EXEC_LIST(execle, WITH_ENVIRONMENT)

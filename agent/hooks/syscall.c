@@ -1,0 +1,79 @@
+/* Programs that predate a wrapper in glibc reach the same calls through syscall(). */
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "control/lifecycle.h"
+#include "hooks/confinement.h"
+#include "hooks/descriptors.h"
+#include "hooks/exits.h"
+#include "os/next.h"
+
+enum { WORD_COUNT = 6 };
+
+static long pass_on(long number, const long words[WORD_COUNT])
+{
+    return NEXT(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+}
+
+static long confine(long number, const long words[WORD_COUNT], bool hides_files)
+{
+    struct change change = {.user = SAME_USER, .hides_files = hides_files};
+    before_change(&change);
+    return after_change(&change, pass_on(number, words));
+}
+
+static long execute(long number, const long words[WORD_COUNT], long environment)
+{
+    bool prepared = before_exec(NULL, (char *const *)environment);
+    return after_exec(prepared, (int)pass_on(number, words));
+}
+
+EXPORT long syscall(long number, ...)
+{
+    long words[WORD_COUNT];
+    va_list rest;
+    va_start(rest, number);
+    for (size_t i = 0; i < WORD_COUNT; i++)
+        words[i] = va_arg(rest, long);
+    va_end(rest);
+
+    switch (number) {
+    case SYS_close:
+        if (refuse_as_closed((int)words[0]))
+            return -1;
+        break;
+    case SYS_close_range:
+        return close_around_guarded(words[0], words[1], (int)words[2]);
+    case SYS_dup3:
+        return dup3((int)words[0], (int)words[1], (int)words[2]);
+    case SYS_unshare:
+        return confine(number, words, words[0] & CLONE_NEWNS);
+    case SYS_setns:
+        return confine(number, words, setns_hides_files((int)words[1]));
+    case SYS_capset:
+        return confine(number, words, false);
+    case SYS_seccomp:
+        if (words[0] == SECCOMP_SET_MODE_FILTER
+                ? words[2] != 0
+                : words[0] == SECCOMP_SET_MODE_STRICT && !(int)words[1])
+            before_seccomp();
+        break;
+    case SYS_execve:
+        return execute(number, words, words[2]);
+    case SYS_execveat:
+        return execute(number, words, words[3]);
+    case SYS_exit:
+        if (gettid() == getpid())
+            agent_retire("the main thread ends behind glibc's back");
+        break;
+    case SYS_exit_group:
+        agent_exit();
+        break;
+    default:
+        break;
+    }
+    return pass_on(number, words);
+}

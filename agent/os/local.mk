@@ -1,0 +1,15 @@
+libprofagent_so_SOURCES += \
+	agent/os/descriptor.c agent/os/descriptor.h \
+	agent/os/exports.c agent/os/exports.h \
+	agent/os/glibc.c agent/os/glibc.h \
+	agent/os/got.c agent/os/got.h \
+	agent/os/library.c agent/os/library.h \
+	agent/os/modules.c agent/os/modules.h \
+	agent/os/next.c agent/os/next.h \
+	agent/os/object.c agent/os/object.h \
+	agent/os/proc.c agent/os/proc.h \
+	agent/os/process.c agent/os/process.h \
+	agent/os/rebind.c agent/os/rebind.h \
+	agent/os/redirect.c agent/os/redirect.h \
+	agent/os/signal_mask.h \
+	agent/os/threads.c agent/os/threads.h

@@ -1,0 +1,273 @@
+#include "os/modules.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "os/glibc.h"
+#include "os/proc.h"
+#include "util/lock.h"
+#include "util/pages.h"
+#include "util/self.h"
+
+enum { MODULES_MAX = 1 << 13, PATH_BYTES = 1 << 21 };
+
+/* Lock order: the loader's lock, then this one. */
+static struct lock lock;
+static struct module *list;
+static _Atomic size_t count;
+static char *paths;
+static size_t paths_used;
+static uint64_t refreshes;
+static _Atomic uint64_t unloads;
+
+/* The linker defines these around the agent's own code. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+
+/* A loaded object, as the loader describes it. */
+struct object {
+    uintptr_t bias;
+    const char *name;
+    const ElfW(Phdr) * headers;
+    size_t header_count;
+};
+
+static void read_build_id(const struct object *object, char text[BUILD_ID_TEXT_MAX])
+{
+    for (size_t i = 0; i < object->header_count; i++) {
+        const ElfW(Phdr) *header = &object->headers[i];
+        if (header->p_type != PT_NOTE)
+            continue;
+        size_t mask = header->p_align == 8 ? 7 : 3;
+        const unsigned char *notes = (const unsigned char *)(object->bias + header->p_vaddr);
+        for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= header->p_memsz;) {
+            const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
+            size_t id_at = (at + sizeof(*note) + note->n_namesz + mask) & ~mask;
+            at = (id_at + note->n_descsz + mask) & ~mask;
+            if (note->n_type != NT_GNU_BUILD_ID || note->n_namesz != 4 ||
+                id_at + note->n_descsz > header->p_memsz || memcmp(note + 1, "GNU", 4) != 0 ||
+                note->n_descsz > BUILD_ID_TEXT_MAX / 2)
+                continue;
+            for (size_t byte = 0; byte < note->n_descsz; byte++) {
+                text[2 * byte] = "0123456789abcdef"[notes[id_at + byte] >> 4];
+                text[2 * byte + 1] = "0123456789abcdef"[notes[id_at + byte] & 15];
+            }
+            return;
+        }
+    }
+}
+
+static const char *keep_path(const char *path, size_t length)
+{
+    if (paths_used + length + 1 > PATH_BYTES)
+        return "[unknown]";
+    char *kept = memcpy(paths + paths_used, path, length);
+    paths_used += length + 1;
+    return kept;
+}
+
+/* The loader has no name for the program, and keeps a relative name as it was given. */
+static const char *path_from_kernel(uintptr_t address)
+{
+    static const char deleted[] = " (deleted)";
+    const char *found = NULL;
+    struct text maps = {0};
+    proc_read_file("/proc/thread-self/maps", &maps);
+    for (char *line = maps.data, *end; line && (end = strchr(line, '\n')); line = end + 1) {
+        char *rest;
+        if (strtoull(line, &rest, 16) > address || strtoull(rest + 1, &rest, 16) <= address)
+            continue;
+        const char *path = memchr(rest, '/', end - rest);
+        size_t length = path ? (size_t)(end - path) : 0;
+        if (length > strlen(deleted) && !memcmp(end - strlen(deleted), deleted, strlen(deleted)))
+            length -= strlen(deleted);
+        found = path ? keep_path(path, length) : NULL;
+        break;
+    }
+    text_free(&maps);
+    return found;
+}
+
+static const char *path_of(const struct object *object, uintptr_t address)
+{
+    uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
+    if (vdso && (uintptr_t)object->headers - vdso < (uintptr_t)getpagesize())
+        return "[vdso]";
+    const char *path = object->name[0] == '/' ? NULL : path_from_kernel(address);
+    const char *name = object->name[0] ? object->name : program_invocation_name;
+    return path ? path : keep_path(name, strlen(name));
+}
+
+static bool same_module(const struct module *known, const struct module *found, const char *name)
+{
+    return known->start == found->start && known->end == found->end &&
+           strcmp(known->build_id, found->build_id) == 0 &&
+           (name[0] != '/' || strcmp(known->path, name) == 0);
+}
+
+static void mark_unloaded(struct module *module)
+{
+    if (!atomic_exchange(&module->unloaded, true))
+        unloads++;
+}
+
+/* A library that is loaded again at its old place gets its old entry. */
+static void enter(struct module *found, const struct object *object)
+{
+    struct module *entry = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (same_module(&list[i], found, object->name))
+            entry = &list[i];
+        else if (list[i].start < found->end && found->start < list[i].end)
+            mark_unloaded(&list[i]);
+    }
+    if (!entry && count < MODULES_MAX) {
+        found->path = path_of(object, found->start);
+        found->index = count;
+        entry = memcpy(&list[count], found, sizeof(*found));
+        count++;
+    }
+    if (entry) {
+        entry->unloaded = false;
+        entry->seen_in = refreshes;
+    }
+}
+
+static void enter_object(const struct object *object)
+{
+    if (!list)
+        list = pages_map(MODULES_MAX * sizeof(*list));
+    if (!paths)
+        paths = pages_map(PATH_BYTES);
+    uintptr_t mask = getpagesize() - 1;
+    for (size_t i = 0; list && paths && i < object->header_count; i++) {
+        const ElfW(Phdr) *header = &object->headers[i];
+        if (header->p_type != PT_LOAD || !(header->p_flags & PF_X))
+            continue;
+        uintptr_t start = object->bias + header->p_vaddr;
+        struct module found = {.start = start & ~mask,
+                               .end = (start + header->p_memsz + mask) & ~mask,
+                               .offset = header->p_offset & ~mask};
+        read_build_id(object, found.build_id);
+        enter(&found, object);
+    }
+}
+
+static int enter_listed(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    enter_object(
+        &(struct object){info->dlpi_addr, info->dlpi_name, info->dlpi_phdr, info->dlpi_phnum});
+    return 0;
+}
+
+/* Runs as a callback, and walks the list from in there, so that the loader's lock (which is
+ * recursive) is taken before ours and held throughout. */
+static int refresh_locked(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    static unsigned long long changes_seen;
+    (void)size, (void)unused;
+    lock_take(&lock);
+    if (changes_seen != info->dlpi_adds + info->dlpi_subs) {
+        changes_seen = info->dlpi_adds + info->dlpi_subs;
+        refreshes++;
+        dl_iterate_phdr(enter_listed, NULL);
+        for (size_t i = 0; i < count; i++)
+            if (list[i].seen_in != refreshes)
+                mark_unloaded(&list[i]);
+    }
+    lock_release(&lock);
+    return 1;
+}
+
+void modules_refresh(void)
+{
+    int saved_errno = errno;
+    self_enter();
+    dl_iterate_phdr(refresh_locked, NULL);
+    self_leave();
+    errno = saved_errno;
+}
+
+uint64_t modules_unloads(void)
+{
+    return unloads;
+}
+
+size_t modules_count(void)
+{
+    return count;
+}
+
+const struct module *modules_at(size_t index)
+{
+    return &list[index];
+}
+
+const struct module *modules_find(uintptr_t address)
+{
+    for (size_t i = 0, end = count; i < end; i++)
+        if (address - list[i].start < list[i].end - list[i].start && !list[i].unloaded)
+            return &list[i];
+    return NULL;
+}
+
+const struct module *modules_locate(uintptr_t address)
+{
+    const struct module *known = modules_find(address);
+    struct found_object found;
+    if (known || !glibc_find_object((void *)address, &found))
+        return known;
+
+    struct object object = {.bias = found.map->l_addr, .name = found.map->l_name};
+    const ElfW(Ehdr) *elf = (const void *)found.start;
+    if (!found.map->l_prev && !object.name[0]) {
+        /* The program's segments need not be contiguous, so its header may lie elsewhere. */
+        object.headers = (const ElfW(Phdr) *)getauxval(AT_PHDR);
+        object.header_count = getauxval(AT_PHNUM);
+    } else if (memcmp(elf->e_ident, ELFMAG, SELFMAG) == 0 &&
+               elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) <= (size_t)getpagesize()) {
+        object.headers = (const ElfW(Phdr) *)((const char *)elf + elf->e_phoff);
+        object.header_count = elf->e_phnum;
+    }
+    int saved_errno = errno;
+    self_enter();
+    lock_take(&lock);
+    enter_object(&object);
+    lock_release(&lock);
+    self_leave();
+    errno = saved_errno;
+    return modules_find(address);
+}
+
+bool modules_is_agent(uintptr_t address)
+{
+    return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
+}
+
+void modules_describe(struct text *json)
+{
+    modules_refresh();
+    json_open(json, "modules", '[');
+    for (size_t i = 0; i < count; i++) {
+        json_open(json, NULL, '{');
+        json_string(json, "path", list[i].path);
+        json_string(json, "build_id", list[i].build_id);
+        json_integer(json, "start", (int64_t)list[i].start);
+        json_integer(json, "end", (int64_t)list[i].end);
+        json_integer(json, "offset", (int64_t)list[i].offset);
+        if (list[i].unloaded)
+            json_boolean(json, "unloaded", true);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+void modules_after_fork(void)
+{
+    lock.state = LOCK_FREE;
+}

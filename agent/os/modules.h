@@ -1,0 +1,49 @@
+/* The code that is, or was, mapped into the process: what the client needs to name an address.
+ *
+ * A module stays in the list after it is unloaded, since recorded stacks still point into it. The
+ * list only grows, and may be read without a lock.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "util/text.h"
+
+enum { BUILD_ID_TEXT_MAX = 2 * 32 + 1 };
+
+/* One executable segment of an object. */
+struct module {
+    uintptr_t start, end;             /* page-aligned, as in /proc/PID/maps */
+    uint64_t offset;                  /* of `start` in the file */
+    const char *path;                 /* absolute, or a name in brackets such as [vdso] */
+    char build_id[BUILD_ID_TEXT_MAX]; /* hexadecimal; empty if it has none */
+    uint32_t index;                   /* in the list */
+    _Atomic bool unloaded;
+    uint64_t seen_in; /* the last refresh that found it */
+};
+
+/* Catches up with the loader. Cheap if nothing was loaded or unloaded since the last call. */
+void modules_refresh(void);
+
+/* How many times a module has been found gone. */
+uint64_t modules_unloads(void);
+
+size_t modules_count(void);
+const struct module *modules_at(size_t index);
+
+/* The loaded module that holds an address, as of the last refresh, or NULL. */
+const struct module *modules_find(uintptr_t address);
+
+/* The same, but up to date, and without taking the loader's lock: for use in a hook. */
+const struct module *modules_locate(uintptr_t address);
+
+/* Whether an address is in the agent's own code. Safe in a signal handler. */
+bool modules_is_agent(uintptr_t address);
+
+/* Refreshes the list, and adds it to a JSON object as "modules". */
+void modules_describe(struct text *json);
+
+/* For the child of a fork, in which the thread that held the list's lock may be gone. */
+void modules_after_fork(void);

@@ -1,0 +1,42 @@
+#include "os/next.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+
+#include "os/redirect.h"
+#include "util/self.h"
+
+extern struct next_entry __start_next_entries[] HIDDEN;
+extern struct next_entry __stop_next_entries[] HIDDEN;
+
+/* The loader lists preloaded objects before itself, and those of dlopen after. */
+bool agent_is_attached(void)
+{
+    const struct link_map *map = _r_debug.r_map;
+    while (map && map->l_ld != _DYNAMIC && map->l_addr != _r_debug.r_ldbase)
+        map = map->l_next;
+    return map && map->l_ld != _DYNAMIC;
+}
+
+void *next_definition(const char *symbol)
+{
+    void *original = redirect_original(symbol);
+    return original ? original : dlsym(RTLD_NEXT, symbol);
+}
+
+void *next_find(struct next_entry *entry)
+{
+    int saved_errno = errno;
+    self_enter();
+    entry->function = next_definition(entry->name);
+    self_leave();
+    errno = saved_errno;
+    return entry->function;
+}
+
+void next_find_all(void)
+{
+    for (struct next_entry *entry = __start_next_entries; entry < __stop_next_entries; entry++)
+        next_function(entry);
+}

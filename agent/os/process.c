@@ -1,0 +1,78 @@
+#include "os/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+
+enum { ARGUMENT_BYTES_MAX = 4096 };
+
+static struct process process;
+static uint64_t born;
+static struct text strings; /* the executable's path, then the arguments, each with its NUL */
+
+const struct process *process_self(void)
+{
+    return &process;
+}
+
+void process_set_parent(const char *id)
+{
+    snprintf(process.parent, sizeof(process.parent), "%s", id);
+}
+
+void process_load(int count, char **arguments)
+{
+    char path[PATH_MAX] = "";
+    ssize_t length = readlink("/proc/self/exe", path, sizeof(path) - 1);
+    text_append(&strings, path, length > 0 ? length + 1 : 1);
+    for (int i = 0; i < count && arguments[i] && strings.length < ARGUMENT_BYTES_MAX; i++) {
+        text_append(&strings, arguments[i], strnlen(arguments[i], ARGUMENT_BYTES_MAX));
+        text_append(&strings, "", 1);
+    }
+    /* A login shell's name begins with a dash. */
+    const char *name = program_invocation_short_name + strspn(program_invocation_short_name, "-");
+    snprintf(process.name, sizeof(process.name), "%s", *name ? name : "program");
+}
+
+void process_renew(void)
+{
+    char number[16] = "";
+    process.pid = getpid();
+    bool has_proc = readlink("/proc/self", number, sizeof(number) - 1) > 0;
+    process.visible_pid = has_proc ? (pid_t)strtol(number, NULL, 10) : process.pid;
+    born = clock_read(CLOCK_REALTIME);
+    memcpy(process.parent, process.id, sizeof(process.parent));
+    snprintf(process.id, sizeof(process.id), "%d-%08" PRIx32, process.visible_pid,
+             (uint32_t)(born / 1000));
+}
+
+bool process_is_current(void)
+{
+    return process.pid == getpid();
+}
+
+void process_describe(struct text *json)
+{
+    struct utsname system = {0};
+    uname(&system);
+    json_integer(json, "pid", process.visible_pid);
+    if (process.parent[0])
+        json_string(json, "parent", process.parent);
+    json_string(json, "name", process.name);
+    const char *exe = strings.data ? strings.data : "";
+    json_string(json, "exe", exe);
+    json_open(json, "args", '[');
+    for (size_t at = strlen(exe) + 1; at < strings.length; at += strlen(strings.data + at) + 1)
+        json_string(json, NULL, strings.data + at);
+    json_close(json, ']');
+    json_string(json, "arch", system.machine);
+    json_integer(json, "time", (int64_t)born);
+}

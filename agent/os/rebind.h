@@ -1,0 +1,14 @@
+/* Turning functions to other addresses in the whole process, while it runs.
+ *
+ * A function's entry in its library's symbol table serves whatever the loader binds later: lazy
+ * calls, dlsym, and libraries that are yet to be opened. The imports serve what it has bound.
+ */
+#pragma once
+
+#include "os/got.h"
+
+typedef bool object_filter(const struct dl_phdr_info *object);
+
+/* Asks `choose` about the definitions in the objects that `defines` picks, and about all imports.
+ * Returns false, with errno set, if some page couldn't be written. */
+bool rebind(object_filter *defines, got_chooser *choose, void *context);

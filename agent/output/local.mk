@@ -1,0 +1,7 @@
+libprofagent_so_SOURCES += \
+	agent/output/gzip.c agent/output/gzip.h \
+	agent/output/note.c agent/output/note.h \
+	agent/output/part.c agent/output/part.h \
+	agent/output/pprof.c agent/output/pprof.h \
+	agent/output/recording.c agent/output/recording.h \
+	agent/output/span.h

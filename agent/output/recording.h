@@ -1,0 +1,49 @@
+/* The recording's folder and its index. Call all of this under the command lock.
+ *
+ * The folder is made on first use, and then reached by a descriptor, so that chdir, chroot and a
+ * drop of root don't lose it. A process that is no longer root writes to a subfolder of its user's.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "util/failure.h"
+#include "util/text.h"
+
+/* Names the folder: by a path, which is made absolute now, or by default if that is NULL. */
+void recording_choose(const char *path);
+const char *recording_path(void);
+
+/* Whether this or another process has made the folder. */
+bool recording_exists(void);
+bool recording_is_open(void);
+
+/* The folder to write in, made if need be, or -1. Valid until the command ends. */
+int recording_open(struct failure *failure);
+
+/* Creates or empties a file in the open folder, as a guarded descriptor. */
+bool recording_create(int *slot, const char *name);
+
+/* Adds the absolute path of a file in the open folder to a JSON array. */
+void recording_list_file(struct text *json, const char *name);
+
+/* Begins a line about this process. Add its other members, then append it, which frees it. */
+void recording_begin_line(struct text *line, const char *type);
+bool recording_append(struct text *line, struct failure *failure);
+
+/* For a process that is about to lose its way to the folder: makes it, and holds on to it. */
+void recording_hold(void);
+
+/* The same, and makes the subfolder, while the process is still root. */
+void recording_hold_for(uid_t user);
+
+/* The open folder, if this user can't reach it by its path; else -1. */
+int recording_unreachable(void);
+
+/* Holds the folder that another path leads to, if it has this inode number. */
+bool recording_adopt(const char *other_path, ino_t inode);
+
+void recording_close(void);
+
+/* Fills in the failure from errno, with the next step. */
+bool recording_fail(struct failure *failure, int error);

@@ -1,0 +1,14 @@
+#include "profilers/cpu/context.h"
+
+#include <errno.h>
+#include <ucontext.h>
+
+uintptr_t context_pc(const void *context)
+{
+    return ((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+}
+
+bool context_call_was_interrupted(const void *context)
+{
+    return (long)((const ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] == -EINTR;
+}

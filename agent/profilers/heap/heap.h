@@ -1,0 +1,22 @@
+/* What other profilers may ask of the heap tracker. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Sums over all threads since tracking first started; dump and zero don't reset them. They are
+ * estimates in sampled mode. */
+struct heap_levels {
+    uint64_t allocs, bytes;
+    uint64_t live_bytes;
+};
+
+/* Cheap enough to call many times a second. False if the tracker isn't running. */
+bool heap_read_levels(struct heap_levels *levels);
+
+bool heap_is_sampling(void);
+bool heap_uses_glibc(void);
+
+/* Visits the known live blocks of 128 KiB or more. The visitor must not allocate. */
+void heap_each_large_block(void (*visit)(uintptr_t address, uint64_t size, void *context),
+                           void *context);

@@ -1,0 +1,23 @@
+libprofagent_so_SOURCES += \
+	agent/profilers/heap/account.c agent/profilers/heap/account.h \
+	agent/profilers/heap/allocator.c agent/profilers/heap/allocator.h \
+	agent/profilers/heap/allocator_hooks.c agent/profilers/heap/allocator_hooks.h \
+	agent/profilers/heap/backend.c \
+	agent/profilers/heap/blocks.c agent/profilers/heap/blocks.h \
+	agent/profilers/heap/exact.c agent/profilers/heap/exact.h \
+	agent/profilers/heap/heap.h \
+	agent/profilers/heap/hooks.c agent/profilers/heap/hooks.h \
+	agent/profilers/heap/peak.c agent/profilers/heap/peak.h \
+	agent/profilers/heap/pool.c agent/profilers/heap/pool.h \
+	agent/profilers/heap/redirects.c agent/profilers/heap/redirects.h \
+	agent/profilers/heap/sampled.c agent/profilers/heap/sampled.h \
+	agent/profilers/heap/sampling_math.c agent/profilers/heap/sampling_math.h \
+	agent/profilers/heap/shadow.c agent/profilers/heap/shadow.h \
+	agent/profilers/heap/site_map.c agent/profilers/heap/site_map.h \
+	agent/profilers/heap/sites.c agent/profilers/heap/sites.h \
+	agent/profilers/heap/snapshot.c agent/profilers/heap/snapshot.h \
+	agent/profilers/heap/stack_cache.c agent/profilers/heap/stack_cache.h \
+	agent/profilers/heap/thread_state.c agent/profilers/heap/thread_state.h \
+	agent/profilers/heap/totals.c \
+	agent/profilers/heap/tracker.c agent/profilers/heap/tracker.h \
+	agent/profilers/heap/verify.c agent/profilers/heap/verify.h

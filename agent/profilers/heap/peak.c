@@ -1,0 +1,81 @@
+#include "profilers/heap/peak.h"
+
+enum { BATCH_MIN = 16 << 10, BATCHES_IN_PEAK = 1024 };
+
+struct peak_number peak_number;
+
+static struct {
+    _Alignas(64) _Atomic int64_t level;
+    _Atomic int64_t peak;
+    _Atomic int64_t largest_batch;
+    _Atomic unsigned threads;
+} shared;
+
+void level_begin(void)
+{
+    shared.level = shared.peak = shared.largest_batch = 0;
+    shared.threads = 0;
+    peak_number.value++;
+}
+
+void level_join(void)
+{
+    shared.threads++;
+}
+
+void level_settle(struct level_share *share)
+{
+    int64_t level = atomic_fetch_add(&shared.level, share->unsettled) + share->unsettled;
+    share->unsettled = 0;
+    int64_t peak = shared.peak;
+    while (level > peak) {
+        if (atomic_compare_exchange_weak(&shared.peak, &peak, level)) {
+            peak = level;
+            peak_number.value++;
+        }
+    }
+    share->batch = peak / BATCHES_IN_PEAK > BATCH_MIN ? peak / BATCHES_IN_PEAK : BATCH_MIN;
+    share->minus_batch = -share->batch;
+    if (share->batch > shared.largest_batch)
+        shared.largest_batch = share->batch;
+    /* Threads that grow the heap together would otherwise fight over every new peak. */
+    share->new_peak_above = peak - level + (shared.threads > 1 ? share->batch / 4 : 0);
+}
+
+void level_settle_and_fall(struct level_share *share, uint64_t bytes)
+{
+    level_settle(share);
+    share->unsettled = -(int64_t)bytes;
+    if (share->unsettled < -share->batch)
+        level_settle(share);
+}
+
+void level_change(int64_t bytes)
+{
+    shared.level += bytes;
+}
+
+int64_t level_settled(void)
+{
+    return shared.level;
+}
+
+int64_t level_peak(void)
+{
+    return shared.peak;
+}
+
+void level_restart_peak(int64_t unsettled)
+{
+    shared.peak = shared.level + unsettled;
+    shared.largest_batch = 0;
+    peak_number.value++;
+}
+
+/* Each thread may be a batch ahead at the peak that was seen, and a batch behind at the true one.
+ */
+uint64_t level_error(void)
+{
+    int64_t batch = shared.largest_batch > BATCH_MIN ? shared.largest_batch : BATCH_MIN;
+    return shared.threads > 1 ? 2 * (uint64_t)shared.threads * batch : 0;
+}

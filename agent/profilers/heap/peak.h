@@ -1,0 +1,84 @@
+/* The heap's level (its live bytes), and its peak.
+ *
+ * Each thread gathers its changes, and settles (adds) them to the shared level only now and then.
+ * Every new peak gets a new number, and nothing is copied: a site notes what it held just before
+ * its first change under that number, and one that hasn't changed since still holds that much.
+ *
+ * With one thread the peak is exact. With more, level_error() bounds what they haven't settled.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "profilers/heap/sites.h"
+
+struct level_share {
+    int64_t unsettled;
+    int64_t new_peak_above; /* settle before a free, if `unsettled` is higher */
+    int64_t batch, minus_batch;
+};
+
+struct peak_number {
+    _Alignas(64) _Atomic uint32_t value;
+};
+
+extern HIDDEN struct peak_number peak_number;
+
+void level_begin(void);
+
+/* Counts one more thread. */
+void level_join(void);
+
+void level_settle(struct level_share *share);
+void level_settle_and_fall(struct level_share *share, uint64_t bytes);
+
+/* For a thread that has no share. */
+void level_change(int64_t bytes);
+
+int64_t level_settled(void);
+int64_t level_peak(void);
+
+/* Makes the present the peak. `unsettled` is the sum over all shares. */
+void level_restart_peak(int64_t unsettled);
+
+uint64_t level_error(void);
+
+ALWAYS_INLINE void level_before_change(struct site *site)
+{
+    uint32_t number = atomic_load_explicit(&peak_number.value, memory_order_relaxed);
+    if (UNLIKELY(site->peak_number != number)) {
+        site->held_at_peak = (int64_t)(site->allocated.bytes - site->freed.bytes);
+        site->peak_number = number;
+    }
+}
+
+ALWAYS_INLINE bool level_can_rise(const struct level_share *share, uint64_t bytes)
+{
+    return share->unsettled + (int64_t)bytes <= share->batch;
+}
+
+ALWAYS_INLINE bool level_can_fall(const struct level_share *share, uint64_t bytes)
+{
+    return share->unsettled <= share->new_peak_above &&
+           share->unsettled - (int64_t)bytes >= share->minus_batch;
+}
+
+/* Call it after the site has changed. */
+ALWAYS_INLINE void level_rise(struct level_share *share, uint64_t bytes)
+{
+    bool within_batch = level_can_rise(share, bytes);
+    share->unsettled += (int64_t)bytes;
+    if (UNLIKELY(!within_batch))
+        level_settle(share);
+}
+
+/* Call it before the site changes: the heap is at its highest just before a free. */
+ALWAYS_INLINE void level_fall(struct level_share *share, uint64_t bytes)
+{
+    if (LIKELY(level_can_fall(share, bytes)))
+        share->unsettled -= (int64_t)bytes;
+    else
+        level_settle_and_fall(share, bytes);
+}

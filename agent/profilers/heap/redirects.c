@@ -1,0 +1,95 @@
+#include "profilers/heap/redirects.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "os/exports.h"
+#include "os/next.h"
+#include "os/object.h"
+#include "os/rebind.h"
+#include "profilers/heap/allocator.h"
+#include "profilers/heap/allocator_hooks.h"
+
+enum { REDIRECTS_MAX = 128 };
+
+struct redirect {
+    const char *symbol;
+    void *hook, *original;
+};
+
+static struct redirect redirects[REDIRECTS_MAX];
+static size_t count;
+static bool are_applied;
+
+static void add(const char *symbol, void *hook, void *original)
+{
+    if (count < REDIRECTS_MAX)
+        redirects[count++] = (struct redirect){symbol, hook, original};
+}
+
+static void add_if_standard(const struct exported *function, void *unused)
+{
+    (void)unused;
+    void *original = strcmp(function->name, "dlclose") == 0 ? (void *)NEXT(dlclose)
+                                                            : allocator_original(function->name);
+    if (original)
+        add(function->name, function->address, original);
+}
+
+static void add_if_extra(const struct exported *function, void *unused)
+{
+    (void)unused;
+    void *hook = function->outdated ? NULL : allocator_hook_for(function->name, function->address);
+    if (hook)
+        add(function->name, hook, function->address);
+}
+
+/* After an attach, the standard functions are redirected already. */
+static int list_redirects(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size;
+    if (object_segment(object, redirects) && !agent_is_attached())
+        exports_visit(object, add_if_standard, unused);
+    if (object_segment(object, real.hot.malloc) && !real.is_glibc)
+        exports_visit(object, add_if_extra, unused);
+    return 0;
+}
+
+static void *choose(const char *symbol, void *current, void *context)
+{
+    bool undo = *(const bool *)context;
+    for (const struct redirect *redirect = redirects; redirect < redirects + count; redirect++)
+        if (current == (undo ? redirect->hook : redirect->original) &&
+            strcmp(symbol, redirect->symbol) == 0)
+            return undo ? redirect->original : redirect->hook;
+    return NULL;
+}
+
+static bool is_allocator_or_libc(const struct dl_phdr_info *object)
+{
+    return object_segment(object, real.hot.malloc) ||
+           object_segment(object, gnu_get_libc_version());
+}
+
+static bool turn(bool undo)
+{
+    return rebind(is_allocator_or_libc, choose, &undo);
+}
+
+bool redirects_apply(void)
+{
+    if (are_applied)
+        return true;
+    if (count == 0)
+        dl_iterate_phdr(list_redirects, NULL);
+    are_applied = turn(false);
+    return are_applied;
+}
+
+void redirects_undo(void)
+{
+    turn(true);
+    are_applied = false;
+}

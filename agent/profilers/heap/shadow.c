@@ -1,0 +1,123 @@
+#include "profilers/heap/shadow.h"
+
+#include <sys/mman.h>
+
+#include "unwind/tables.h"
+
+enum { LEAVES_MAX = 1 << 14, STRETCH_ENTRIES = HUGE_PAGE_SIZE / sizeof(uint32_t) };
+
+struct shadow shadow;
+
+static struct shadow_leaf *mapped[LEAVES_MAX];
+static size_t mapped_count;
+static struct block_table huge;
+
+static size_t leaf_size(void)
+{
+    size_t planes = shadow.spreader == SHADOW_WITH_PLANES ? 4 : 1;
+    return sizeof(struct shadow_leaf) + planes * SHADOW_SMALL_COUNT * sizeof(uint32_t);
+}
+
+bool shadow_begin(bool blocks_32_apart)
+{
+    size_t size = sizeof(*shadow.leaves) << (ARCH_ADDRESS_BITS - SHADOW_LEAF_BITS);
+    shadow.spreader = blocks_32_apart ? SHADOW_WITHOUT_PLANES : SHADOW_WITH_PLANES;
+    shadow.leaves = pages_map(size);
+    if (shadow.leaves)
+        pages_advise(shadow.leaves, size, MADV_NOHUGEPAGE);
+    return shadow.leaves != NULL;
+}
+
+void shadow_forget(void)
+{
+    for (size_t i = 0; i < mapped_count; i++)
+        pages_advise(mapped[i], leaf_size(), MADV_DONTNEED);
+    huge = (struct block_table){0};
+}
+
+static struct shadow_leaf *leaf_ensure(uintptr_t address)
+{
+    struct shadow_leaf *leaf = shadow_leaf(address);
+    if (!leaf && mapped_count < LEAVES_MAX && (leaf = pages_map(leaf_size()))) {
+        /* This spares fork the copying of page tables, and the parent a fault on every page. */
+        pages_advise(leaf, leaf_size(), MADV_WIPEONFORK);
+        pages_advise(leaf, leaf_size(), MADV_NOHUGEPAGE);
+        mapped[mapped_count++] = leaf;
+        *shadow_leaf_place(address) = leaf;
+    }
+    return leaf;
+}
+
+static bool put_under_lock(uintptr_t address, uint32_t site, uint64_t size)
+{
+    if (!tables_lock())
+        return false;
+    struct shadow_leaf *leaf = leaf_ensure(address);
+    struct live_block block = {site, false, {1, size}};
+    bool placed = leaf && (size < SHADOW_HUGE_SIZE || blocks_put(&huge, (void *)address, block));
+    tables_unlock();
+    if (placed)
+        shadow_put_in(leaf, address, site, size < SHADOW_HUGE_SIZE ? size : SHADOW_HUGE_SIZE);
+    return placed;
+}
+
+static READS_RACILY bool is_half_full(const uint32_t *stretch)
+{
+    enum { SPOTS = 16, SPOT_ENTRIES = 64 };
+    size_t used = 0;
+    for (size_t spot = 0; spot < SPOTS; spot++) {
+        uint32_t any = 0;
+        for (size_t i = 0; i < SPOT_ENTRIES; i++)
+            any |= stretch[spot * STRETCH_ENTRIES / SPOTS + i];
+        used += any != 0;
+    }
+    return used >= SPOTS / 2;
+}
+
+/* A heap that has filled one huge page's worth of entries will fill the next too, and a huge page
+ * costs a tenth of its small ones' faults. Only the slow path comes here, so a heap that frees
+ * as it grows may keep small pages. */
+static void prepare_for_growth(struct shadow_leaf *leaf, uintptr_t address)
+{
+    static _Atomic bool examined[1 << 12];
+    size_t index = shadow_small(leaf, address) - leaf->small;
+    size_t next = (index / STRETCH_ENTRIES + 1) * STRETCH_ENTRIES;
+    _Atomic bool *done = &examined[(uintptr_t)&leaf->small[next] / HUGE_PAGE_SIZE % (1 << 12)];
+    if (next - index > STRETCH_ENTRIES / 4 || next % SHADOW_SMALL_COUNT == 0 || *done)
+        return;
+    *done = true;
+    size_t left = SHADOW_SMALL_COUNT - next % SHADOW_SMALL_COUNT;
+    if (is_half_full(&leaf->small[next - STRETCH_ENTRIES]))
+        pages_advise(&leaf->small[next], left * sizeof(uint32_t), MADV_HUGEPAGE);
+}
+
+bool shadow_put(const void *block, uint32_t site, uint64_t size)
+{
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    if (!leaf || size >= SHADOW_HUGE_SIZE)
+        return put_under_lock((uintptr_t)block, site, size);
+    shadow_put_in(leaf, (uintptr_t)block, site, size);
+    prepare_for_growth(leaf, (uintptr_t)block);
+    return true;
+}
+
+struct live_block shadow_take(const void *block)
+{
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    struct shadow_entry entry =
+        leaf ? shadow_find(leaf, (uintptr_t)block) : (struct shadow_entry){0};
+    if (entry.site == SITE_NONE)
+        return (struct live_block){0};
+    shadow_remove(entry);
+    struct live_block taken = {entry.site, false, {1, entry.size}};
+    if (entry.size == SHADOW_HUGE_SIZE && tables_lock()) {
+        taken = blocks_take(&huge, block);
+        tables_unlock();
+    }
+    return taken;
+}
+
+const struct block_table *shadow_huge_blocks(void)
+{
+    return &huge;
+}

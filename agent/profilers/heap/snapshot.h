@@ -1,0 +1,47 @@
+/* Reading the counters of a span while the program runs on. No thread waits for it. */
+#pragma once
+
+#include "output/pprof.h"
+#include "profilers/heap/sites.h"
+
+enum metric {
+    METRIC_ALLOCS,
+    METRIC_BYTES,
+    METRIC_TEMPORARY,
+    METRIC_LIVE,
+    METRIC_LIVE_BLOCKS,
+    METRIC_PEAK,
+    METRIC_REGROWN, /* from here on, exact mode alone knows them */
+    METRIC_REGROWN_FROM,
+    METRIC_REGROWN_TO,
+    METRIC_COUNT,
+};
+
+extern HIDDEN const struct pprof_type metric_names[METRIC_COUNT];
+
+/* One pass over the sites. What comes after it has begun is left for the next span. */
+struct snapshot {
+    uint32_t first, end;
+    uint32_t node_count;
+    uint32_t peak_number;
+    bool at_peak;             /* the heap has never been higher in this span */
+    struct site_counts *seen; /* for each site, if the span is about to end */
+    uint64_t totals[METRIC_COUNT];
+    uint64_t truncated; /* allocations whose stack lacks its outer frames */
+};
+
+/* Returns false if there is no memory. */
+bool snapshot_begin(struct snapshot *snapshot, bool span_will_end);
+void snapshot_free(struct snapshot *snapshot);
+
+/* The site's stack, or NODE_NONE if it has nothing to show in this span. */
+uint32_t snapshot_stack(const struct snapshot *snapshot, uint32_t site);
+
+/* Reads a site that has something to show, and adds it to the totals. */
+void snapshot_take(struct snapshot *snapshot, uint32_t site, uint64_t values[METRIC_COUNT]);
+
+/* Begins a new span, without what a snapshot saw, or with NULL without anything so far. */
+void snapshot_end_span(const struct snapshot *snapshot);
+
+/* The live bytes, with what the threads haven't settled. */
+int64_t snapshot_level(void);

@@ -1,0 +1,63 @@
+/* What the tracker keeps for each thread.
+ *
+ * Nothing runs when a thread ends, since it may allocate to its very last moment. Instead, once
+ * there are many records, a new thread takes over that of one that the kernel says is gone.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "profilers/heap/peak.h"
+#include "profilers/heap/site_map.h"
+#include "profilers/heap/stack_cache.h"
+
+enum { THREADS_KEPT_APART = 256, THREADS_MAX = 1 << 14 };
+
+/* What the tracker could not count. */
+enum loss { LOST_ALLOCATION, LOST_BLOCK, LOST_IN_HANDLER, LOSS_KINDS };
+extern HIDDEN _Atomic uint64_t heap_losses[LOSS_KINDS];
+
+struct heap_thread {
+    struct weight allocated;
+    void *last_block; /* a block is temporary if its thread frees it while it is still this */
+    struct level_share share;
+    uint32_t last_site;
+    uint16_t number;
+    bool merged; /* it has served several threads */
+    pid_t tid;
+    uint32_t next_site;
+    struct site *last_found;
+    struct site_map sites;
+    struct stack_cache cache;
+    struct walker walker;
+    struct site *own_batches[SITES_MAX / SITE_BATCH]; /* NULL for those of other threads */
+};
+
+extern HIDDEN _Thread_local struct heap_thread *heap_thread;
+
+/* Forgets all threads, and the losses. Only the caller may be running. */
+void heap_threads_begin(void);
+
+/* Gives the calling thread its record. Returns NULL if there can be no more. */
+struct heap_thread *heap_threads_join(void);
+
+size_t heap_threads_count(void);
+struct heap_thread *heap_threads_at(size_t number);
+
+/* Walks the stack, and finds or makes its site. Returns SITE_NONE, and counts the loss, if full. */
+uint32_t thread_find_site(struct heap_thread *thread, struct caller caller, unsigned size_class);
+
+ALWAYS_INLINE struct heap_thread *thread_current(void)
+{
+    return LIKELY(heap_thread) ? heap_thread : heap_threads_join();
+}
+
+/* Returns NULL if the site is another thread's, or is SITE_NONE. */
+ALWAYS_INLINE struct site *thread_own_site(const struct heap_thread *thread, uint32_t site)
+{
+    struct site *batch = thread->own_batches[site / SITE_BATCH];
+    if (UNLIKELY(!batch))
+        return NULL;
+    ASSUME(&batch[site % SITE_BATCH] != NULL);
+    return &batch[site % SITE_BATCH];
+}

@@ -1,0 +1,8 @@
+/* The checking mode: each stack that exact mode charges is compared with libunwind's. */
+#pragma once
+
+#include "unwind/caller.h"
+
+extern HIDDEN _Atomic uint64_t stacks_verified, stacks_mismatched;
+
+void verify_stack(uint32_t site, struct caller caller);

@@ -1,0 +1,163 @@
+#include "unwind/rules.h"
+
+#include <string.h>
+
+#include "unwind/tables.h"
+#include "util/arch.h"
+#include "util/chunks.h"
+
+enum { FIRST_CAPACITY = 1 << 10, CHUNK = 1 << 17, LOCATIONS_MAX = 1 << 22 };
+
+/* Set in the key of a rule whose module was unloaded. No lookup matches it, but the rule keeps its
+ * place, and its location too if the same module comes back. */
+#define RETIRED ((uintptr_t)1 << 63)
+
+#define GENERATION_STEP ((uint64_t)1 << 48)
+
+struct rule_table *_Atomic rule_table;
+_Atomic uint64_t rule_generation;
+
+static struct location *chunks[LOCATIONS_MAX / CHUNK];
+static _Atomic uint32_t count;
+static uintptr_t context_end;
+static const struct module *libc;
+
+static struct rule_table *table_new(size_t capacity)
+{
+    struct rule_table *table = pages_map_dense(sizeof(*table) + capacity * sizeof(struct rule));
+    if (table)
+        table->mask = capacity - 1;
+    return table;
+}
+
+/* The place that holds an address, retired or not, or else the free place for it. */
+static struct rule *place_for(struct rule_table *table, uintptr_t return_address)
+{
+    for (size_t i = rules_first_place(table, return_address);; i = (i + 1) & table->mask) {
+        uintptr_t found = table->rules[i].return_address;
+        if (!found || (found & ~RETIRED) == return_address)
+            return &table->rules[i];
+    }
+}
+
+static bool make_room(void)
+{
+    const struct rule_table *old = rule_table;
+    if (old->used < old->mask / 2)
+        return true;
+    struct rule_table *table = table_new(4 * (old->mask + 1));
+    if (!table)
+        return false;
+    table->used = old->used;
+    for (size_t i = 0; i <= old->mask; i++) {
+        uintptr_t key = old->rules[i].return_address;
+        if (key)
+            memcpy(place_for(table, key & ~RETIRED), &old->rules[i], sizeof(struct rule));
+    }
+    rule_table = table;
+    return true;
+}
+
+static bool assign_location(struct rule *rule, uintptr_t return_address)
+{
+    const struct module *module = modules_locate(return_address - 1);
+    if (modules_is_agent(return_address - 1) ||
+        (rule->location && locations_at(rule->location)->module == module))
+        return true;
+    if (count == LOCATIONS_MAX ||
+        !chunk_ensure(chunks, count / CHUNK, CHUNK * sizeof(struct location)))
+        return false;
+    chunks[count / CHUNK][count % CHUNK] = (struct location){return_address, module};
+    rule->location = count++;
+    return true;
+}
+
+static const struct rule *learn_locked(uintptr_t return_address)
+{
+    if (!make_room())
+        return NULL;
+    struct rule *rule = place_for(rule_table, return_address);
+    if (rule->return_address == return_address)
+        return rule;
+    if (!assign_location(rule, return_address))
+        return NULL;
+    rule->step = rules_is_context_end(return_address) ? (struct step){.kind = STEP_OUTERMOST}
+                                                      : cfi_step(return_address);
+    rule_table->used += !rule->return_address;
+    rule->return_address = return_address;
+    return rule;
+}
+
+const struct rule *rules_learn(uintptr_t return_address)
+{
+    if ((return_address & RETIRED) || !tables_lock())
+        return NULL;
+    const struct rule *rule = learn_locked(return_address);
+    tables_unlock();
+    return rule;
+}
+
+void rules_forget_unloaded(void)
+{
+    static _Atomic uint64_t unloads_seen;
+    if (!rule_table || unloads_seen == modules_unloads() || !tables_lock())
+        return;
+    unloads_seen = modules_unloads();
+    struct rule_table *table = rule_table;
+    bool changed = false;
+    for (size_t i = 0; i <= table->mask; i++) {
+        struct rule *rule = &table->rules[i];
+        const struct module *module = rule->location ? locations_at(rule->location)->module : NULL;
+        if (module && module->unloaded && !(rule->return_address & RETIRED)) {
+            rule->return_address |= RETIRED;
+            changed = true;
+        }
+    }
+    rule_generation += changed * GENERATION_STEP;
+    tables_unlock();
+}
+
+uint32_t locations_count(void)
+{
+    return count;
+}
+
+const struct location *locations_at(uint32_t location)
+{
+    return &chunks[location / CHUNK][location % CHUNK];
+}
+
+bool rules_is_context_end(uintptr_t return_address)
+{
+    return return_address == context_end;
+}
+
+bool locations_is_in_libc(uint32_t location)
+{
+    return location != LOCATION_HIDDEN && libc && locations_at(location)->module == libc;
+}
+
+static void never_run(void)
+{
+}
+
+static uintptr_t find_context_end(void)
+{
+    static uintptr_t stack[32];
+    static ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof(stack)}};
+    makecontext(&context, never_run, 0);
+    return arch_context_return(&context);
+}
+
+bool rules_begin(void)
+{
+    struct rule_table *table = table_new(FIRST_CAPACITY);
+    if (!table)
+        return false;
+    context_end = find_context_end();
+    libc = modules_locate(context_end);
+    count = LOCATION_HIDDEN + 1;
+    rule_table = table;
+    rule_generation += GENERATION_STEP;
+    return true;
+}

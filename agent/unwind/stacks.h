@@ -1,0 +1,30 @@
+/* The stacks of all profilers, as a tree: a node is a location and the node of its caller.
+ *
+ * Nodes are only ever added. A new stack shares the outer nodes that the walker still knows, and
+ * nothing searches for more, so equal stacks may have different nodes: hashes tell stacks apart.
+ */
+#pragma once
+
+#include "unwind/walk.h"
+
+enum { NODE_NONE, NODE_WHOLE_ROOT, NODE_TRUNCATED_ROOT, NODE_FIRST };
+enum { NODE_CHUNK = 1 << 18, NODES_MAX = 1 << 26 };
+
+struct node {
+    uint32_t parent; /* always a lower number */
+    uint32_t location;
+};
+
+extern HIDDEN struct node *node_chunks[NODES_MAX / NODE_CHUNK];
+
+void stacks_begin(void);
+
+/* Enters the walker's stack, under tables_lock(). Returns NODE_NONE if the table is full. */
+uint32_t stacks_add(struct walker *walker);
+
+uint32_t stacks_node_count(void);
+
+ALWAYS_INLINE const struct node *stacks_node(uint32_t node)
+{
+    return &node_chunks[node / NODE_CHUNK][node % NODE_CHUNK];
+}

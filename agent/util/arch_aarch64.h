@@ -1,0 +1,42 @@
+/* What the unwinder and the allocator hooks need to know of AArch64. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+/* The kernel maps nothing higher, unless it is asked to. */
+enum { ARCH_ADDRESS_BITS = 48 };
+
+/* DWARF register numbers. */
+enum { ARCH_FP = 29, ARCH_SP = 31 };
+
+/* The code address in a saved return address, whose top bits may hold an authentication code. */
+static inline uintptr_t arch_code_address(uintptr_t saved)
+{
+    return saved & (((uintptr_t)1 << 48) - 1);
+}
+
+/* Identifies the highest set bit, by a number under 64. */
+static inline uintptr_t arch_magnitude(uintptr_t nonzero)
+{
+    return __builtin_clzl(nonzero);
+}
+
+/* Returns whether it wrapped. */
+static inline bool arch_subtract(uint64_t *from, uint64_t amount)
+{
+    return __builtin_sub_overflow(*from, amount, from);
+}
+
+/* A return address from unw_backtrace(), which here may have taken 1 off it. */
+static inline uintptr_t arch_unwound_address(uintptr_t reported)
+{
+    return arch_code_address((reported + 3) & ~(uintptr_t)3);
+}
+
+/* Where the function of a context fresh from makecontext() will return to. */
+static inline uintptr_t arch_context_return(const ucontext_t *context)
+{
+    return context->uc_mcontext.regs[30];
+}

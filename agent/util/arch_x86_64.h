@@ -1,0 +1,46 @@
+/* What the unwinder and the allocator hooks need to know of x86-64. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+/* The kernel maps nothing higher, unless it is asked to. */
+enum { ARCH_ADDRESS_BITS = 47 };
+
+/* DWARF register numbers. */
+enum { ARCH_FP = 6, ARCH_SP = 7 };
+
+/* The code address in a saved return address. */
+static inline uintptr_t arch_code_address(uintptr_t saved)
+{
+    return saved;
+}
+
+/* Identifies the highest set bit, by a number under 64. The instruction is lzcnt, which older
+ * processors run as bsr; either result will do. Plain bsr is seven times as slow on AMD. */
+static inline uintptr_t arch_magnitude(uintptr_t nonzero)
+{
+    __asm__("rep bsr %0, %0" : "+r"(nonzero) : : "cc");
+    return nonzero;
+}
+
+/* Returns whether it wrapped. Compilers take three instructions for this. */
+static inline bool arch_subtract(uint64_t *from, uint64_t amount)
+{
+    bool wrapped;
+    __asm__("sub %2, %0" : "+m"(*from), "=@ccc"(wrapped) : "r"(amount));
+    return wrapped;
+}
+
+/* The return address, from what unw_backtrace() gives. */
+static inline uintptr_t arch_unwound_address(uintptr_t address)
+{
+    return address;
+}
+
+/* Where the function of a context fresh from makecontext() will return to. */
+static inline uintptr_t arch_context_return(const ucontext_t *context)
+{
+    return *(const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
+}

@@ -1,0 +1,63 @@
+/* A lock for short work inside hooks. Unlike a pthread mutex, the child of a fork may simply zero
+ * it. Hold it only inside self_enter(), so that a signal handler that allocates can't wait on its
+ * own thread. */
+#pragma once
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+
+enum { LOCK_FREE, LOCK_HELD, LOCK_WAITED_FOR };
+
+struct lock {
+    _Atomic int state;
+};
+
+static inline void lock_futex(struct lock *lock, int operation, int value)
+{
+    int saved_errno = errno;
+    syscall(SYS_futex, &lock->state, operation, value, NULL);
+    errno = saved_errno;
+}
+
+static inline bool lock_try(struct lock *lock)
+{
+    int expected = LOCK_FREE;
+    return atomic_compare_exchange_strong(&lock->state, &expected, LOCK_HELD);
+}
+
+static inline void lock_take(struct lock *lock)
+{
+    if (lock_try(lock))
+        return;
+    while (atomic_exchange(&lock->state, LOCK_WAITED_FOR) != LOCK_FREE)
+        lock_futex(lock, FUTEX_WAIT_PRIVATE, LOCK_WAITED_FOR);
+}
+
+static inline void lock_release(struct lock *lock)
+{
+    if (atomic_exchange(&lock->state, LOCK_FREE) == LOCK_WAITED_FOR)
+        lock_futex(lock, FUTEX_WAKE_PRIVATE, 1);
+}
+
+/* Sleeps while the word has this value. False once CLOCK_MONOTONIC has passed the deadline. */
+static inline bool futex_wait(_Atomic int *word, int value, uint64_t deadline)
+{
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    if (now >= deadline)
+        return false;
+    struct timespec limit = clock_timespec(deadline - now);
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &limit);
+    return true;
+}
+
+static inline void futex_wake(_Atomic int *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
+}

@@ -1,0 +1,16 @@
+/* The key=value words of a request. */
+#pragma once
+
+#include <stddef.h>
+
+#include "protocol.h"
+
+struct options {
+    size_t count;
+    struct {
+        const char *key, *value;
+    } pairs[PROTOCOL_OPTIONS_MAX];
+};
+
+/* Returns NULL if the key is missing. `options` may be NULL. */
+const char *option_value(const struct options *options, const char *key);

@@ -1,0 +1,116 @@
+#include "util/pages.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Mappings are listed only so that pages_each() can find them. One that finds the list full
+ * still works. The system calls are made directly because tcmalloc puts hooks on mmap. */
+enum { LISTED_MAX = 1 << 15, FIRST_RESERVE = 4096 };
+
+static struct {
+    _Atomic(void *) start;
+    _Atomic size_t size;
+} listed[LISTED_MAX];
+static _Atomic size_t listed_end;
+
+static void relist(void *old_start, void *start, size_t size)
+{
+    for (size_t i = 0; i < LISTED_MAX && (!old_start || i < listed_end); i++) {
+        void *expected = old_start;
+        if (listed[i].start != old_start ||
+            !atomic_compare_exchange_strong(&listed[i].start, &expected, start))
+            continue;
+        if (start)
+            listed[i].size = size;
+        for (size_t end = listed_end; end <= i;)
+            if (atomic_compare_exchange_weak(&listed_end, &end, i + 1))
+                break;
+        return;
+    }
+}
+
+void *pages_map(size_t size)
+{
+    int saved_errno = errno;
+    void *block = (void *)syscall(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE),
+                                  (long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE), -1L, 0L);
+    errno = saved_errno;
+    if (block == MAP_FAILED)
+        return NULL;
+    relist(NULL, block, size);
+    return block;
+}
+
+void pages_advise(void *block, size_t size, int advice)
+{
+    int saved_errno = errno;
+    madvise(block, size, advice);
+    errno = saved_errno;
+}
+
+void *pages_map_dense(size_t size)
+{
+    void *block = pages_map(size);
+    if (block && size >= HUGE_PAGE_SIZE)
+        pages_advise(block, size, MADV_HUGEPAGE);
+    if (block)
+        pages_advise(block, size, MADV_POPULATE_WRITE);
+    return block;
+}
+
+void *pages_resize(void *block, size_t old_size, size_t new_size)
+{
+    if (!block)
+        return pages_map(new_size);
+    int saved_errno = errno;
+    relist(block, NULL, 0);
+    void *moved = (void *)syscall(SYS_mremap, block, old_size, new_size, (long)MREMAP_MAYMOVE);
+    errno = saved_errno;
+    if (moved == MAP_FAILED) {
+        relist(NULL, block, old_size);
+        return NULL;
+    }
+    relist(NULL, moved, new_size);
+    return moved;
+}
+
+void pages_unmap(void *block, size_t size)
+{
+    if (!block)
+        return;
+    int saved_errno = errno;
+    relist(block, NULL, 0);
+    syscall(SYS_munmap, block, size);
+    errno = saved_errno;
+}
+
+bool pages_reserve(void *pointer_to_items, size_t *capacity, size_t count, size_t item_size)
+{
+    if (count <= *capacity)
+        return true;
+    size_t wanted = *capacity ? 2 * *capacity : (FIRST_RESERVE + item_size - 1) / item_size;
+    if (wanted < count)
+        wanted = count;
+    if (wanted > SIZE_MAX / item_size)
+        return false;
+    void **items = pointer_to_items;
+    void *moved = pages_resize(*items, *capacity * item_size, wanted * item_size);
+    if (!moved)
+        return false;
+    *items = moved;
+    *capacity = wanted;
+    return true;
+}
+
+void pages_each(void (*visit)(uintptr_t start, size_t size, void *context), void *context)
+{
+    for (size_t i = 0; i < listed_end; i++) {
+        void *start = listed[i].start;
+        if (start)
+            visit((uintptr_t)start, listed[i].size, context);
+    }
+}
