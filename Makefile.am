@@ -12,7 +12,7 @@ include_HEADERS =
 dist_man_MANS =
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = LICENSE README.md contrib docs pyproject.toml
+EXTRA_DIST = .ci/layers.py LICENSE README.md contrib docs pyproject.toml
 .PHONY: bench soak
 
 # The agent is linked as a program with -shared: it has no soname and nothing links against it.

@@ -10,7 +10,7 @@ from pathlib import Path
 LAYERS = {
     "agent": """util os unwind output profilers profilers/callgrind profilers/heap profilers/cpu
         profilers/timeline control hooks entry""".split(),
-    "ctl": """base model read symbol recording load analyze timeline write report target attach
+    "ctl": """base model read symbol recording load analyze write report target attach
         serve cmd .""".split(),
 }
 VARIABLE = re.compile(r"^(?:extern (?!const|HIDDEN const)[^(;{]*?|\} )(\w+)(?:\[.*\])?;", re.M)

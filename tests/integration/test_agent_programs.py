@@ -74,8 +74,8 @@ def test_one_top_covers_every_compiler_of_a_build():
         harness.run("source/configure", "CC=gcc", timeout=600)
         goals = []
     else:
-        shutil.copytree(harness.SOURCE / "agent" / "base", "base")
-        goals = [f"base/{name}.o" for name in ("backend", "note", "pages", "settings", "text")]
+        shutil.copytree(harness.SOURCE / "agent" / "util", "util")
+        goals = [f"util/{name}.o" for name in ("failure", "options", "pages", "settings", "text")]
         goals += ["CC=gcc", f"CPPFLAGS=-D_GNU_SOURCE -I. -I{harness.SOURCE / 'include'}"]
     variables = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
     build = [harness.PROFCTL, "run", "-o", "rec", "--", "make", "-j2", *goals]

@@ -9,9 +9,9 @@ from profiled import begin_fixture, state  # noqa: F401
 def build_lean_agent():
     """Links the build's objects again, with the two stand-ins, as configure would have it."""
     optional = ("cpu", "callgrind")
-    objects = BUILD.glob("agent/*/libprofagent_so-*.o")
+    objects = BUILD.glob("agent/**/libprofagent_so-*.o")
     kept = [file for file in objects if file.parent.name not in optional]
-    stand_ins = [SOURCE / "agent" / name / "left_out.c" for name in optional]
+    stand_ins = [SOURCE / "agent" / "profilers" / name / "left_out.c" for name in optional]
     flags = "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{SOURCE}/agent", f"-I{SOURCE}/include"
     link = "-Wl,-z,now,-z,defs,--exclude-libs,ALL", "-l:libz.a"
     run("gcc", *flags, *kept, *stand_ins, *link, "-o", "libprofagent.so")

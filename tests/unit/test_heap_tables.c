@@ -10,6 +10,7 @@
 
 #include "profilers/heap/sampling_math.h"
 #include "profilers/heap/shadow.h"
+#include "unwind/tables.h"
 #include "util/hash.h"
 
 static uint64_t random_state = 20240607;
@@ -102,7 +103,7 @@ static void check_shadow(bool blocks_32_apart)
 static void shadow_keeps_neighbours_apart(void **state)
 {
     (void)state;
-    heap_common_begin();
+    tables_begin();
     check_shadow(true);
     check_shadow(false);
 }
