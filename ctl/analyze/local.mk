@@ -3,7 +3,9 @@ libctl_a_SOURCES += \
 	ctl/analyze/categories.c ctl/analyze/categories.h \
 	ctl/analyze/causes.c ctl/analyze/causes.h \
 	ctl/analyze/diff.c ctl/analyze/diff.h \
+	ctl/analyze/findings.c ctl/analyze/findings.h \
 	ctl/analyze/functions.c ctl/analyze/functions.h \
+	ctl/analyze/headline.c ctl/analyze/headline.h \
 	ctl/analyze/inlining.c ctl/analyze/inlining.h \
 	ctl/analyze/leaks.c ctl/analyze/leaks.h \
 	ctl/analyze/limits.c ctl/analyze/limits.h \

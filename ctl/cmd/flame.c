@@ -1,7 +1,8 @@
 #include <stdlib.h>
 
 #include "analyze/diff.h"
-#include "report/subject.h"
+#include "analyze/headline.h"
+#include "cmd/compared_input.h"
 #include "report/svg.h"
 #include "write/out_file.h"
 
@@ -31,36 +32,39 @@ static const struct flag flame_flags[] = {
     {0},
 };
 
-static const char *default_title(const struct subject *subject, struct measure measure)
+static const char *default_title(const struct reading *reading, struct measure measure)
 {
-    return intern_format("%s · %s%s%s", subject_title(subject->input), measure_title(measure),
+    return intern_format("%s · %s%s%s", headline_title(reading->view), measure_title(measure),
                          profile_is_graph(measure.profile) ? " · approximate stacks" : "",
-                         subject->baseline ? " · orange rose, blue fell" : "");
+                         reading->base ? " · orange rose, blue fell" : "");
 }
 
-/* Gives the flame its measures, as stacks, and its words. */
-static int prepare(struct subject *subject, struct flame *flame)
+/* Gives the flame its stacks, title and notes. */
+static int prepare(struct reading *reading, struct flame *flame)
 {
-    struct measure after = subject->measures.items[0];
+    CLEANUP(measure_list_free) struct measure_list measures = {0};
+    if (view_measures(reading->view, &reading->selection.metrics, &measures) != 0)
+        return -1;
+    struct measure after = measures.items[0];
     const char *metric = after.metric->name;
-    flame->title = options.title ? intern(options.title) : default_title(subject, after);
+    flame->title = options.title ? intern(options.title) : default_title(reading, after);
     if (after.metric->kind == METRIC_CALLS)
         return fail("callers don't inherit \"%s\", so it has no flame graph; see \"profctl top\"",
                     metric);
-    if (subject->baseline) {
-        struct measure before = view_find(subject->baseline, metric);
+    if (reading->base) {
+        struct measure before = view_find(reading->base, metric);
         if (!before.metric)
-            return view_lacks(subject->baseline, metric);
+            return view_lacks(reading->base, metric);
         CLEANUP(diff_free) struct diff diff = {0};
         if (diff_compute(before, after, ORDER_BY_SELF, &diff) != 0)
             return -1;
         for (size_t i = 0; i < diff.warnings.count; i++)
             sentences_add(&flame->notes, "%s", diff.warnings.items[i]);
-        view_unfold(subject->baseline, before);
-        flame->measures[SIDE_BASELINE] = view_find(subject->baseline, metric);
+        view_unfold(reading->base, before);
+        flame->measures[SIDE_BASELINE] = view_find(reading->base, metric);
     }
-    view_unfold(subject->input, after);
-    flame->measures[SIDE_NEW] = view_find(subject->input, metric);
+    view_unfold(reading->view, after);
+    flame->measures[SIDE_NEW] = view_find(reading->view, metric);
     quality_describe(flame->measures[SIDE_NEW], &flame->notes);
     if (measure_total(flame->measures[SIDE_NEW], EVERY_PHASE) == 0)
         sentences_add(&flame->notes, "There is no %s here.", metric);
@@ -79,13 +83,17 @@ static int draw(const char *path, const struct flame *flame)
 static int run_flame(const struct call *call)
 {
     struct flame flame = {.width = (int)options.width};
-    CLEANUP(subject_free) struct subject subject;
-    int status = subject_load(call, options.output, &subject);
+    CLEANUP(reading_finish) struct reading reading;
+    if (reading_parse(call, &reading) != STATUS_OK)
+        return STATUS_USAGE;
+    if (!options.output)
+        return call_error(call, "name the file to write with -o");
+    if (reading.selection.metrics.count > 1)
+        return call_error(call, "a flame graph shows one metric");
+    int status = compared_input_load(call, &reading, options.output);
     if (status != STATUS_OK)
         return status;
-    if (subject.reading.selection.metrics.count > 1)
-        return call_error(call, "a flame graph shows one metric");
-    bool drawn = prepare(&subject, &flame) == 0 && draw(options.output, &flame) == 0;
+    bool drawn = prepare(&reading, &flame) == 0 && draw(options.output, &flame) == 0;
     free(flame.notes.items);
     return drawn ? STATUS_OK : STATUS_FAILED;
 }
@@ -103,6 +111,6 @@ COMMAND(flame) = {
     .examples = "profctl flame rec -o cpu.svg\n"
                 "profctl flame rec --metric allocs --baseline last-week -o allocs.svg\n"
                 "perf script | profctl flame - -o perf.svg",
-    .flags = {flame_flags, subject_flags, baseline_flags, scope_flags, reading_flags},
+    .flags = {flame_flags, compared_input_flags, baseline_flags, scope_flags, reading_flags},
     .run = run_flame,
 };

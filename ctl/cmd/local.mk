@@ -11,6 +11,7 @@ profctl_SOURCES += \
 	ctl/cmd/attach.c \
 	ctl/cmd/callers.c \
 	ctl/cmd/check.c \
+	ctl/cmd/compared_input.c ctl/cmd/compared_input.h \
 	ctl/cmd/completion.c \
 	ctl/cmd/detach.c \
 	ctl/cmd/diff.c \

@@ -1,3 +1,4 @@
+#include "cmd/compared_input.h"
 #include "report/html.h"
 #include "report/report_data.h"
 #include "write/out_file.h"
@@ -15,11 +16,15 @@ static const struct flag report_flags[] = {
 
 static int run_report(const struct call *call)
 {
-    CLEANUP(subject_free) struct subject subject;
-    int status = subject_load(call, path, &subject);
+    CLEANUP(reading_finish) struct reading reading;
+    if (reading_parse(call, &reading) != STATUS_OK)
+        return STATUS_USAGE;
+    if (!path)
+        return call_error(call, "name the file to write with -o");
+    int status = compared_input_load(call, &reading, path);
     if (status != STATUS_OK)
         return status;
-    json_auto_t *data = report_data(&subject);
+    json_auto_t *data = report_data(&(struct report){reading.view, reading.base});
     FILE *stream = data ? out_file_open(path) : NULL;
     if (!stream)
         return STATUS_FAILED;
@@ -40,6 +45,6 @@ COMMAND(report) = {
     .examples = "profctl report rec -o report.html\n"
                 "profctl report rec --baseline last-week -o report.html\n"
                 "profctl report rec --base-phase cold --phase warm -o report.html",
-    .flags = {report_flags, subject_flags, baseline_flags, scope_flags, reading_flags},
+    .flags = {report_flags, compared_input_flags, baseline_flags, scope_flags, reading_flags},
     .run = run_report,
 };

@@ -3,14 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A node before it has its place. Position 0 is a root above the outermost frames. */
-struct draft {
+/* A node whose position in preorder is not known yet. Node 0 is a root above the outermost frames.
+ */
+struct unplaced_node {
     uint32_t id, parent, name;
     const char *text;
 };
 
-struct drafts {
-    VECTOR(struct draft) nodes;
+struct unplaced_tree {
+    VECTOR(struct unplaced_node) nodes;
     struct id_map ids;
 };
 
@@ -30,7 +31,7 @@ void name_list_free(struct name_list *names)
     id_map_free(&names->ids);
 }
 
-static uint32_t *merge(struct drafts *drafts, const struct profile *profile,
+static uint32_t *merge(struct unplaced_tree *unplaced, const struct profile *profile,
                        struct name_list *names)
 {
     AUTO_FREE bool *used = xcalloc(profile->nodes.count, sizeof(bool));
@@ -38,49 +39,50 @@ static uint32_t *merge(struct drafts *drafts, const struct profile *profile,
         for (uint32_t node = profile->samples.items[i].node; node != NONE && !used[node];
              node = profile->nodes.items[node].parent)
             used[node] = true;
-    uint32_t *draft_of = id_array(profile->nodes.count);
+    uint32_t *merged_id = id_array(profile->nodes.count);
     for (size_t node = 0; node < profile->nodes.count; node++) {
         if (!used[node])
             continue;
         const struct function *function = node_function(profile, node);
         uint32_t caller = profile->nodes.items[node].parent;
-        uint32_t parent = caller == NONE ? 0 : draft_of[caller];
+        uint32_t parent = caller == NONE ? 0 : merged_id[caller];
         uint32_t name = name_list_id(names, function);
-        uint32_t *id = id_map_slot(&drafts->ids, id_pair(parent, name));
+        uint32_t *id = id_map_slot(&unplaced->ids, id_pair(parent, name));
         if (*id == NONE) {
-            *id = drafts->nodes.count;
-            VECTOR_PUSH(drafts->nodes, (struct draft){*id, parent, name, function->name});
+            *id = unplaced->nodes.count;
+            VECTOR_PUSH(unplaced->nodes, (struct unplaced_node){*id, parent, name, function->name});
         }
-        draft_of[node] = *id;
+        merged_id[node] = *id;
     }
-    return draft_of;
+    return merged_id;
 }
 
 static int compare_siblings(const void *left, const void *right)
 {
-    const struct draft *a = left;
-    const struct draft *b = right;
+    const struct unplaced_node *a = left;
+    const struct unplaced_node *b = right;
     return a->parent != b->parent ? (a->parent < b->parent ? -1 : 1) : strcmp(a->text, b->text);
 }
 
-/* Fills in the tree's nodes, and returns each draft's place among them. */
-static uint32_t *place_in_preorder(struct draft *drafts, size_t count, struct call_node *nodes)
+/* Fills in the tree's nodes, and returns each unplaced node's position among them. */
+static uint32_t *place_in_preorder(struct unplaced_node *unplaced, size_t count,
+                                   struct call_node *nodes)
 {
     AUTO_FREE uint32_t *descendants = xcalloc(count, sizeof(uint32_t));
     for (size_t i = count - 1; i > 0; i--)
-        descendants[drafts[i].parent] += descendants[i] + 1;
+        descendants[unplaced[i].parent] += descendants[i] + 1;
 
-    /* A parent's id is below its children's, so it has its place before they need it. */
-    qsort(drafts + 1, count - 1, sizeof(*drafts), compare_siblings);
+    /* A parent's id is below its children's, so it is placed before them. */
+    qsort(unplaced + 1, count - 1, sizeof(*unplaced), compare_siblings);
     AUTO_FREE uint32_t *next_child = xcalloc(count, sizeof(uint32_t));
     uint32_t *place = id_array(count);
-    for (const struct draft *draft = drafts + 1; draft < drafts + count; draft++) {
-        uint32_t own = place[draft->id] = next_child[draft->parent];
-        uint32_t parent = place[draft->parent];
-        next_child[draft->parent] += descendants[draft->id] + 1;
-        next_child[draft->id] = own + 1;
+    for (const struct unplaced_node *node = unplaced + 1; node < unplaced + count; node++) {
+        uint32_t own = place[node->id] = next_child[node->parent];
+        uint32_t parent = place[node->parent];
+        next_child[node->parent] += descendants[node->id] + 1;
+        next_child[node->id] = own + 1;
         nodes[own] =
-            (struct call_node){parent, draft->name, parent == NONE ? 0 : nodes[parent].depth + 1};
+            (struct call_node){parent, node->name, parent == NONE ? 0 : nodes[parent].depth + 1};
     }
     return place;
 }
@@ -88,21 +90,21 @@ static uint32_t *place_in_preorder(struct draft *drafts, size_t count, struct ca
 void call_tree_build(struct call_tree *tree, const struct profile *const profiles[SIDE_COUNT],
                      struct name_list *names)
 {
-    struct drafts drafts = {0};
-    VECTOR_PUSH(drafts.nodes, (struct draft){0});
+    struct unplaced_tree unplaced = {0};
+    VECTOR_PUSH(unplaced.nodes, (struct unplaced_node){0});
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        tree->node_of[side] = profiles[side] ? merge(&drafts, profiles[side], names) : NULL;
-    id_map_free(&drafts.ids);
+        tree->node_of[side] = profiles[side] ? merge(&unplaced, profiles[side], names) : NULL;
+    id_map_free(&unplaced.ids);
 
-    tree->count = drafts.nodes.count - 1;
+    tree->count = unplaced.nodes.count - 1;
     tree->nodes = xcalloc(tree->count, sizeof(struct call_node));
     AUTO_FREE uint32_t *place =
-        place_in_preorder(drafts.nodes.items, drafts.nodes.count, tree->nodes);
+        place_in_preorder(unplaced.nodes.items, unplaced.nodes.count, tree->nodes);
     for (enum side side = 0; side < SIDE_COUNT; side++)
         for (size_t i = 0; profiles[side] && i < profiles[side]->nodes.count; i++)
             if (tree->node_of[side][i] != NONE)
                 tree->node_of[side][i] = place[tree->node_of[side][i]];
-    free(drafts.nodes.items);
+    free(unplaced.nodes.items);
 }
 
 void call_tree_free(struct call_tree *tree)

@@ -1,10 +1,10 @@
 libctl_a_SOURCES += \
+	ctl/report/analysis_data.c ctl/report/analysis_data.h \
 	ctl/report/assets.c ctl/report/assets.h \
 	ctl/report/call_tree.c ctl/report/call_tree.h \
 	ctl/report/html.c ctl/report/html.h \
 	ctl/report/profile_data.c ctl/report/profile_data.h \
 	ctl/report/report_data.c ctl/report/report_data.h \
-	ctl/report/subject.c ctl/report/subject.h \
 	ctl/report/svg.c ctl/report/svg.h
 
 # For base64.
@@ -19,17 +19,16 @@ REPORT_ASSETS = \
 	ctl/report/page/controls.js \
 	ctl/report/page/data.js \
 	ctl/report/page/dom.js \
-	ctl/report/page/findings.js \
+	ctl/report/page/events.js \
 	ctl/report/page/flame-styles.js \
 	ctl/report/page/flame.js \
 	ctl/report/page/format.js \
 	ctl/report/page/frames.js \
 	ctl/report/page/lanes.js \
 	ctl/report/page/main.js \
-	ctl/report/page/occurrences.js \
+	ctl/report/page/scrolling-canvas.js \
 	ctl/report/page/stacks.js \
 	ctl/report/page/state.js \
-	ctl/report/page/surface.js \
 	ctl/report/page/table.js \
 	ctl/report/page/timeline-paint.js \
 	ctl/report/page/timeline.js \

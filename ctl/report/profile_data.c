@@ -1,109 +1,22 @@
 #include "report/profile_data.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-#include "analyze/diff.h"
+#include "analyze/headline.h"
 #include "base/progress.h"
 #include "model/amount.h"
+#include "write/table.h"
 
-static const char *const profile_kinds[] = {[PROFILE_CPU] = "cpu",
-                                            [PROFILE_HEAP] = "heap",
-                                            [PROFILE_CALLGRIND] = "callgrind",
-                                            [PROFILE_OTHER] = "other"};
 static const char *const metric_kinds[] = {[METRIC_COUNTER] = "counter",
                                            [METRIC_LEVEL] = "level",
                                            [METRIC_PEAK] = "peak",
                                            [METRIC_CALLS] = "calls"};
 
-json_t *sentences_data(struct sentences *sentences)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < sentences->count; i++)
-        json_array_append_new(array, json_string(sentences->items[i]));
-    free(sentences->items);
-    *sentences = (struct sentences){0};
-    return array;
-}
-
-static json_t *diff_data(struct measure before, struct measure after, struct name_list *names)
-{
-    CLEANUP(diff_free) struct diff diff = {0};
-    if (diff_compute(before, after, ORDER_BY_SELF, &diff) != 0)
-        return NULL;
-    json_t *causes = json_array();
-    for (const struct diff_row *row = diff.rows.items; row < diff.rows.items + diff.rows.count;
-         row++) {
-        bool noise = change_is_noise(row->self);
-        if (*row->cause || noise)
-            json_array_append_new(causes, json_pack("{si ss sb}", "name",
-                                                    name_list_id(names, row->function), "cause",
-                                                    row->cause, "noise", noise));
-    }
-    struct sentences notes = {0};
-    quality_describe(before, &notes);
-    return json_pack("{sb so so so so}", "noise", change_is_noise(diff.total), "baseline_notes",
-                     sentences_data(&notes), "findings", sentences_data(&diff.findings), "warnings",
-                     sentences_data(&diff.warnings), "causes", causes);
-}
-
-static json_t *phase_totals_data(struct measure measure, uint32_t phase, struct name_list *names)
-{
-    AUTO_FREE struct function_cost *costs = function_costs(measure, phase);
-    json_t *ids = json_array();
-    json_t *totals = json_array();
-    for (size_t i = 0; i < measure.profile->functions.count; i++) {
-        if (costs[i].total == 0)
-            continue;
-        json_array_append_new(ids, json_integer(name_list_id(names, costs[i].function)));
-        json_array_append_new(totals, json_figure(costs[i].total));
-    }
-    return json_pack("{so so}", "name", ids, "total", totals);
-}
-
-/* A graph's edges give better totals than the stacks that are made from them. */
-static json_t *totals_data(struct measure measure, struct name_list *names)
-{
-    json_t *totals = json_pack("{so}", "0", phase_totals_data(measure, EVERY_PHASE, names));
-    AUTO_FREE uint32_t *phases = NULL;
-    size_t count = profile_phases(measure.profile, &phases);
-    for (size_t i = 0; i < count; i++)
-        json_object_set_new(totals, intern_format("%u", phases[i] + 1),
-                            phase_totals_data(measure, phases[i], names));
-    return totals;
-}
-
-static bool is_chosen(const struct subject *subject, const struct metric *metric)
-{
-    for (size_t i = 0; i < subject->measures.count; i++)
-        if (subject->measures.items[i].metric == metric)
-            return true;
-    return false;
-}
-
-static json_t *metric_data(const struct subject *subject, struct measure measure,
-                           const struct profile *baseline, struct name_list *names)
+static json_t *metric_data(const struct view *view, struct measure measure)
 {
     const struct metric *metric = measure.metric;
-    struct sentences notes = {0};
-    quality_describe(measure, &notes);
-    bool estimated = metric->error > 0 || measure.profile->kind == PROFILE_CPU;
-    json_t *data =
-        json_pack("{ss ss ss sb sb so}", "name", metric->name, "unit", unit_name(metric->unit),
-                  "kind", metric_kinds[metric->kind], "preferred", is_chosen(subject, metric),
-                  "estimated", estimated, "notes", sentences_data(&notes));
-    if (metric->kind == METRIC_CALLS)
-        return data;
-    if (profile_is_graph(measure.profile))
-        json_object_set_new(data, "totals", totals_data(measure, names));
-    struct measure before = {baseline,
-                             baseline ? profile_find_metric(baseline, metric->name) : NULL};
-    if (before.metric &&
-        json_object_set_new(data, "diff", diff_data(before, measure, names)) != 0) {
-        json_decref(data);
-        return NULL;
-    }
-    return data;
+    return json_pack("{ss ss ss sb}", "name", metric->name, "unit", unit_name(metric->unit), "kind",
+                     metric_kinds[metric->kind], "preferred", headline_has_metric(view, measure));
 }
 
 /* Samples that the page doesn't tell apart, such as those of two threads, become one row. */
@@ -208,37 +121,34 @@ static json_t *stacks_data(const struct profile *const profiles[SIDE_COUNT],
 }
 
 /* The metric by which a graph is unfolded, and by which the baseline's profile is found. */
-static struct measure leading_measure(const struct subject *subject, const struct profile *profile)
+static struct measure leading_measure(const struct view *view, const struct profile *profile)
 {
-    for (size_t i = 0; i < subject->measures.count; i++)
-        if (subject->measures.items[i].profile == profile &&
-            subject->measures.items[i].metric->kind != METRIC_CALLS)
-            return subject->measures.items[i];
+    for (size_t i = 0; i < profile->metrics.count; i++) {
+        struct measure measure = {profile, &profile->metrics.items[i]};
+        if (measure.metric->kind != METRIC_CALLS && headline_has_metric(view, measure))
+            return measure;
+    }
     return (struct measure){profile, profile->metrics.items};
 }
 
-json_t *profile_data(struct subject *subject, const struct profile *profile,
+json_t *profile_data(const struct report *report, const struct profile *profile,
                      struct name_list *names)
 {
-    struct measure leading = leading_measure(subject, profile);
+    struct measure leading = leading_measure(report->view, profile);
     struct measure before = {0};
-    if (subject->baseline)
-        before = view_find(subject->baseline, leading.metric->name);
+    if (report->baseline)
+        before = view_find(report->baseline, leading.metric->name);
     json_t *metrics = json_array();
     for (size_t i = 0; i < profile->metrics.count; i++) {
         struct measure measure = {profile, &profile->metrics.items[i]};
-        progress_update("summing functions", i, profile->metrics.count);
-        if (measure.metric->display != DISPLAY_NEVER &&
-            json_array_append_new(metrics, metric_data(subject, measure, before.profile, names))) {
-            json_decref(metrics);
-            return NULL;
-        }
+        if (measure.metric->display != DISPLAY_NEVER)
+            json_array_append_new(metrics, metric_data(report->view, measure));
     }
     bool approximate = profile_is_graph(profile);
-    view_unfold(subject->input, leading);
-    view_unfold(subject->baseline, before);
+    view_unfold(report->view, leading);
+    view_unfold(report->baseline, before);
     json_t *data = stacks_data((const struct profile *[]){profile, before.profile}, names);
-    json_object_update_new(data, json_pack("{ss sb so}", "kind", profile_kinds[profile->kind],
+    json_object_update_new(data, json_pack("{ss sb so}", "kind", profiler_name(profile->kind),
                                            "approximate", approximate, "metrics", metrics));
     return data;
 }

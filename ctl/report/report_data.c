@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyze/headline.h"
 #include "analyze/resident.h"
 #include "analyze/usage.h"
-#include "model/amount.h"
+#include "report/analysis_data.h"
 #include "report/profile_data.h"
 
 /* Paths are cut to their last part: a report gets passed around. */
@@ -41,17 +42,16 @@ static json_t *since(int64_t origin, int64_t time)
     return json_integer(time > origin ? time - origin : 0);
 }
 
-static json_t *phases_data(const struct view *input, const struct timelines *timelines,
-                           struct usages *usages)
+static json_t *phases_data(const struct view *view, const struct timelines *timelines,
+                           const struct usages *usages)
 {
-    int64_t origin = timelines_origin(input);
+    int64_t origin = timelines_origin(view);
     json_t *phases = json_array();
-    for (size_t i = 0; input->recording && i < input->recording->phases.count; i++) {
-        const struct recorded_phase *phase = &input->recording->phases.items[i];
-        if (!input->selected_phases[i])
+    for (size_t i = 0; view->recording && i < view->recording->phases.count; i++) {
+        const struct recorded_phase *phase = &view->recording->phases.items[i];
+        if (!view->selected_phases[i])
             continue;
-        json_t *memory = resident_split(input, timelines, i);
-        resident_describe(memory, &usages->notes);
+        json_t *memory = resident_split(view, timelines, i);
         json_array_append_new(phases,
                               json_pack("{si ss so so so so?}", "number", (int)i + 1, "label",
                                         phase->label, "start", since(origin, phase->start), "end",
@@ -89,49 +89,35 @@ static json_t *timelines_data(const struct timelines *timelines, int64_t origin)
     return all;
 }
 
-static json_t *time_data(const struct subject *subject)
+static json_t *time_data(const struct view *view, const struct timelines *timelines)
 {
-    const struct view *input = subject->input;
-    const struct selection *selection = &subject->reading.selection;
-    CLEANUP(timelines_free) struct timelines timelines;
-    if (timelines_read(input, &timelines) != 0)
-        return NULL;
     CLEANUP(usages_free) struct usages usages;
-    usages_compute(input, &timelines, &usages);
-    if (selection->per && selection->per != 1)
-        sentences_add(&usages.notes, "Costs and times are divided by %s, except on the timeline.",
-                      amount(selection->per, UNIT_COUNT).text);
-    if (selection->focus.count || selection->ignore.count || selection->threads.count)
-        sentences_add(&usages.notes, "Stacks are filtered by --focus, --ignore or --thread.");
-    int64_t origin = timelines_origin(input);
-    json_t *phases = phases_data(input, &timelines, &usages);
+    usages_compute(view, timelines, &usages);
+    int64_t origin = timelines_origin(view);
     return json_pack(
-        "{so so so so so so}", "recorded", origin ? json_integer(origin / 1000000) : json_null(),
-        "phases", phases, "usage", usage_json(&usages.all), "threads", threads_data(&usages),
-        "timelines", timelines_data(&timelines, origin), "notes", sentences_data(&usages.notes));
+        "{so so so so so}", "recorded", origin ? json_integer(origin / 1000000) : json_null(),
+        "phases", phases_data(view, timelines, &usages), "usage", usage_json(&usages.all),
+        "threads", threads_data(&usages), "timelines", timelines_data(timelines, origin));
 }
 
-static json_t *baseline_data(const struct subject *subject)
+/* The baseline's path, or its label if it is one phase of the same recording. */
+static const char *baseline_title(const struct report *report)
 {
-    const struct view *baseline = subject->baseline;
+    const struct view *baseline = report->baseline;
     if (!baseline)
-        return json_null();
-    json_t *phases = json_array();
+        return NULL;
     const char *label = NULL;
+    size_t count = 0;
     for (size_t i = 0; baseline->recording && i < baseline->recording->phases.count; i++) {
-        if (!baseline->selected_phases[i])
-            continue;
-        label = baseline->recording->phases.items[i].label;
-        json_array_append_new(phases, json_pack("{si ss}", "number", (int)i + 1, "label", label));
+        label = baseline->selected_phases[i] ? baseline->recording->phases.items[i].label : label;
+        count += baseline->selected_phases[i];
     }
-    bool one_of_ours = baseline->path == subject->input->path && json_array_size(phases) == 1;
-    return json_pack("{ss so}", "title", one_of_ours ? label : intern(baseline->path), "phases",
-                     phases);
+    return baseline->input == report->view->input && count == 1 ? label : intern(baseline->path);
 }
 
-static json_t *command_data(const struct view *input)
+static json_t *command_data(const struct view *view)
 {
-    const struct recorded_process *process = subject_process(input);
+    const struct recorded_process *process = headline_process(view);
     const json_t *arguments = process ? json_object_get(process->details, "args") : NULL;
     AUTO_FREE char *line = xstrdup("");
     for (size_t i = 0; i < json_array_size(arguments); i++) {
@@ -142,27 +128,26 @@ static json_t *command_data(const struct view *input)
     return json_string(line);
 }
 
-json_t *report_data(struct subject *subject)
+json_t *report_data(const struct report *report)
 {
-    json_t *data = time_data(subject);
+    const struct view *view = report->view;
     CLEANUP(name_list_free) struct name_list names = {0};
-    json_auto_t *profiles = json_array();
-    for (size_t i = 0; data && i < subject->input->profiles.count; i++) {
-        const struct profile *profile = subject->input->profiles.items[i];
-        if (profile->metrics.count &&
-            json_array_append_new(profiles, profile_data(subject, profile, &names)) != 0) {
-            json_decref(data);
-            return NULL;
-        }
-    }
-    if (!data)
+    CLEANUP(timelines_free) struct timelines timelines;
+    json_t *analyses =
+        timelines_read(view, &timelines) == 0 ? analyses_data(report, &timelines, &names) : NULL;
+    if (!analyses)
         return NULL;
+    json_t *data = time_data(view, &timelines);
+    json_t *profiles = json_array();
+    for (size_t i = 0; i < view->profiles.count; i++)
+        if (view->profiles.items[i]->metrics.count)
+            json_array_append_new(profiles, profile_data(report, view->profiles.items[i], &names));
     json_t *objects = json_array();
     json_object_update_new(
-        data, json_pack("{ss so ss ss so so sO so}", "title", subject_title(subject->input),
-                        "command", command_data(subject->input), "version", PACKAGE_STRING, "by",
-                        grouping_name(subject->reading.selection.by), "names",
-                        names_data(&names, objects), "objects", objects, "profiles", profiles,
-                        "baseline", baseline_data(subject)));
+        data, json_pack("{ss so ss ss so so so so ss?}", "title", headline_title(view), "command",
+                        command_data(view), "version", PACKAGE_STRING, "by",
+                        grouping_name(view->selection.by), "names", names_data(&names, objects),
+                        "objects", objects, "profiles", profiles, "analyses", analyses, "baseline",
+                        baseline_title(report)));
     return data;
 }

@@ -1,7 +1,12 @@
 /* Everything that the page shows: ReportData in page/types.d.ts. */
 #pragma once
 
-#include "report/subject.h"
+#include "load/view.h"
 
-/* Returns NULL, with a message, on failure. */
-json_t *report_data(struct subject *subject);
+struct report {
+    struct view *view;
+    struct view *baseline; /* or NULL */
+};
+
+/* Unfolds the views' call graphs into stacks. NULL, with a message, on failure. */
+json_t *report_data(const struct report *report);

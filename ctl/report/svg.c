@@ -8,7 +8,7 @@
 #include "model/names.h"
 #include "report/assets.h"
 
-/* svg/flame.js has the same margin, padding and letter. */
+/* In pixels. svg/flame.js has the same margin, padding and letter width. */
 enum { MARGIN = 10, PADDING = 3, HEADER = 40, ROW = 17, NOTE_ROW = 15 };
 #define LETTER 6.7
 #define NARROWEST 0.1
@@ -44,7 +44,7 @@ static void add_costs(struct box *boxes, struct measure measure, enum side side,
             measure.metric->values[i] / profile->per;
 }
 
-/* A stack is as wide as the dearer of its two costs, so that what has gone still shows. */
+/* A stack is as wide as the higher of its two costs, so that what has gone still shows. */
 static struct box *lay_out(const struct flame *flame, const struct call_tree *tree,
                            const struct name_list *names)
 {

@@ -44,15 +44,10 @@ export function phaseTitle(phase) {
   return `#${phase.number} ${phase.label}`;
 }
 
-/**
- * The baseline's phase with the same label (the n-th, if the label repeats), or undefined.
- * @param {number} number
- */
-export function baselinePhase(number) {
-  const phase = findPhase(number);
-  if (!phase) return ALL_PHASES;
-  const rank = data.phases.filter((other) => other.label === phase.label).indexOf(phase);
-  return data.baseline?.phases.filter((other) => other.label === phase.label)[rank]?.number;
+/** @param {Metric} metric @param {number} phase @returns {MetricAnalysis} */
+export function analysisOf({ name }, phase) {
+  const found = data.analyses[phase].metrics.find((metric) => metric.name === name);
+  return found ?? { name, estimated: false, notes: [] };
 }
 
 /** @param {number} name */

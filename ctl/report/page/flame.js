@@ -4,7 +4,7 @@ import { nameText, namePlace } from "page/data.js";
 import { box, button, element, figures, fill, hideTooltip, showTooltip, span } from "page/dom.js";
 import { shorten } from "page/format.js";
 import { openFunction } from "page/state.js";
-import { MONO, Surface, colour } from "page/surface.js";
+import { MONO, ScrollingCanvas, colour } from "page/scrolling-canvas.js";
 
 /** @typedef {import("page/frames.js").Frame} Frame */
 /** @typedef {{frame: Frame, x: number, width: number}} Placed */
@@ -32,7 +32,7 @@ export class Flame {
   #style;
   #zoomed;
   #cursor;
-  #surface;
+  #area;
   #status = element("div", { class: "flame-status", "aria-live": "polite" });
 
   /** Called when the reader zooms. @type {(path: number[]) => void} */
@@ -42,24 +42,24 @@ export class Flame {
   constructor(root, style) {
     this.#root = this.#zoomed = this.#cursor = root;
     this.#style = style;
-    this.#surface = new Surface(
+    this.#area = new ScrollingCanvas(
       `${style.label}. ${KEYS}`,
       () => this.#arrange(),
       (context) => this.#paint(context),
     );
-    const { canvas } = this.#surface;
+    const { canvas } = this.#area;
     canvas.addEventListener("pointermove", (event) => this.#hover(event));
     canvas.addEventListener("pointerleave", () => this.#hover());
     canvas.addEventListener("click", (event) => this.#zoomByReader(this.#frameAt(event)));
     canvas.addEventListener("keydown", (event) => this.#press(event));
-    this.element = box("flame", this.#surface.element, this.#status);
+    this.element = box("flame", this.#area.element, this.#status);
     this.#describeCursor();
   }
 
   /** @param {Uint8Array | null} matches by name */
   highlight(matches) {
     this.#matches = matches;
-    this.#surface.repaint();
+    this.#area.repaint();
   }
 
   /** @param {number[]} path */
@@ -78,7 +78,7 @@ export class Flame {
   }
 
   #arrange() {
-    const { width } = this.#surface;
+    const { width } = this.#area;
     const scale = width / this.#zoomed.values[0];
     this.#rows = [[{ frame: this.#zoomed, x: 0, width }]];
     for (let frame = this.#zoomed.parent; frame; frame = frame.parent)
@@ -88,12 +88,12 @@ export class Flame {
       if (row.length === 0) break;
       this.#rows.push(row);
     }
-    this.#surface.setContentHeight(this.#rows.length * ROW);
+    this.#area.setContentHeight(this.#rows.length * ROW);
   }
 
   /** @param {CanvasRenderingContext2D} context */
   #paint(context) {
-    const { top, height } = this.#surface;
+    const { top, height } = this.#area;
     context.font = `11.5px ${MONO}`;
     const letter = context.measureText("m").width;
     context.translate(0, -top);
@@ -113,7 +113,7 @@ export class Flame {
     context.roundRect(x, y, width > 3 ? width - 1 : width, ROW - 1, width > 8 ? 2 : 0);
     context.fill();
     context.globalAlpha = 1;
-    if (frame === this.#hovered || (frame === this.#cursor && this.#surface.hasKeyboard)) {
+    if (frame === this.#hovered || (frame === this.#cursor && this.#area.hasKeyboard)) {
       context.strokeStyle = colour("text");
       context.lineWidth = 1.5;
       context.strokeRect(x + 0.75, y + 0.75, Math.max(1, width - 2.5), ROW - 2.5);
@@ -128,16 +128,16 @@ export class Flame {
 
   /** @param {MouseEvent} event */
   #frameAt({ offsetX, offsetY }) {
-    const row = this.#rows[Math.floor((offsetY + this.#surface.top) / ROW)];
+    const row = this.#rows[Math.floor((offsetY + this.#area.top) / ROW)];
     return row?.find(({ x, width }) => offsetX >= x && offsetX < x + Math.max(1, width))?.frame;
   }
 
   /** @param {MouseEvent} [event] */
   #hover(event) {
     const frame = event && this.#frameAt(event);
-    if (frame !== this.#hovered) this.#surface.repaint();
+    if (frame !== this.#hovered) this.#area.repaint();
     this.#hovered = frame;
-    this.#surface.canvas.style.cursor = frame ? "pointer" : "";
+    this.#area.canvas.style.cursor = frame ? "pointer" : "";
     if (!frame) return hideTooltip();
     const title = box("name", shorten(nameText(frame.name), 400));
     showTooltip(
@@ -173,8 +173,8 @@ export class Flame {
   #moveCursor(frame) {
     if (!frame) return;
     this.#cursor = frame;
-    this.#surface.reveal(frame.depth * ROW, (frame.depth + 2) * ROW);
-    this.#surface.repaint();
+    this.#area.reveal(frame.depth * ROW, (frame.depth + 2) * ROW);
+    this.#area.repaint();
     this.#describeCursor();
   }
 

@@ -66,7 +66,7 @@ function topDown(tree, columns) {
 
 /** The functions that did the work, above their callers. @param {Tree} tree @param {Float64Array[]} columns */
 function bottomUp(tree, columns) {
-  // A stack belongs to one unexpanded frame at a time, so one cursor each is enough.
+  // By stack: the caller that comes next. A stack is in only one unexpanded frame at a time.
   const cursors = Int32Array.from(tree.name.keys());
 
   /** @param {number[]} leaves */

@@ -3,7 +3,7 @@
 import { ALL_PHASES, data, phaseTitle } from "page/data.js";
 import { brief, bytes, duration, percent, shorten } from "page/format.js";
 import { pick, state } from "page/state.js";
-import { colour } from "page/surface.js";
+import { colour } from "page/scrolling-canvas.js";
 import { amounts, curves, levels, threads } from "page/tracks.js";
 import { usageFigure } from "page/usage.js";
 
@@ -21,7 +21,7 @@ import { usageFigure } from "page/usage.js";
  * @property {(time: number) => void} [click]
  */
 
-// Processes add up only where they are alive at the same time.
+// Peaks are summed column by column, so processes add up only while they are alive together.
 const PEAK_COLUMNS = 1000;
 
 /** @param {Plot} plot @param {number} time */
@@ -180,10 +180,10 @@ function paintThread(plot, thread) {
   const running = amounts(thread.running, range, width);
   const wanted = added(running, amounts(thread.waiting, range, width));
   const top = thread.tid ? length(range) / width : highest(alive) || 1;
-  // A life can be too short to show in the buckets.
+  // A line marks each start, since a thread may live for less than one bucket.
   context.fillStyle = colour("blocked");
   for (const { from } of thread.lives) context.fillRect(position(plot, from), 0, 1, height);
-  // Rounding must not fray the top edge of a row.
+  // Half a pixel's time fills the row, or rounded values would make its top edge ragged.
   fillArea(plot, alive, thread.tid ? top / 2 : top, "blocked");
   fillArea(plot, wanted, top, "waiting");
   fillArea(plot, running, top, "running");

@@ -3,7 +3,7 @@
 import { ALL_PHASES, data, metrics, phaseTitle } from "page/data.js";
 import { box, button, element, fill, hideTooltip, span } from "page/dom.js";
 import { onChange, pick, state } from "page/state.js";
-import { repaintForTheme } from "page/surface.js";
+import { repaintForTheme } from "page/scrolling-canvas.js";
 import { compareView, comparedMetrics } from "page/view-compare.js";
 import { flameView } from "page/view-flame.js";
 import { functionsView } from "page/view-functions.js";
@@ -42,9 +42,7 @@ function header() {
   const recorded =
     data.recorded &&
     new Date(data.recorded).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const facts = [recorded, data.baseline && `against ${data.baseline.title}`]
-    .filter(Boolean)
-    .join(" · ");
+  const facts = [recorded, data.baseline && `against ${data.baseline}`].filter(Boolean).join(" · ");
   const toggleTheme = () => setTheme(document.documentElement.dataset.theme !== "dark");
   return element(
     "header",

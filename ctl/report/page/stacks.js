@@ -3,7 +3,7 @@
 // Nodes are numbered in preorder, so a node's descendants are the nodes from it up to its `end`.
 // Node 0 is the root, above the outermost frames. Costs are arrays by node or by name.
 
-import { ALL_PHASES, baselinePhase, data } from "page/data.js";
+import { ALL_PHASES, analysisOf, data } from "page/data.js";
 
 /** @typedef {import("page/data.js").Metric} Metric */
 /** @typedef {{name: Int32Array, parent: Int32Array, end: Int32Array}} Tree */
@@ -37,7 +37,7 @@ export function treeOf({ profile }) {
 }
 
 /**
- * @param {Samples | null} samples @param {string} metric @param {number | undefined} phase
+ * @param {Samples | null} samples @param {string} metric @param {number | null} phase
  * @param {(node: number, value: number, size: number) => void} visit
  */
 export function eachSample(samples, metric, phase, visit) {
@@ -51,7 +51,7 @@ export function eachSample(samples, metric, phase, visit) {
   }
 }
 
-/** @param {Metric} metric @param {Samples | null} samples @param {number | undefined} phase */
+/** @param {Metric} metric @param {Samples | null} samples @param {number | null} phase */
 function costsByNode(metric, samples, phase) {
   const self = new Float64Array(treeOf(metric).name.length);
   eachSample(samples, metric.name, phase, (node, value) => (self[node] += value));
@@ -65,14 +65,7 @@ export function selfCosts(metric, phase) {
 
 /** @param {Metric} metric @param {number} phase of this run */
 export function baselineCosts(metric, phase) {
-  return costsByNode(metric, metric.profile.baseline, baselinePhase(phase));
-}
-
-/** @param {Metric} metric @param {number} phase of this run */
-export function hasBaseline(metric, phase) {
-  return (
-    Boolean(metric.profile.baseline?.values[metric.name]) && baselinePhase(phase) !== undefined
-  );
+  return costsByNode(metric, metric.profile.baseline, data.analyses[phase].baseline_phase);
 }
 
 /** @param {ArrayLike<number>} values */
@@ -124,7 +117,7 @@ function sumOncePerStack(tree, total, keyOf) {
 
 /** Each function's cost with all that it calls. @param {Metric} metric @param {number} phase */
 export function totalByName(metric, phase) {
-  const exact = metric.totals?.[phase];
+  const exact = analysisOf(metric, phase).totals;
   if (exact) {
     const costs = new Float64Array(data.names.text.length);
     exact.name.forEach((name, i) => (costs[name] = exact.total[i]));
@@ -158,7 +151,7 @@ export function matchedCost(tree, self, matches) {
   return cost;
 }
 
-/** The positions that have a cost, the dearest first. @param {Float64Array} costs */
+/** The positions that have a cost, the highest first. @param {Float64Array} costs */
 export function ranked(costs) {
   return [...costs.keys()].filter((i) => costs[i]).sort((a, b) => costs[b] - costs[a]);
 }

@@ -3,7 +3,7 @@
 import { data } from "page/data.js";
 import { moment, shorten } from "page/format.js";
 import { position } from "page/lanes.js";
-import { SANS, colour } from "page/surface.js";
+import { SANS, colour } from "page/scrolling-canvas.js";
 import { marks } from "page/tracks.js";
 
 /** @typedef {import("page/lanes.js").Lane} Lane */

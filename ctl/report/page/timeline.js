@@ -3,7 +3,7 @@
 import { box, figures, hideTooltip, showTooltip } from "page/dom.js";
 import { moment } from "page/format.js";
 import { fixedLanes, threadLanes } from "page/lanes.js";
-import { Surface } from "page/surface.js";
+import { ScrollingCanvas } from "page/scrolling-canvas.js";
 import {
   AXIS,
   GUTTER,
@@ -27,15 +27,15 @@ const KEYS =
 export class TimelineCanvas {
   /** @type {Range | null} under the mouse, or being selected */
   #band = null;
-  /** @type {Range | null} an occurrence that the reader went to */
-  #spot = null;
+  /** @type {Range | null} an event that the reader went to */
+  #target = null;
   /** @type {Lane | undefined} */
   #current;
   /** @type {{x: number, range: Range, selects: boolean, moved: boolean} | null} */
   #drag = null;
   #home;
   #lanes;
-  #surface;
+  #area;
   #changed;
 
   /** @param {Range} home @param {(range: Range, lane?: Lane) => void} changed */
@@ -43,14 +43,14 @@ export class TimelineCanvas {
     this.range = this.#home = home;
     this.#changed = changed;
     this.#lanes = threadLanes(home);
-    this.#surface = new Surface(
+    this.#area = new ScrollingCanvas(
       `Timeline. ${KEYS}`,
       () => {},
       (context) => this.#paint(context),
     );
-    this.#surface.setContentHeight(this.#laneTop(this.#lanes.length));
-    this.element = this.#surface.element;
-    const { canvas } = this.#surface;
+    this.#area.setContentHeight(this.#laneTop(this.#lanes.length));
+    this.element = this.#area.element;
+    const { canvas } = this.#area;
     canvas.addEventListener("pointerdown", (event) => this.#grab(event));
     canvas.addEventListener("pointermove", (event) =>
       this.#drag ? this.#pull(event) : this.#hover(event),
@@ -71,12 +71,12 @@ export class TimelineCanvas {
     const length = Math.min(last - first, Math.max(SHORTEST, to - from));
     const start = Math.max(first, Math.min(last - length, (from + to - length) / 2));
     this.range = { from: start, to: start + length };
-    this.#surface.repaint();
+    this.#area.repaint();
     this.#changed(this.range, this.#current);
   }
 
   reset() {
-    this.#spot = null;
+    this.#target = null;
     this.#current = undefined;
     this.show(this.#home);
   }
@@ -87,19 +87,21 @@ export class TimelineCanvas {
     this.show({ from: around + (from - around) * factor, to: around + (to - around) * factor });
   }
 
-  /** Shows an occurrence with some time around it. @param {Range & {pid?: number, tid?: number}} spot */
-  goTo(spot) {
-    const margin = Math.max((spot.to - spot.from) / 2, (this.#home.to - this.#home.from) / 16);
-    this.#spot = spot;
+  /** Shows an event with some time around it. @param {Range & {pid?: number, tid?: number}} target */
+  goTo(target) {
+    const margin = Math.max((target.to - target.from) / 2, (this.#home.to - this.#home.from) / 16);
+    this.#target = target;
     this.#pickLane(
-      this.#lanes.findIndex(({ thread }) => thread?.tid === spot.tid && thread?.pid === spot.pid),
+      this.#lanes.findIndex(
+        ({ thread }) => thread?.tid === target.tid && thread?.pid === target.pid,
+      ),
     );
-    this.show({ from: spot.from - margin, to: spot.to + margin });
+    this.show({ from: target.from - margin, to: target.to + margin });
     this.element.scrollIntoView({ block: "nearest" });
   }
 
   get #plotWidth() {
-    return Math.max(1, this.#surface.width - GUTTER);
+    return Math.max(1, this.#area.width - GUTTER);
   }
 
   get #timePerPixel() {
@@ -118,7 +120,7 @@ export class TimelineCanvas {
 
   /** The lanes that show, in the order of painting. */
   #placeLanes() {
-    const { top: scrolled, height } = this.#surface;
+    const { top: scrolled, height } = this.#area;
     const threads = this.#lanes
       .map((lane, i) => ({ lane, top: this.#laneTop(i) - scrolled }))
       .filter(({ lane, top }) => top + lane.height > THREADS_TOP && top < height);
@@ -138,19 +140,19 @@ export class TimelineCanvas {
       context,
       range: this.range,
       width: this.#plotWidth,
-      height: this.#surface.height,
+      height: this.#area.height,
     };
     paintAxis(plot);
     for (const { lane, top } of this.#placeLanes())
       paintLane(plot, lane, top, lane === this.#current);
     paintMoments(plot);
-    for (const band of [this.#spot, this.#band]) if (band) paintBand(plot, band);
+    for (const band of [this.#target, this.#band]) if (band) paintBand(plot, band);
   }
 
   /** @param {Range | null} band */
   #setBand(band) {
     this.#band = band;
-    this.#surface.repaint();
+    this.#area.repaint();
     if (!band) hideTooltip();
   }
 
@@ -182,7 +184,7 @@ export class TimelineCanvas {
   /** @param {PointerEvent} event */
   #grab(event) {
     if (event.button !== 0) return;
-    this.#surface.canvas.setPointerCapture(event.pointerId);
+    this.#area.canvas.setPointerCapture(event.pointerId);
     this.#drag = { x: event.offsetX, range: this.range, selects: event.shiftKey, moved: false };
   }
 
@@ -213,7 +215,7 @@ export class TimelineCanvas {
       this.#laneAt(offsetY)?.click?.(this.#timeAt(offsetX));
   }
 
-  /** A bare wheel is left to scroll. A pinch arrives with the control key. @param {WheelEvent} event */
+  /** The wheel alone scrolls the page. Browsers report a pinch as Ctrl+wheel. @param {WheelEvent} event */
   #wheel(event) {
     const zooms = event.ctrlKey || event.metaKey;
     if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
@@ -237,7 +239,7 @@ export class TimelineCanvas {
   #pickLane(index) {
     this.#current = this.#lanes[index];
     if (this.#current)
-      this.#surface.reveal(this.#laneTop(index) - THREADS_TOP, this.#laneTop(index + 1));
+      this.#area.reveal(this.#laneTop(index) - THREADS_TOP, this.#laneTop(index + 1));
     this.show(this.range);
   }
 

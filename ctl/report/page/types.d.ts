@@ -15,8 +15,8 @@ interface ReportData {
   usage: Usage; // of all phases together
   threads: ThreadUsage[];
   timelines: Timeline[];
-  notes: string[];
-  baseline: { title: string; phases: { number: number; label: string }[] } | null;
+  analyses: Record<number, Analysis>; // by phase number; 0 is all phases together
+  baseline: string | null; // its title
 }
 
 interface ProfileData {
@@ -33,10 +33,6 @@ interface MetricData {
   unit: Unit;
   kind: "counter" | "level" | "peak" | "calls";
   preferred: boolean;
-  estimated: boolean;
-  notes: string[];
-  totals?: Record<string, { name: number[]; total: number[] }>; // a graph's, by phase number
-  diff?: Diff;
 }
 
 interface Samples {
@@ -48,12 +44,42 @@ interface Samples {
   phase_values: Record<string, number[]>; // for levels: as the sample's own phase had it
 }
 
+// What the commands say of one phase. The page judges nothing by itself.
+interface Analysis {
+  findings: Finding[];
+  notes: string[]; // on times and resident memory
+  metrics: MetricAnalysis[]; // those that were recorded in the phase
+  baseline_phase: number | null; // the number of the one that it is compared with; 0 for all
+}
+
+// Its sentence is the opening, the function's name if there is one, and the closing.
+interface Finding {
+  figure: string;
+  topic: string;
+  opening: string;
+  name: number | null;
+  closing: string;
+  command: string; // the one that shows more
+  metric: string | null;
+}
+
+interface MetricAnalysis {
+  name: string;
+  estimated: boolean;
+  notes: string[];
+  totals?: { name: number[]; total: number[] }; // a call graph's
+  diff?: Diff;
+}
+
+type DiffRow = [name: number, before: number, after: number, cause: string, noise: boolean];
+
 interface Diff {
+  before: number;
+  after: number;
   noise: boolean; // the change in the total may be chance
-  baseline_notes: string[];
-  findings: string[];
-  warnings: string[];
-  causes: { name: number; cause: string; noise: boolean }[];
+  rows: DiffRow[];
+  causes: string[];
+  notes: string[];
 }
 
 interface Usage {

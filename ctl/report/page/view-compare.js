@@ -1,98 +1,75 @@
 // This run against the baseline: the causes, a differential flame graph, and the two side by side.
 
 import { directionChoice, functionLink, metricChoice, searchBox } from "page/controls.js";
-import { ALL_PHASES, data, metrics, nameText } from "page/data.js";
+import { ALL_PHASES, analysisOf, data, metrics, nameText } from "page/data.js";
 import { box, card, element, figures, meter, noteList, nothing, span } from "page/dom.js";
 import { costFigures, differentialStyle, objectColours } from "page/flame-styles.js";
 import { Flame } from "page/flame.js";
 import { amount, change, percentChange } from "page/format.js";
 import { rootFrame } from "page/frames.js";
-import {
-  baselineCosts,
-  hasBaseline,
-  matchedCost,
-  ranked,
-  selfByName,
-  selfCosts,
-  sum,
-  treeOf,
-} from "page/stacks.js";
+import { baselineCosts, matchedCost, selfCosts, treeOf } from "page/stacks.js";
 import { state } from "page/state.js";
 import { Table } from "page/table.js";
 
 /** @typedef {import("page/data.js").Metric} Metric */
 /** @typedef {{before: Float64Array, after: Float64Array}} Pair self costs by node */
 
-export const comparedMetrics = metrics.filter((metric) => hasBaseline(metric, ALL_PHASES));
+export const comparedMetrics = metrics.filter((metric) => analysisOf(metric, ALL_PHASES).diff);
 
-/** @param {Metric} metric @param {Pair} pair */
-function changeTable(metric, pair) {
-  const before = selfByName(treeOf(metric), pair.before);
-  const after = selfByName(treeOf(metric), pair.after);
-  const delta = after.map((cost, name) => cost - before[name]);
-  const size = delta.map(Math.abs);
-  const rows = ranked(size);
-  const causes = new Map(
-    (state.phase === ALL_PHASES ? (metric.diff?.causes ?? []) : []).map(
-      ({ name, cause, noise }) => [
-        name,
-        [cause, noise && "within noise"].filter(Boolean).join("; "),
-      ],
-    ),
-  );
-  /** @param {string} title @param {Float64Array} costs @returns {import("page/table.js").Column<number>} */
-  const costColumn = (title, costs) => ({
-    title,
-    value: (name) => costs[name],
-    show: (name) => amount(costs[name], metric.unit),
-  });
-  /** @type {import("page/table.js").Column<number>[]} */
+/** @param {Metric} metric @param {DiffRow[]} rows */
+function changeTable({ unit }, rows) {
+  const delta = (/** @type {DiffRow} */ [, before, after]) => after - before;
+  const cause = (/** @type {DiffRow} */ [, , , text, noise]) =>
+    [text, noise && "within noise"].filter(Boolean).join("; ");
+  /** @type {import("page/table.js").Column<DiffRow>[]} */
   const columns = [
-    { title: data.by, kind: "name", value: nameText, show: (name) => functionLink(name) },
-    costColumn("baseline", before),
-    costColumn("this run", after),
+    {
+      title: data.by,
+      kind: "name",
+      value: ([name]) => nameText(name),
+      show: ([name]) => functionLink(name),
+    },
+    { title: "baseline", value: (row) => row[1], show: (row) => amount(row[1], unit) },
+    { title: "this run", value: (row) => row[2], show: (row) => amount(row[2], unit) },
     {
       title: "change",
-      value: (name) => delta[name],
-      show: (name) =>
+      value: delta,
+      show: (row) =>
         span(
           "cost",
-          change(delta[name], metric.unit),
-          span("share", percentChange(before[name], after[name])),
-          meter(size[name] / size[rows[0]], delta[name] > 0 ? "more" : "less"),
+          change(delta(row), unit),
+          span("share", percentChange(row[1], row[2])),
+          meter(delta(row) / delta(rows[0]), delta(row) > 0 ? "more" : "less"),
         ),
     },
   ];
-  const cause = (/** @type {number} */ name) => causes.get(name) ?? "";
   if (rows.some(cause)) columns.push({ title: "cause", kind: "text", value: cause, show: cause });
   return rows.length ? new Table(columns, rows, { page: 8 }).element : nothing("Nothing changed.");
 }
 
-/** @param {Metric} metric @param {Pair} pair */
-function changesCard(metric, pair) {
-  const [before, after] = [sum(pair.before), sum(pair.after)];
-  const noise = state.phase === ALL_PHASES && metric.diff?.noise ? ", within noise" : "";
+/** @param {Metric} metric @param {Diff} diff */
+function changesCard(metric, { before, after, noise, rows, causes, notes }) {
+  const share = percentChange(before, after) + (noise ? ", within noise" : "");
   const totals = figures([
     ["baseline", amount(before, metric.unit)],
     ["this run", amount(after, metric.unit)],
-    ["change", `${change(after - before, metric.unit)} (${percentChange(before, after)}${noise})`],
+    ["change", `${change(after - before, metric.unit)} (${share})`],
   ]);
-  const findings = (metric.diff?.findings ?? []).map((finding) => element("li", {}, finding));
+  const items = causes.map((cause) => element("li", {}, cause));
   return card(
     "changes",
     `What changed in ${metric.name}`,
     totals,
-    findings.length > 0 && state.phase !== ALL_PHASES && box("muted place", "Over all phases:"),
-    findings.length > 0 && element("ul", { class: "causes" }, ...findings),
-    changeTable(metric, pair),
-    noteList(metric.diff?.warnings ?? []),
+    items.length > 0 && element("ul", { class: "causes" }, ...items),
+    changeTable(metric, rows),
+    noteList(notes),
   );
 }
 
 /** Three graphs that zoom together. @param {Metric} metric @param {Pair} pair */
 function flames(metric, { before, after }) {
   const tree = treeOf(metric);
-  // A stack is as wide as the dearer of its two costs, so that what has gone still shows.
+  // A stack is as wide as the higher of its two costs, so that what has gone still shows.
   const widths = after.map((cost, node) => Math.max(cost, before[node]));
   const { paint, legend } = objectColours(tree, widths);
   const differential = differentialStyle(metric);
@@ -112,7 +89,7 @@ function flames(metric, { before, after }) {
     card("differential", "Difference", differential.legend, graphs[0].element),
     box(
       "pair",
-      card("before", "Baseline", data.baseline?.title, graphs[1].element),
+      card("before", "Baseline", data.baseline, graphs[1].element),
       card("after", "This run", legend, graphs[2].element),
     ),
   ];
@@ -121,8 +98,8 @@ function flames(metric, { before, after }) {
 
 export function compareView() {
   const metric = comparedMetrics.find(({ name }) => name === state.metric) ?? comparedMetrics[0];
-  if (!hasBaseline(metric, state.phase))
-    return [nothing("The baseline has no phase with this label.")];
+  const { diff } = analysisOf(metric, state.phase);
+  if (!diff) return [nothing("The baseline has no phase with this label.")];
   const pair = {
     before: baselineCosts(metric, state.phase),
     after: selfCosts(metric, state.phase),
@@ -137,11 +114,7 @@ export function compareView() {
   });
   return [
     box("toolbar", metricChoice(metric, comparedMetrics), directionChoice(), search),
-    changesCard(metric, pair),
+    changesCard(metric, diff),
     ...cards,
-    noteList([
-      ...metric.notes,
-      ...(metric.diff?.baseline_notes ?? []).map((note) => `Baseline: ${note}`),
-    ]),
   ];
 }

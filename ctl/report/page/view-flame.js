@@ -1,4 +1,5 @@
 import { directionChoice, metricChoice, searchBox } from "page/controls.js";
+import { analysisOf } from "page/data.js";
 import { box, card, noteList, nothing } from "page/dom.js";
 import { costFigures, objectColours } from "page/flame-styles.js";
 import { Flame } from "page/flame.js";
@@ -30,6 +31,6 @@ export function flameView() {
       legend,
       total ? flame.element : nothing(`There is no ${metric.name} here.`),
     ),
-    noteList(metric.notes),
+    noteList(analysisOf(metric, state.phase).notes),
   ];
 }

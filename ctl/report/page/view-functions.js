@@ -1,7 +1,7 @@
 // The function table, with the callers and callees of the row that is picked.
 
 import { briefName, functionLink, metricChoice, searchBox } from "page/controls.js";
-import { callsBeside, data, namePlace, nameText } from "page/data.js";
+import { analysisOf, callsBeside, data, namePlace, nameText } from "page/data.js";
 import {
   box,
   button,
@@ -119,7 +119,7 @@ function details({ metric, tree, whole, totalByNode, self, total }, name, select
 }
 
 /** A short table, for the summary. @param {Metric} metric */
-export function dearestFunctions(metric) {
+export function topFunctions(metric) {
   const { whole, self, total } = measure(metric);
   const columns = [
     nameColumn((name) => openFunction(name, metric.name)),
@@ -169,6 +169,6 @@ export function functionsView() {
   return [
     toolbar,
     box("split", card("functions", `${metric.name} by ${data.by}`, aside, table.element), side),
-    noteList(metric.notes),
+    noteList(analysisOf(metric, state.phase).notes),
   ];
 }

@@ -1,7 +1,7 @@
 // The histogram of allocation sizes, each bar split by the functions that asked.
 
 import { functionLink, metricChoice } from "page/controls.js";
-import { metrics, nameText } from "page/data.js";
+import { analysisOf, metrics, nameText } from "page/data.js";
 import {
   box,
   card,
@@ -138,6 +138,6 @@ export function sizesView() {
   return [
     box("toolbar", metricChoice(metric, sizedMetrics)),
     card("sizes", `${metric.name} by requested size`, null, ...content),
-    noteList(metric.notes),
+    noteList(analysisOf(metric, state.phase).notes),
   ];
 }

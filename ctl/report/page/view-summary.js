@@ -1,6 +1,7 @@
 // The first screen: headline figures, findings, what each phase cost, and where the memory was.
 
-import { ALL_PHASES, data, findPhase, metrics, phaseTitle } from "page/data.js";
+import { functionLink } from "page/controls.js";
+import { ALL_PHASES, analysisOf, data, findPhase, metrics, phaseTitle } from "page/data.js";
 import {
   box,
   button,
@@ -14,13 +15,12 @@ import {
   swatch,
   withTooltip,
 } from "page/dom.js";
-import { findings } from "page/findings.js";
 import { amount, brief, bytes, count, duration, percent } from "page/format.js";
 import { phaseTotals } from "page/stacks.js";
-import { pick, state } from "page/state.js";
+import { openFunction, pick, state } from "page/state.js";
 import { Table } from "page/table.js";
 import { usageColumns } from "page/usage.js";
-import { dearestFunctions } from "page/view-functions.js";
+import { topFunctions } from "page/view-functions.js";
 
 /** @typedef {import("page/table.js").Column<Phase>} Column */
 
@@ -58,13 +58,15 @@ function tiles() {
   const timed = user !== null && system !== null;
   const costs = headlineMetrics
     .filter(({ name }) => !(timed && name === "cpu"))
-    .map(({ name, unit, estimated, byPhase, profile }) =>
-      tile(
+    .map((metric) => {
+      const { name, unit, byPhase, profile } = metric;
+      const { estimated } = analysisOf(metric, state.phase);
+      return tile(
         (profile.kind === "heap" && HEAP_TITLES[name]) || name,
         brief(byPhase.get(state.phase) ?? 0, unit),
         estimated ? "estimated" : inFull(byPhase.get(state.phase) ?? 0, unit),
-      ),
-    );
+      );
+    });
   return box(
     "tiles",
     wall !== null && tile("Wall time", duration(wall), phases),
@@ -74,13 +76,28 @@ function tiles() {
   );
 }
 
+/** The view that stands in for a command, and its title. @type {Record<string, [string, string]>} */
+const COMMAND_VIEWS = { diff: ["compare", "Compare"], threads: ["timeline", "Timeline"] };
+
+/** @param {Finding} finding */
+function findingText({ opening, name, closing, command, metric }) {
+  const [view, title] = COMMAND_VIEWS[command] ?? [];
+  const shown = metric ?? state.metric;
+  return [
+    opening,
+    name !== null && functionLink(name, () => openFunction(name, shown)),
+    `${closing} `,
+    view && button(title, () => pick({ view, metric: shown }), { class: "link" }),
+  ];
+}
+
 function findingsCard() {
-  const items = findings().map(({ figure, topic, text }) =>
+  const items = data.analyses[state.phase].findings.map((finding) =>
     element(
       "li",
       {},
-      element("h3", {}, span("figure", figure), ` ${topic}`),
-      element("p", {}, ...text),
+      element("h3", {}, span("figure", finding.figure), ` ${finding.topic}`),
+      element("p", {}, ...findingText(finding)),
     ),
   );
   return items.length > 0 && card("findings", "Findings", null, element("ul", {}, ...items));
@@ -210,10 +227,13 @@ function functionsCard() {
   const metric = metrics.find(({ preferred }) => preferred);
   if (!metric || data.phases.length > 0) return null;
   const all = button("All of them", () => pick({ view: "functions", metric: metric.name }));
-  return card("dearest", `Most ${metric.name}`, all, dearestFunctions(metric));
+  return card("top-functions", `Most ${metric.name}`, all, topFunctions(metric));
 }
 
 export function summaryView() {
-  const notes = [...data.notes, ...headlineMetrics.flatMap(({ notes }) => notes)];
+  const notes = [
+    ...data.analyses[state.phase].notes,
+    ...headlineMetrics.flatMap((metric) => analysisOf(metric, state.phase).notes),
+  ];
   return [tiles(), findingsCard(), functionsCard(), phasesCard(), memoryCard(), noteList(notes)];
 }

@@ -1,4 +1,4 @@
-import { data, findMetric, findPhase } from "page/data.js";
+import { analysisOf, data, findMetric, findPhase } from "page/data.js";
 import {
   box,
   button,
@@ -13,7 +13,7 @@ import {
 } from "page/dom.js";
 import { count, duration, moment } from "page/format.js";
 import { processFigures } from "page/lanes.js";
-import { longestBlocks, markList, memoryPeaks, threadStarts } from "page/occurrences.js";
+import { longestBlocks, markList, memoryPeaks, threadStarts } from "page/events.js";
 import { state } from "page/state.js";
 import { Table } from "page/table.js";
 import { TimelineCanvas } from "page/timeline.js";
@@ -21,7 +21,7 @@ import { curves, extent, timelinesIn } from "page/tracks.js";
 import { usageColumns } from "page/usage.js";
 
 /** @typedef {import("page/tracks.js").Range} Range */
-/** @typedef {import("page/occurrences.js").Occurrence} Occurrence */
+/** @typedef {import("page/events.js").TimelineEvent} TimelineEvent */
 
 const LISTED = 200;
 const HINT = "Drag to pan. Ctrl+wheel, Shift+drag or double-click to zoom.";
@@ -33,15 +33,15 @@ function resolution(range) {
   return widths.length ? `Resolution ${[...ends].join(" to ")}; its figures are rounded. ` : "";
 }
 
-/** @param {string} id @param {string} title @param {Occurrence[]} all @param {TimelineCanvas} canvas */
-function occurrenceCard(id, title, all, canvas) {
-  const items = all.slice(0, LISTED).map((occurrence) => {
-    const { from, label, figure } = occurrence;
+/** @param {string} id @param {string} title @param {TimelineEvent[]} all @param {TimelineCanvas} canvas */
+function eventCard(id, title, all, canvas) {
+  const items = all.slice(0, LISTED).map((entry) => {
+    const { from, label, figure } = entry;
     const line = span("", span("muted", moment(from, 1e7)), span("clip", label), span("", figure));
     return element(
       "li",
       {},
-      button(line, () => canvas.goTo(occurrence), { title: label }),
+      button(line, () => canvas.goTo(entry), { title: label }),
     );
   });
   const number = all.length > LISTED ? `${LISTED} of ${count(all.length)}` : count(all.length);
@@ -100,6 +100,7 @@ export function timelineView() {
   const phase = findPhase(state.phase);
   const home = phase ? { from: phase.start, to: Math.max(phase.end, phase.start + 1) } : extent;
   const allocs = findMetric("allocs");
+  const heap = allocs && analysisOf(allocs, state.phase);
   const inView = element("div", { id: "in-view", "aria-live": "polite" });
   const footnote = box("muted footnote");
   const canvas = new TimelineCanvas(home, (range, lane) => {
@@ -124,13 +125,13 @@ export function timelineView() {
   return [
     card("timeline", "Timeline", span("row", key(), zoom), inView, canvas.element, footnote),
     box(
-      "occurrences",
-      occurrenceCard("blocks", "Longest blocks", longestBlocks(), canvas),
-      occurrenceCard("peaks", "Memory peaks", memoryPeaks(home), canvas),
-      occurrenceCard("starts", "Thread starts", threadStarts(), canvas),
-      occurrenceCard("marks", "Marks", markList(), canvas),
+      "events",
+      eventCard("blocks", "Longest blocks", longestBlocks(), canvas),
+      eventCard("peaks", "Memory peaks", memoryPeaks(home), canvas),
+      eventCard("starts", "Thread starts", threadStarts(), canvas),
+      eventCard("marks", "Marks", markList(), canvas),
     ),
     threadsCard(),
-    noteList([...data.notes, ...(allocs?.estimated ? allocs.notes : [])]),
+    noteList([...data.analyses[state.phase].notes, ...(heap?.estimated ? heap.notes : [])]),
   ];
 }

@@ -22,7 +22,7 @@ export function repaintForTheme() {
     canvas.dispatchEvent(new Event("theme"));
 }
 
-export class Surface {
+export class ScrollingCanvas {
   width = 0;
   height = 0;
   #pending = false;
@@ -38,7 +38,7 @@ export class Surface {
     this.#paint = paint;
     this.canvas = element("canvas", { tabindex: 0, role: "application", "aria-label": label });
     this.#content = box("", this.canvas);
-    this.element = element("div", { class: "surface", tabindex: -1 }, this.#content);
+    this.element = element("div", { class: "scrolling-canvas", tabindex: -1 }, this.#content);
     this.element.addEventListener("scroll", () => this.repaint());
     this.canvas.addEventListener("pointerleave", hideTooltip);
     for (const event of ["theme", "focus", "blur"])

@@ -6,7 +6,7 @@ import { state } from "page/state.js";
 import { curves, levels, marks, threadName } from "page/tracks.js";
 
 /** @typedef {import("page/tracks.js").Range} Range */
-/** @typedef {Range & {label: string, figure?: string, pid?: number, tid?: number}} Occurrence */
+/** @typedef {Range & {label: string, figure?: string, pid?: number, tid?: number}} TimelineEvent */
 
 const PEAK_COLUMNS = 2000;
 const PEAKS = 20;
@@ -16,7 +16,7 @@ function inPickedPhase({ phase }) {
   return state.phase === ALL_PHASES || phase === state.phase;
 }
 
-/** @param {(thread: TimelineThread) => {start: number, duration: number}[]} stretches @returns {Occurrence[]} */
+/** @param {(thread: TimelineThread) => {start: number, duration: number}[]} stretches @returns {TimelineEvent[]} */
 function ofThreads(stretches) {
   return data.timelines.filter(inPickedPhase).flatMap((timeline) =>
     timeline.threads.flatMap((thread) =>
@@ -31,7 +31,7 @@ function ofThreads(stretches) {
   );
 }
 
-/** A thread that never ran in a phase was idle, and would crowd out those that were held up. */
+/** Leaves out threads that never ran in a phase: they were idle, and would fill the list. */
 export function longestBlocks() {
   return ofThreads(({ blocks = [], user, system }) => (user + system > 0 ? blocks : []))
     .sort((a, b) => b.to - b.from - (a.to - a.from))
@@ -44,7 +44,7 @@ export function threadStarts() {
     .map((start) => ({ ...start, figure: String(start.tid) }));
 }
 
-/** @returns {Occurrence[]} */
+/** @returns {TimelineEvent[]} */
 export function markList() {
   return marks
     .filter(inPickedPhase)
@@ -52,7 +52,7 @@ export function markList() {
     .sort((a, b) => a.from - b.from);
 }
 
-/** The tops from which the level falls by a tenth before it climbs higher. @param {Range} range @returns {Occurrence[]} */
+/** A peak is a maximum after which the level falls by a tenth before it climbs higher. @param {Range} range @returns {TimelineEvent[]} */
 export function memoryPeaks(range) {
   const label = curves.live.length ? "live heap" : "resident";
   const columns = levels(curves.live.length ? curves.live : curves.resident, range, PEAK_COLUMNS);
