@@ -1,7 +1,6 @@
 #include "analyze/allocator.h"
 
-#include <string.h>
-
+#include "base/text.h"
 #include "model/stack.h"
 
 static const char *const entry_points[] = {
@@ -18,11 +17,6 @@ static const char *const prefixes[] = {"operator new", "operator delete", "_int_
 
 static const char *const libraries[] = {"/libjemalloc", "/libtcmalloc", "/libmimalloc"};
 
-static bool begins_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_allocator(const struct function *function)
 {
     const char *name = function->name;
@@ -30,10 +24,10 @@ static bool is_allocator(const struct function *function)
         if (strstr(function->object, libraries[i]))
             return true;
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (begins_with(name, prefixes[i]))
+        if (starts_with(name, prefixes[i]))
             return true;
     for (size_t i = 0; i < COUNT_OF(aliases); i++)
-        if (begins_with(name, aliases[i]))
+        if (starts_with(name, aliases[i]))
             name += strlen(aliases[i]);
     for (size_t i = 0; i < COUNT_OF(entry_points); i++)
         if (strcmp(name, entry_points[i]) == 0)

@@ -13,10 +13,7 @@ struct member {
     uint32_t function; /* NONE keeps a place for a category with no members */
 };
 
-struct members {
-    struct member *items;
-    size_t count, capacity;
-};
+NAMED_VECTOR(members, struct member);
 
 static int highest_group(const char *name)
 {

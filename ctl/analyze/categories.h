@@ -10,10 +10,7 @@ struct category_rule {
     const char *name, *pattern;
 };
 
-struct category_rules {
-    struct category_rule *items;
-    size_t count, capacity;
-};
+NAMED_VECTOR(category_rules, struct category_rule);
 
 /* Returns 0, or -1 with a message. */
 int category_rule_add(struct category_rules *rules, const char *text);
@@ -25,10 +22,7 @@ struct category {
     const char *brief_entries;
 };
 
-struct categories {
-    struct category *items; /* costliest first */
-    size_t count, capacity;
-};
+NAMED_VECTOR(categories, struct category); /* costliest first */
 
 /* Adds a sentence for each rule that matches nothing. The caller frees the items. */
 struct categories categories_compute(struct measure measure, const struct category_rules *rules,

@@ -146,10 +146,7 @@ struct explanation {
 
 PRINTF_LIKE(2, 3) static void add_clause(struct explanation *explanation, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *clause = intern_vformat(format, arguments);
-    va_end(arguments);
+    const char *clause = INTERN_ARGUMENTS(format);
     explanation->text =
         intern_format("%s%s%s", explanation->text, explanation->text[0] ? ", " : "", clause);
 }

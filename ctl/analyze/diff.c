@@ -118,16 +118,15 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct diff_row *a = left, *b = right;
     bool by_self = *(enum cost_order *)context == ORDER_BY_SELF;
     double order = by_self ? size_of(b->self) - size_of(a->self) : 0;
-    order = order != 0 ? order : size_of(b->total) - size_of(a->total);
-    order = order != 0 ? order : size_of(b->self) - size_of(a->self);
-    return order != 0 ? (order > 0) - (order < 0) : strcmp(a->function->name, b->function->name);
+    order = order ?: size_of(b->total) - size_of(a->total);
+    order = order ?: size_of(b->self) - size_of(a->self);
+    return ORDER(order, 0) ?: strcmp(a->function->name, b->function->name);
 }
 
 static int compare_findings(const void *left, const void *right)
 {
     const struct ranked_cause *a = left, *b = right;
-    return a->weight != b->weight ? (a->weight < b->weight) - (a->weight > b->weight)
-                                  : strcmp(a->sentence, b->sentence);
+    return a->weight != b->weight ? ORDER(b->weight, a->weight) : strcmp(a->sentence, b->sentence);
 }
 
 static void choose_findings(struct comparison *comparison)

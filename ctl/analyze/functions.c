@@ -122,9 +122,9 @@ static int compare_costs(const void *left, const void *right, void *context)
     const struct function_cost *a = left, *b = right;
     bool by_self = *(enum cost_order *)context == ORDER_BY_SELF;
     double order = by_self ? fabs(b->self) - fabs(a->self) : 0;
-    order = order != 0 ? order : fabs(b->total) - fabs(a->total);
-    order = order != 0 ? order : fabs(b->self) - fabs(a->self);
-    return order != 0 ? (order > 0) - (order < 0) : strcmp(a->function->name, b->function->name);
+    order = order ?: fabs(b->total) - fabs(a->total);
+    order = order ?: fabs(b->self) - fabs(a->self);
+    return ORDER(order, 0) ?: strcmp(a->function->name, b->function->name);
 }
 
 size_t function_costs_sort(struct function_cost *costs, size_t count, enum cost_order order)

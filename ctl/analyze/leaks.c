@@ -40,8 +40,8 @@ static int compare_leaks(const void *left, const void *right)
     const struct leak *a = left, *b = right;
     double order = (int)b->trend - (int)a->trend;
     order = order != 0 || a->trend != TREND_GROWING ? order : b->growth - a->growth;
-    order = order != 0 ? order : b->live - a->live;
-    return order != 0 ? (order > 0) - (order < 0) : (a->node > b->node) - (a->node < b->node);
+    order = order ?: b->live - a->live;
+    return ORDER(order, 0) ?: ORDER(a->node, b->node);
 }
 
 static void gather(struct measure live, struct leaks *leaks)

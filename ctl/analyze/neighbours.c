@@ -73,7 +73,7 @@ static void add_edges(struct search *search, const struct metric *metric)
 static int compare_neighbours(const void *left, const void *right)
 {
     const struct neighbour *a = left, *b = right;
-    return a->cost != b->cost ? (a->cost < b->cost) - (a->cost > b->cost)
+    return a->cost != b->cost ? ORDER(b->cost, a->cost)
                               : strcmp(a->function->name, b->function->name);
 }
 
@@ -100,7 +100,6 @@ struct neighbours neighbours_find(struct measure measure, const bool *members,
         if (found[i].cost != 0 || found[i].calls > 0)
             VECTOR_PUSH(neighbours, found[i]);
     }
-    if (neighbours.count > 0)
-        qsort(neighbours.items, neighbours.count, sizeof(*neighbours.items), compare_neighbours);
+    VECTOR_SORT(neighbours, compare_neighbours);
     return neighbours;
 }

@@ -10,10 +10,7 @@ struct neighbour {
     bool inlined; /* always, rather than called */
 };
 
-struct neighbours {
-    struct neighbour *items; /* costliest first */
-    size_t count, capacity;
-};
+NAMED_VECTOR(neighbours, struct neighbour); /* costliest first */
 
 enum direction { CALLERS, CALLEES };
 

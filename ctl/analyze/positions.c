@@ -16,11 +16,7 @@ static int compare_positions(const void *left, const void *right)
     const struct position_cost *a = left, *b = right;
     if (a->file != b->file)
         return strcmp(a->file, b->file);
-    if (a->module != b->module)
-        return a->module < b->module ? -1 : 1;
-    if (a->address != b->address)
-        return a->address < b->address ? -1 : 1;
-    return a->line < b->line ? -1 : a->line > b->line;
+    return ORDER(a->module, b->module) ?: ORDER(a->address, b->address) ?: ORDER(a->line, b->line);
 }
 
 /* Whether a recursive call has come by the same position before. */

@@ -11,10 +11,7 @@ struct position_cost {
     double self, total; /* divided; the total includes what is called or inlined there */
 };
 
-struct position_costs {
-    struct position_cost *items; /* in order of position */
-    size_t count, capacity;
-};
+NAMED_VECTOR(position_costs, struct position_cost); /* in order of position */
 
 /* `node_self` and `node_total` are by node. The caller frees the items. Cost at an unknown place
  * comes first, with line 0 or address 0. */

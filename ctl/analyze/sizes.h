@@ -12,10 +12,7 @@ struct size_class {
     size_t function_count;
 };
 
-struct size_classes {
-    struct size_class *items; /* those with a cost, the smallest first */
-    size_t count, capacity;
-};
+NAMED_VECTOR(size_classes, struct size_class); /* those with a cost, the smallest first */
 
 /* The caller frees the items. */
 struct size_classes size_classes_find(struct measure measure);

@@ -88,11 +88,7 @@ const char *intern_vformat(const char *format, va_list arguments)
 
 const char *intern_format(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *known = intern_vformat(format, arguments);
-    va_end(arguments);
-    return known;
+    return INTERN_ARGUMENTS(format);
 }
 
 const char *intern_printable(const char *text)

@@ -38,10 +38,7 @@ bool lines_next(struct lines *lines)
 
 int lines_fail(const struct lines *lines, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *cause = intern_printable(intern_vformat(format, arguments));
-    va_end(arguments);
+    const char *cause = intern_printable(INTERN_ARGUMENTS(format));
     return fail("%s: line %zu: %s", lines->name, lines->number, cause);
 }
 

@@ -7,4 +7,5 @@ libctl_a_SOURCES += \
 	ctl/base/message.c ctl/base/message.h \
 	ctl/base/progress.c ctl/base/progress.h \
 	ctl/base/sentences.c ctl/base/sentences.h \
+	ctl/base/text.h \
 	ctl/base/units.c ctl/base/units.h

@@ -18,11 +18,29 @@ char *xformat(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
 void free_pointer(void *pointer_to_pointer);
 
 /* A growing array. Zero it to begin with, and free its items at the end. */
-#define VECTOR(type)                                                  \
-    struct {                                                          \
+#define VECTOR(type) NAMED_VECTOR(, type)
+#define NAMED_VECTOR(name, type)                                      \
+    struct name {                                                     \
         type *items; /* NOLINT(bugprone-macro-parentheses): a type */ \
         size_t count, capacity;                                       \
     }
+
+/* qsort() must not be given the null pointer of an empty vector. */
+#define VECTOR_SORT(vector, compare)                                                          \
+    ((vector).count ? qsort((vector).items, (vector).count, sizeof(*(vector).items), compare) \
+                    : (void)0)
+
+/* -1, 0 or 1, for the comparisons that qsort() takes. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* In a vector that is sorted by a member: how many items have one of at most `key`. */
+#define VECTOR_UPPER_BOUND(vector, member, key)                                                 \
+    ({                                                                                          \
+        size_t low_ = 0;                                                                        \
+        for (size_t high_ = (vector).count, middle_; (middle_ = (low_ + high_) / 2) < high_;)   \
+            (vector).items[middle_].member <= (key) ? (low_ = middle_ + 1) : (high_ = middle_); \
+        low_;                                                                                   \
+    })
 
 /* Appends one item. The vector is evaluated more than once. */
 #define VECTOR_PUSH(vector, ...)                                                           \

@@ -2,10 +2,7 @@
 
 void sentences_add(struct sentences *sentences, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *sentence = intern_vformat(format, arguments);
-    va_end(arguments);
+    const char *sentence = INTERN_ARGUMENTS(format);
     for (size_t i = 0; i < sentences->count; i++)
         if (sentences->items[i] == sentence)
             return;

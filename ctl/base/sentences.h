@@ -4,9 +4,6 @@
 #include "base/intern.h"
 
 /* Zero it to begin with, and free its items at the end. */
-struct sentences {
-    const char **items; /* interned */
-    size_t count, capacity;
-};
+NAMED_VECTOR(sentences, const char *); /* interned */
 
 void sentences_add(struct sentences *sentences, const char *format, ...) PRINTF_LIKE(2, 3);

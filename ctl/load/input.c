@@ -104,9 +104,7 @@ static int compare_parts(const void *left, const void *right)
 {
     const struct recorded_part *a = *(struct recorded_part *const *)left;
     const struct recorded_part *b = *(struct recorded_part *const *)right;
-    if (a->time != b->time)
-        return a->time < b->time ? -1 : 1;
-    return a < b ? -1 : a > b;
+    return ORDER(a->time, b->time) ?: ORDER(a, b);
 }
 
 /* Adds the wanted parts of one profiler, in order of time. */

@@ -11,109 +11,41 @@ static const char *const library_prefixes[] = {
     "__rust_", "__rdl_",      "__rg_",        "__rustc::", "__rustc[",
 };
 
-/* Shell patterns, by project. A function is listed only if all it does is to pass a request on. */
-static const char *const wrappers[] = {
+/* Shell patterns, each followed by a space. They name functions that only pass a request on. */
+static const char wrappers[] =
     /* C libraries and allocators */
-    "[mc]alloc",
-    "realloc",
-    "reallocarray",
-    "posix_memalign",
-    "aligned_alloc",
-    "memalign",
-    "valloc",
-    "pvalloc",
-    "strdup",
-    "strndup",
-    "wcsdup",
-    "__strdup",
-    "__strndup",
-    "__libc_*alloc*",
-    "__GI_*alloc",
-    "__GI___strdup",
-    "[mr]allocx",
-    "je_*alloc*",
-    "tc_*alloc*",
-    "tc_new*",
-    "mi_*alloc*",
-    "mi_new*",
+    "[mc]alloc realloc reallocarray posix_memalign aligned_alloc memalign valloc pvalloc strdup "
+    "strndup wcsdup __strdup __strndup __libc_*alloc* __GI_*alloc __GI___strdup [mr]allocx "
+    "je_*alloc* tc_*alloc* tc_new* mi_*alloc* mi_new* "
     /* gnulib, libiberty, git, OpenSSH and many more */
-    "x[mcz]alloc",
-    "xrealloc",
-    "xreallocarray",
-    "xnmalloc",
-    "x2realloc",
-    "x2nrealloc",
-    "xmallocz",
-    "xstrdup",
-    "xstrndup",
-    "xmemdup",
-    "xmemdupz",
-    "do_xmalloc",
-    "e[mc]alloc",
-    "erealloc",
+    "x[mcz]alloc xrealloc xreallocarray xnmalloc x2realloc x2nrealloc xmallocz xstrdup xstrndup "
+    "xmemdup xmemdupz do_xmalloc e[mc]alloc erealloc "
     /* redis */
-    "z[mc]alloc*",
-    "zrealloc*",
-    "ztry*alloc*",
-    "zstrdup",
+    "z[mc]alloc* zrealloc* ztry*alloc* zstrdup "
     /* GLib, Qt, OpenSSL, FFmpeg, talloc */
-    "g_malloc*",
-    "g_realloc*",
-    "g_try_*alloc*",
-    "g_slice_alloc*",
-    "g_strdup",
-    "g_strndup",
-    "g_memdup*",
-    "QArrayData::*allocate*",
-    "CRYPTO_*alloc",
-    "CRYPTO_strdup",
-    "av_*alloc",
-    "av_mallocz",
-    "av_*alloc_array",
-    "talloc_*",
-    "_talloc*",
-    "__talloc*",
+    "g_malloc* g_realloc* g_try_*alloc* g_slice_alloc* g_strdup g_strndup g_memdup* "
+    "QArrayData::*allocate* CRYPTO_*alloc CRYPTO_strdup av_*alloc av_mallocz av_*alloc_array "
+    "talloc_* _talloc* __talloc* "
     /* nginx, PostgreSQL, SQLite */
-    "ngx_alloc",
-    "ngx_calloc",
-    "ngx_memalign",
-    "pg_malloc*",
-    "pg_realloc",
-    "pg_strdup",
-    "sqlite3Malloc*",
-    "sqlite3Realloc",
-    "sqlite3MemMalloc",
-    "sqlite3MemRealloc",
-    "sqlite3_malloc*",
-    "sqlite3_realloc*",
-    "sqlite3DbMalloc*",
-    "sqlite3DbRealloc*",
-    "mallocWithAlarm",
-    "dbMallocRawFinish",
+    "ngx_alloc ngx_calloc ngx_memalign pg_malloc* pg_realloc pg_strdup sqlite3Malloc* "
+    "sqlite3Realloc sqlite3MemMalloc sqlite3MemRealloc sqlite3_malloc* sqlite3_realloc* "
+    "sqlite3DbMalloc* sqlite3DbRealloc* mallocWithAlarm dbMallocRawFinish "
     /* Python, Lua, Ruby, Perl, jq */
-    "PyMem_*alloc",
-    "_PyMem_*alloc",
-    "PyObject_*alloc",
-    "_PyObject_*alloc",
-    "l_alloc",
-    "luaM_*alloc_",
-    "luaM_growaux_",
-    "ruby_x*alloc*",
-    "objspace_x*alloc*",
-    "Perl_safesys*alloc",
-    "jv_mem_*alloc*",
-    "jv_mem_strdup",
+    "PyMem_*alloc _PyMem_*alloc PyObject_*alloc _PyObject_*alloc l_alloc luaM_*alloc_ "
+    "luaM_growaux_ ruby_x*alloc* objspace_x*alloc* Perl_safesys*alloc jv_mem_*alloc* "
+    "jv_mem_strdup "
     /* profctl.h */
-    "profctl_pool_alloc",
-};
+    "profctl_pool_alloc ";
 
 static bool is_wrapper(const char *name)
 {
     if (!strstr(name, "lloc") && !strstr(name, "dup") && !strstr(name, "align") &&
         !strstr(name, "_new") && !strstr(name, "growaux"))
         return false;
-    for (size_t i = 0; i < COUNT_OF(wrappers); i++)
-        if (fnmatch(wrappers[i], name_stem(name), 0) == 0)
+    AUTO_FREE char *patterns = xstrdup(wrappers);
+    const char *stem = name_stem(name);
+    for (char *rest = patterns; *rest;)
+        if (fnmatch(strsep(&rest, " "), stem, 0) == 0)
             return true;
     return false;
 }

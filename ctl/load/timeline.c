@@ -113,7 +113,7 @@ static int compare_ends(const void *left, const void *right)
     const struct timeline *b = right;
     int64_t a_end = a->start + a->duration;
     int64_t b_end = b->start + b->duration;
-    return (a_end > b_end) - (a_end < b_end);
+    return ORDER(a_end, b_end);
 }
 
 int timelines_read(const struct view *view, struct timelines *timelines)

@@ -11,10 +11,7 @@ struct timeline {
     json_t *document;
 };
 
-struct timelines {
-    struct timeline *items; /* in the order of their ends */
-    size_t count, capacity;
-};
+NAMED_VECTOR(timelines, struct timeline); /* in the order of their ends */
 
 /* Reads those of the view's selected phases and processes; a lone file has none. Returns 0, or -1
  * with a message. Free the list either way. */

@@ -34,15 +34,17 @@ static void apply_selection(struct profile *profile, const struct selection *sel
 
 struct thread_choice {
     struct thread_filter filter;
+    const struct source *sources;
     size_t unknown; /* samples left out because their thread is not known */
 };
 
-static bool wants_thread(void *context, const struct source *source, uint32_t thread)
+static bool wants_thread(void *context, uint32_t source, uint32_t thread)
 {
     struct thread_choice *threads = context;
-    if (thread_filter_admits(&threads->filter, thread, source->thread_name))
+    const char *name = threads->sources[source].thread_name;
+    if (thread_filter_admits(&threads->filter, thread, name))
         return true;
-    threads->unknown += thread == 0 && !source->thread_name;
+    threads->unknown += thread == 0 && !name;
     return false;
 }
 
@@ -71,6 +73,7 @@ static struct profile *select_samples(const struct view *view, struct profile **
         *whole = NULL;
         return profile;
     }
+    threads->sources = profile->sources.items;
     threads->unknown = 0;
     profile = profile_extract(profile, sources, wants_thread, threads);
     profile_count_dropped(profile, "stacks whose thread is not known", (double)threads->unknown);

@@ -42,10 +42,7 @@ void view_unfold(struct view *view, struct measure guide);
 /* Finds a metric by name. If there is none, the result's members are NULL. */
 struct measure view_find(const struct view *view, const char *metric);
 
-struct measure_list {
-    struct measure *items;
-    size_t count, capacity;
-};
+NAMED_VECTOR(measure_list, struct measure);
 
 /* The metrics named, or the default ones if none is; never an empty list. Returns 0, or -1 with
  * a message that lists the metrics there are. The caller frees the items either way. */

@@ -1,6 +1,5 @@
 #include "model/extract.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 
 /* The arrays map a position in the whole to one in the copy plus 1, or to 0 until it is copied.
@@ -79,26 +78,6 @@ static void copy_sources_and_metrics(struct extraction *extraction, const bool *
     }
 }
 
-/* The first sample or edge whose source is not before `source`; each is `stride` bytes long. */
-static size_t lower_bound(const uint32_t *first_source, size_t count, size_t stride,
-                          uint32_t source)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = (low + count) / 2;
-        if (first_source[middle * (stride / sizeof(uint32_t))] < source)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
-#define POSITION_OF_SOURCE(vector, wanted)                                                       \
-    ((vector).count                                                                              \
-         ? lower_bound(&(vector).items->source, (vector).count, sizeof(*(vector).items), wanted) \
-         : 0)
-
 static void copy_sample(struct extraction *extraction, size_t id)
 {
     struct sample sample = extraction->whole->samples.items[id];
@@ -139,24 +118,20 @@ struct profile *profile_extract(const struct profile *whole, const bool *sources
     copy->caches = whole->caches;
     copy_sources_and_metrics(&extraction, sources);
 
-    uint32_t from = whole->interleaved ? 0 : extraction.first_source;
-    uint32_t to = whole->interleaved ? NONE : extraction.last_source + 1;
-    for (size_t i = POSITION_OF_SOURCE(whole->samples, from),
-                end = POSITION_OF_SOURCE(whole->samples, to);
-         i < end; i++) {
-        const struct sample *sample = &whole->samples.items[i];
-        if (sources[sample->source] &&
-            wants_thread(context, &whole->sources.items[sample->source], sample->thread))
+    /* Only the range from the first chosen source to the last is looked at. */
+    int64_t before = whole->interleaved ? -1 : (int64_t)extraction.first_source - 1;
+    uint32_t last = whole->interleaved ? NONE : extraction.last_source;
+    const struct sample *samples = whole->samples.items;
+    for (size_t i = VECTOR_UPPER_BOUND(whole->samples, source, before);
+         i < whole->samples.count && samples[i].source <= last; i++)
+        if (sources[samples[i].source] &&
+            wants_thread(context, samples[i].source, samples[i].thread))
             copy_sample(&extraction, i);
-    }
-    for (size_t i = POSITION_OF_SOURCE(whole->edges, from),
-                end = POSITION_OF_SOURCE(whole->edges, to);
-         i < end; i++) {
-        const struct edge *edge = &whole->edges.items[i];
-        if (sources[edge->source] &&
-            wants_thread(context, &whole->sources.items[edge->source], edge->thread))
+    const struct edge *edges = whole->edges.items;
+    for (size_t i = VECTOR_UPPER_BOUND(whole->edges, source, before);
+         i < whole->edges.count && edges[i].source <= last; i++)
+        if (sources[edges[i].source] && wants_thread(context, edges[i].source, edges[i].thread))
             copy_edge(&extraction, i);
-    }
     free(extraction.path.items);
     return copy;
 }

@@ -4,7 +4,7 @@
 #include "model/profile.h"
 
 /* Says whether to take the samples and edges of one thread in one of the chosen sources. */
-typedef bool thread_predicate(void *context, const struct source *source, uint32_t thread);
+typedef bool thread_predicate(void *context, uint32_t source, uint32_t thread);
 
 /* `sources` says by source which to take. The time grows with what is taken, not with the whole. */
 struct profile *profile_extract(const struct profile *whole, const bool *sources,

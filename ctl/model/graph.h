@@ -39,10 +39,7 @@ struct graph_cost {
     bool whole_routine; /* rather than code inlined into it */
 };
 
-struct subgraph {
-    struct graph_cost *items;
-    size_t count, capacity;
-};
+NAMED_VECTOR(subgraph, struct graph_cost);
 
 /* The cost of a subgraph with all that it calls, counted once. `effort` bounds the edges visited.
  */

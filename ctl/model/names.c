@@ -9,11 +9,7 @@
 #include <libiberty/demangle.h>
 
 #include "base/intern.h"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
+#include "base/text.h"
 
 static bool is_word_character(char c)
 {

@@ -5,10 +5,7 @@
 
 #include "model/profile.h"
 
-struct word_list {
-    const char **items;
-    size_t count, capacity;
-};
+NAMED_VECTOR(word_list, const char *);
 
 /* Returns 0, or -1 with a message that names the fault. */
 int pattern_compile(regex_t *regex, const char *pattern, int flags);

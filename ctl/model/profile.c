@@ -159,17 +159,20 @@ uint32_t profile_empty_stack(struct profile *profile)
     return profile_node(profile, NONE, profile_frame(profile, frame));
 }
 
+/* Makes room in a column for the item at `id`, which is 0 to begin with. */
+static void extend(double **column, size_t id, size_t old_capacity, size_t capacity)
+{
+    if (capacity != old_capacity)
+        *column = xreallocarray(*column, capacity, sizeof(double));
+    (*column)[id] = 0;
+}
+
 uint32_t profile_add_sample(struct profile *profile, struct sample sample)
 {
     size_t id = profile->samples.count, old_capacity = profile->samples.capacity;
     VECTOR_PUSH(profile->samples, sample);
-    for (size_t i = 0; i < profile->metrics.count; i++) {
-        struct metric *metric = &profile->metrics.items[i];
-        if (profile->samples.capacity != old_capacity)
-            metric->values =
-                xreallocarray(metric->values, profile->samples.capacity, sizeof(double));
-        metric->values[id] = 0;
-    }
+    for (size_t i = 0; i < profile->metrics.count; i++)
+        extend(&profile->metrics.items[i].values, id, old_capacity, profile->samples.capacity);
     return id;
 }
 
@@ -177,23 +180,9 @@ uint32_t profile_add_edge(struct profile *profile, struct edge edge)
 {
     size_t id = profile->edges.count, old_capacity = profile->edges.capacity;
     VECTOR_PUSH(profile->edges, edge);
-    for (size_t i = 0; i < profile->metrics.count; i++) {
-        struct metric *metric = &profile->metrics.items[i];
-        if (profile->edges.capacity != old_capacity)
-            metric->edge_values =
-                xreallocarray(metric->edge_values, profile->edges.capacity, sizeof(double));
-        metric->edge_values[id] = 0;
-    }
+    for (size_t i = 0; i < profile->metrics.count; i++)
+        extend(&profile->metrics.items[i].edge_values, id, old_capacity, profile->edges.capacity);
     return id;
-}
-
-void profile_note(struct profile *profile, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    const char *note = intern_vformat(format, arguments);
-    va_end(arguments);
-    sentences_add(&profile->notes, "%s", note);
 }
 
 void profile_count_dropped(struct profile *profile, const char *reason, double count)

@@ -163,7 +163,8 @@ uint32_t profile_add_sample(struct profile *profile, struct sample sample);
 uint32_t profile_add_edge(struct profile *profile, struct edge edge);
 
 /* Adds a sentence to the notes, unless it is there already. */
-void profile_note(struct profile *profile, const char *format, ...) PRINTF_LIKE(2, 3);
+#define profile_note(profile, ...) sentences_add(&(profile)->notes, __VA_ARGS__)
+
 void profile_count_dropped(struct profile *profile, const char *reason, double count);
 
 /* NULL if there is no such metric. */

@@ -4,10 +4,7 @@
 
 #include "model/profile.h"
 
-struct frame_list {
-    struct frame *items;
-    size_t count, capacity;
-};
+NAMED_VECTOR(frame_list, struct frame);
 
 /* Appends the replacements of `old`, outermost first. It may add functions to the profile. */
 typedef void frame_rewriter(void *context, struct profile *profile, const struct frame *old,

@@ -56,9 +56,6 @@ uint32_t reader_add_sample(struct reader *reader, uint32_t node, uint32_t thread
 
 int reader_fail_at(const struct reader *reader, size_t offset, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *cause = intern_vformat(format, arguments);
-    va_end(arguments);
+    const char *cause = INTERN_ARGUMENTS(format);
     return fail("%s: offset %zu: %s", reader->name, offset, cause);
 }

@@ -12,10 +12,7 @@
 
 enum { ANCESTORS_MAX = 1024 }; /* a damaged index could have a loop */
 
-struct span_list {
-    uint32_t *items;
-    size_t count, capacity;
-};
+NAMED_VECTOR(span_list, uint32_t);
 
 /* By process: the spans that a verb ended. */
 struct verb_ends {
@@ -115,9 +112,7 @@ static int compare_phases(const void *left, const void *right, void *context)
 {
     const struct recorded_phase *phases = context;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    if (phases[a].end != phases[b].end)
-        return phases[a].end < phases[b].end ? -1 : 1;
-    return a < b ? -1 : a > b;
+    return ORDER(phases[a].end, phases[b].end) ?: ORDER(a, b);
 }
 
 static void order_phases(struct recording *recording)

@@ -13,10 +13,7 @@ struct range {
     uint32_t owner;
 };
 
-struct ranges {
-    struct range *items;
-    size_t count, capacity;
-};
+NAMED_VECTOR(ranges, struct range);
 
 /* A function with code of its own, or a call inlined into one. */
 struct scope {
@@ -59,27 +56,12 @@ static bool add_ranges(struct ranges *ranges, Dwarf_Die *die, uint32_t owner)
 static int compare_ranges(const void *left, const void *right)
 {
     const struct range *a = left, *b = right;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    return a->owner > b->owner ? -1 : a->owner < b->owner;
-}
-
-static void sort_ranges(struct ranges *ranges)
-{
-    if (ranges->count > 0)
-        qsort(ranges->items, ranges->count, sizeof(*ranges->items), compare_ranges);
+    return ORDER(a->start, b->start) ?: ORDER(b->owner, a->owner);
 }
 
 static const struct range *find_range(const struct ranges *sorted, uint64_t address)
 {
-    size_t low = 0, high = sorted->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (sorted->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = VECTOR_UPPER_BOUND(*sorted, start, address);
     return low > 0 && address < sorted->items[low - 1].end ? &sorted->items[low - 1] : NULL;
 }
 
@@ -102,7 +84,7 @@ struct debug_info *debug_info_new(Dwarf *dwarf)
         if (add_ranges(&info->unit_ranges, &unit.die, info->units.count))
             VECTOR_PUSH(info->units, unit);
     }
-    sort_ranges(&info->unit_ranges);
+    VECTOR_SORT(info->unit_ranges, compare_ranges);
     return info;
 }
 
@@ -157,7 +139,7 @@ static uint32_t find_function(struct debug_info *info, struct source_unit *unit,
         unit->scan++;
         unit->functions.count = 0;
         scan_functions(info, unit, &unit->contents, 0);
-        sort_ranges(&unit->functions);
+        VECTOR_SORT(unit->functions, compare_ranges);
     }
     return function;
 }

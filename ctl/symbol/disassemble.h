@@ -8,10 +8,7 @@ struct instruction {
     const char *text; /* interned */
 };
 
-struct instructions {
-    struct instruction *items;
-    size_t count, capacity;
-};
+NAMED_VECTOR(instructions, struct instruction);
 
 /* Returns 0, or -1 with a message. The caller frees the items either way. */
 int disassemble(const struct binary *binary, struct code_range range,

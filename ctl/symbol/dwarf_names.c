@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "model/names.h"
 
 enum { DEPTH_MAX = 32 }; /* damaged DWARF can refer in circles */
@@ -73,12 +74,6 @@ static const char *target_name(struct dwarf_names *names, Dwarf_Die *die)
 {
     Dwarf_Die type;
     return type_of(die, &type) ? entry_name(names, &type) : "void";
-}
-
-static bool ends_with(const char *text, const char *suffix)
-{
-    size_t length = strlen(text), suffix_length = strlen(suffix);
-    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
 /* Appends to `list`. A method's hidden first parameter tells whether it is const. */

@@ -32,9 +32,9 @@ static int compare_entries(const void *left, const void *right)
     if (a->start != b->start)
         return a->start < b->start ? -1 : 1;
     int order = (a->size == 0) - (b->size == 0);
-    order = order ? order : a->local - b->local;
-    order = order ? order : (int)strspn(a->raw_name, "_") - (int)strspn(b->raw_name, "_");
-    order = order ? order : (int)strlen(a->raw_name) - (int)strlen(b->raw_name);
+    order = order ?: a->local - b->local;
+    order = order ?: (int)strspn(a->raw_name, "_") - (int)strspn(b->raw_name, "_");
+    order = order ?: (int)strlen(a->raw_name) - (int)strlen(b->raw_name);
     return order ? order : strcmp(a->raw_name, b->raw_name);
 }
 
@@ -127,14 +127,7 @@ static struct symbol find_unwind_entry(const struct symbol_table *table, uint64_
 
 struct symbol symbol_table_find(struct symbol_table *table, uint64_t address)
 {
-    size_t low = 0, high = table->entries.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (table->entries.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = VECTOR_UPPER_BOUND(table->entries, start, address);
     struct entry *entry = low > 0 ? &table->entries.items[low - 1] : NULL;
     if (!entry || address - entry->start >= entry->size) {
         /* A symbol from assembly may have no size, and then covers its unwind entry. */

@@ -144,9 +144,7 @@ static const struct function *print_vertex(struct writer *writer, uint32_t verte
 static int compare_records(const void *left, const void *right)
 {
     const struct record *a = left, *b = right;
-    if (a->vertex != b->vertex)
-        return a->vertex < b->vertex ? -1 : 1;
-    return a->row < b->row ? -1 : a->row > b->row;
+    return ORDER(a->vertex, b->vertex) ?: ORDER(a->row, b->row);
 }
 
 /* What has been printed so far. */
@@ -227,8 +225,7 @@ void write_callgrind(FILE *stream, const struct export_content *content)
     choose_events(&writer, shown.metric);
     (profile_is_graph(profile) ? gather_edges : gather_calls_of_stacks)(&writer);
     gather_self_costs(&writer);
-    if (writer.records.count > 0)
-        qsort(writer.records.items, writer.records.count, sizeof(struct record), compare_records);
+    VECTOR_SORT(writer.records, compare_records);
 
     print_header(&writer);
     struct cursor cursor = {.vertex = NONE};

@@ -11,10 +11,7 @@
 /* The model has offsets, so each module is given an address range of its own. */
 enum { MODULE_BITS = 40, FLUSH_SIZE = 1 << 16 };
 
-struct message {
-    unsigned char *items;
-    size_t count, capacity;
-};
+NAMED_VECTOR(message, unsigned char);
 
 struct writer {
     const struct profile *profile;
