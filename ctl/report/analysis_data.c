@@ -42,8 +42,7 @@ static json_t *diff_data(struct measure before, struct measure after, struct nam
 static json_t *totals_data(struct measure measure, struct name_list *names)
 {
     AUTO_FREE struct function_cost *costs = function_costs(measure, EVERY_PHASE);
-    json_t *ids = json_array();
-    json_t *totals = json_array();
+    json_t *ids = json_array(), *totals = json_array();
     for (size_t i = 0; i < measure.profile->functions.count; i++) {
         if (costs[i].total == 0)
             continue;

@@ -59,9 +59,8 @@ static uint32_t *merge(struct unplaced_tree *unplaced, const struct profile *pro
 
 static int compare_siblings(const void *left, const void *right)
 {
-    const struct unplaced_node *a = left;
-    const struct unplaced_node *b = right;
-    return a->parent != b->parent ? (a->parent < b->parent ? -1 : 1) : strcmp(a->text, b->text);
+    const struct unplaced_node *a = left, *b = right;
+    return ORDER(a->parent, b->parent) ?: strcmp(a->text, b->text);
 }
 
 /* Fills in the tree's nodes, and returns each unplaced node's position among them. */

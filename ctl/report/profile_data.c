@@ -27,13 +27,8 @@ struct row {
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct row *a = left;
-    const struct row *b = right;
-    if (a->node != b->node)
-        return a->node < b->node ? -1 : 1;
-    if (a->phase != b->phase)
-        return a->phase < b->phase ? -1 : 1;
-    return (a->size > b->size) - (a->size < b->size);
+    const struct row *a = left, *b = right;
+    return ORDER(a->node, b->node) ?: ORDER(a->phase, b->phase) ?: ORDER(a->size, b->size);
 }
 
 static bool ends_group(const struct row *rows, size_t count, size_t i)
@@ -44,7 +39,7 @@ static bool ends_group(const struct row *rows, size_t count, size_t i)
 static json_t *column_data(const struct row *rows, size_t count, const double *values)
 {
     json_t *column = json_array();
-    json_t *zero = json_integer(0);
+    json_auto_t *zero = json_integer(0);
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
         sum += values[rows[i].sample];
@@ -53,25 +48,7 @@ static json_t *column_data(const struct row *rows, size_t count, const double *v
         json_array_append_new(column, sum == 0 ? json_incref(zero) : json_figure(sum));
         sum = 0;
     }
-    json_decref(zero);
     return column;
-}
-
-static json_t *places_data(const struct row *rows, size_t count)
-{
-    json_t *steps = json_array();
-    json_t *phases = json_array();
-    json_t *sizes = json_array();
-    uint32_t previous = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!ends_group(rows, count, i))
-            continue;
-        json_array_append_new(steps, json_integer(rows[i].node - previous));
-        json_array_append_new(phases, json_integer(rows[i].phase + 1));
-        json_array_append_new(sizes, json_figure((double)rows[i].size));
-        previous = rows[i].node;
-    }
-    return json_pack("{so so so}", "step", steps, "phase", phases, "size", sizes);
 }
 
 static json_t *samples_data(const struct profile *profile, const uint32_t *node_of)
@@ -87,8 +64,16 @@ static json_t *samples_data(const struct profile *profile, const uint32_t *node_
     }
     qsort(rows, count, sizeof(*rows), compare_rows);
 
-    json_t *values = json_object();
-    json_t *phase_values = json_object();
+    json_t *steps = json_array(), *phases = json_array(), *sizes = json_array();
+    for (size_t i = 0, previous = 0; i < count; i++) {
+        if (!ends_group(rows, count, i))
+            continue;
+        json_array_append_new(steps, json_integer(rows[i].node - previous));
+        json_array_append_new(phases, json_integer(rows[i].phase + 1));
+        json_array_append_new(sizes, json_figure((double)rows[i].size));
+        previous = rows[i].node;
+    }
+    json_t *values = json_object(), *phase_values = json_object();
     for (size_t i = 0; i < profile->metrics.count; i++) {
         const struct metric *metric = &profile->metrics.items[i];
         progress_update("gathering stacks", i, profile->metrics.count);
@@ -98,10 +83,8 @@ static json_t *samples_data(const struct profile *profile, const uint32_t *node_
             json_object_set_new(phase_values, metric->name,
                                 column_data(rows, count, metric->phase_values));
     }
-    json_t *data = places_data(rows, count);
-    json_object_update_new(data, json_pack("{sf so so}", "per", profile->per, "values", values,
-                                           "phase_values", phase_values));
-    return data;
+    return json_pack("{so so so sf so so}", "step", steps, "phase", phases, "size", sizes, "per",
+                     profile->per, "values", values, "phase_values", phase_values);
 }
 
 static json_t *stacks_data(const struct profile *const profiles[SIDE_COUNT],
@@ -109,8 +92,7 @@ static json_t *stacks_data(const struct profile *const profiles[SIDE_COUNT],
 {
     CLEANUP(call_tree_free) struct call_tree tree;
     call_tree_build(&tree, profiles, names);
-    json_t *depths = json_array();
-    json_t *ids = json_array();
+    json_t *depths = json_array(), *ids = json_array();
     for (size_t i = 0; i < tree.count; i++) {
         json_array_append_new(depths, json_integer(tree.nodes[i].depth));
         json_array_append_new(ids, json_integer(tree.nodes[i].name));

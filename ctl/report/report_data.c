@@ -14,9 +14,7 @@
 /* Paths are cut to their last part: a report gets passed around. */
 static json_t *names_data(const struct name_list *names, json_t *objects)
 {
-    json_t *texts = json_array();
-    json_t *object_ids = json_array();
-    json_t *places = json_array();
+    json_t *texts = json_array(), *object_ids = json_array(), *places = json_array();
     struct id_map ids = {0};
     for (size_t i = 0; i < names->functions.count; i++) {
         const struct function *function = &names->functions.items[i];

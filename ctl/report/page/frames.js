@@ -8,7 +8,7 @@ import { ROOT_NAME, inclusive } from "page/stacks.js";
 
 export class Frame {
   /** @type {Frame[] | (() => Frame[])} */
-  #children = [];
+  #children;
 
   /**
    * @param {Frame | null} parent @param {number} name

@@ -82,20 +82,7 @@ interface Diff {
   notes: string[];
 }
 
-interface Usage {
-  wall: number | null;
-  user: number | null;
-  system: number | null;
-  waiting: number | null;
-  blocked: number | null;
-  parallelism: number | null;
-  allocator: number | null;
-  program: number | null;
-  allocator_calls: number | null;
-  allocator_mean: number | null;
-  calls: number | null;
-  instructions_per_call: number | null;
-}
+type Usage = Record<keyof typeof import("page/usage.js").FIGURES, number | null>;
 
 interface Phase {
   number: number;
@@ -114,18 +101,9 @@ interface ThreadUsage {
   usage: Usage;
 }
 
-interface MemorySplit {
-  resident: number;
-  live: number;
-  slack: number;
-  anonymous: number;
-  stacks: number;
-  files: number;
-  shared: number;
-  agent: number;
-  slack_has_untracked: boolean;
-  slack_has_anonymous: boolean;
-}
+type MemoryShare = "live" | "slack" | "anonymous" | "stacks" | "files" | "shared" | "agent";
+type MemorySplit = Record<"resident" | MemoryShare, number> &
+  Record<"slack_has_untracked" | "slack_has_anonymous", boolean>;
 
 interface Series {
   first: number;

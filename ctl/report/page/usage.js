@@ -2,8 +2,8 @@
 
 import { amount } from "page/format.js";
 
-/** @type {Record<keyof Usage, [title: string, unit: Unit | "ratio", help: string]>} */
-const FIGURES = {
+/** @satisfies {Record<string, [title: string, unit: Unit | "ratio", help: string]>} */
+export const FIGURES = {
   wall: ["wall", "nanoseconds", "Time on the clock"],
   user: ["user", "nanoseconds", "CPU time in the program and its libraries"],
   system: ["system", "nanoseconds", "CPU time in the kernel"],
@@ -15,11 +15,7 @@ const FIGURES = {
   allocator_calls: ["allocations", "count", "Calls that allocated a block"],
   calls: ["calls", "count", "Calls that callgrind counted"],
   instructions_per_call: ["Ir per call", "count", "Instructions for each counted call"],
-  allocator_mean: [
-    "per allocation",
-    "nanoseconds",
-    "Allocator time for one allocation and its free",
-  ],
+  allocator_mean: ["per allocation", "nanoseconds", "For one allocation and its free"],
 };
 
 /** @param {Usage} usage @param {keyof Usage} key @returns {[string, string]} */
