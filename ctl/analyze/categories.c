@@ -154,9 +154,7 @@ static int compare_members(const void *left, const void *right)
 static int compare_categories(const void *left, const void *right)
 {
     const struct category *a = left, *b = right;
-    if (a->cost.total != b->cost.total)
-        return a->cost.total > b->cost.total ? -1 : 1;
-    return strcmp(a->name, b->name);
+    return ORDER(b->cost.total, a->cost.total) ?: strcmp(a->name, b->name);
 }
 
 struct categories categories_compute(struct measure measure, const struct category_rules *rules,

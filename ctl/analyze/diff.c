@@ -131,14 +131,13 @@ static int compare_findings(const void *left, const void *right)
 
 static void choose_findings(struct comparison *comparison)
 {
-    struct ranked_cause *findings = comparison->findings.items;
+    AUTO_FREE struct ranked_cause *findings = comparison->findings.items;
     if (!findings)
         return;
     qsort(findings, comparison->findings.count, sizeof(*findings), compare_findings);
     for (size_t i = 0; i < comparison->findings.count && i < FINDINGS_MAX; i++)
         if (findings[i].weight >= findings[0].weight / 100)
             sentences_add(&comparison->diff->findings, "%s", findings[i].sentence);
-    free(findings);
 }
 
 static void warn_of_samples(const struct side *side, double total, const char *which,

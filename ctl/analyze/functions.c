@@ -10,37 +10,14 @@
 /* How many edges a table, and a single question, may visit in search of recursion. */
 enum { TABLE_EFFORT = 20 * 1000 * 1000, ROW_EFFORT_MIN = 2000, JOINT_EFFORT = 5 * 1000 * 1000 };
 
-struct totals_walk {
-    const struct profile *profile;
-    const double *node_values;
-    uint32_t *depths; /* by function: how often it is on the current stack */
-    struct function_cost *costs;
-};
-
-static void enter_node(void *context, uint32_t node)
-{
-    struct totals_walk *walk = context;
-    uint32_t function = node_frame(walk->profile, node)->function;
-    if (walk->depths[function]++ == 0)
-        walk->costs[function].total += walk->node_values[node];
-}
-
-static void leave_node(void *context, uint32_t node)
-{
-    struct totals_walk *walk = context;
-    walk->depths[node_frame(walk->profile, node)->function]--;
-}
-
 static void add_stack_totals(const struct profile *profile, const double *values,
                              struct function_cost *costs)
 {
-    double *node_values = tree_self_values(profile, values);
+    AUTO_FREE bool *recursive = tree_mark_recursive(profile, NULL);
+    AUTO_FREE double *node_values = tree_self_values(profile, values);
     tree_accumulate(profile, node_values);
-    struct totals_walk walk = {profile, node_values,
-                               xcalloc(profile->functions.count, sizeof(uint32_t)), costs};
-    tree_walk(profile, &(struct tree_visitor){enter_node, leave_node, &walk});
-    free(walk.depths);
-    free(node_values);
+    for (size_t i = 0; i < profile->nodes.count; i++)
+        costs[node_frame(profile, i)->function].total += recursive[i] ? 0 : node_values[i];
 }
 
 /* Adds a cost to the subgraph of each function on a stack, once. */
@@ -65,14 +42,14 @@ static void add_to_functions(const struct profile *profile, uint32_t innermost,
     }
 }
 
-static void add_graph_totals(struct measure measure, uint32_t phase, const double *values,
+static void add_graph_totals(struct measure measure, const double *values,
                              struct function_cost *costs)
 {
     const struct profile *profile = measure.profile;
-    AUTO_FREE double *edge_values = graph_edge_values(measure, phase);
+    const double *edge_values = measure.metric->edge_values;
     struct graph graph;
     graph_init(&graph, profile, values, edge_values);
-    struct subgraph *subgraphs = xcalloc(profile->functions.count, sizeof(*subgraphs));
+    AUTO_FREE struct subgraph *subgraphs = xcalloc(profile->functions.count, sizeof(*subgraphs));
     double whole = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct sample *sample = &profile->samples.items[i];
@@ -94,7 +71,6 @@ static void add_graph_totals(struct measure measure, uint32_t phase, const doubl
         costs[i].total = fmax(fmin(total, whole), costs[i].self);
         free(subgraphs[i].items);
     }
-    free(subgraphs);
     graph_free(&graph);
 }
 
@@ -106,7 +82,7 @@ struct function_cost *function_costs(struct measure measure, uint32_t phase)
     for (size_t i = 0; i < profile->samples.count; i++)
         costs[node_frame(profile, profile->samples.items[i].node)->function].self += values[i];
     if (profile_is_graph(profile) && measure.metric->kind != METRIC_CALLS)
-        add_graph_totals(measure, phase, values, costs);
+        add_graph_totals(measure, values, costs);
     else
         add_stack_totals(profile, values, costs);
     for (size_t i = 0; i < profile->functions.count; i++) {

@@ -12,8 +12,8 @@ struct function_cost {
 enum cost_order { ORDER_BY_SELF, ORDER_BY_TOTAL };
 #define COST_ORDER_CHOICES "self|total"
 
-/* A cost for each of the profile's functions, in their order, for one phase or EVERY_PHASE. The
- * caller frees the array. */
+/* A cost for each of the profile's functions, in their order, for EVERY_PHASE or, if it has
+ * stacks, for one. The caller frees the array. */
 struct function_cost *function_costs(struct measure measure, uint32_t phase) NEVER_NULL;
 
 /* Sorts the costliest first, and returns how many have a cost at all. */

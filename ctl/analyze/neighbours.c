@@ -11,8 +11,6 @@ struct search {
     const struct profile *profile;
     const bool *members;
     enum direction direction;
-    const double *node_costs;
-    uint32_t *depths;        /* by function: how often it is a neighbour on the current stack */
     struct neighbour *found; /* by function */
 };
 
@@ -24,30 +22,24 @@ static uint32_t neighbour_of(const struct search *search, uint32_t caller, uint3
     return search->members[inside] && !search->members[outside] ? outside : NONE;
 }
 
-static uint32_t neighbour_at(const struct search *search, uint32_t node)
+static void add_stacks(struct search *search, struct measure measure)
 {
-    uint32_t parent = search->profile->nodes.items[node].parent;
-    return parent == NONE ? NONE
-                          : neighbour_of(search, node_frame(search->profile, parent)->function,
-                                         node_frame(search->profile, node)->function);
-}
-
-static void enter_node(void *context, uint32_t node)
-{
-    struct search *search = context;
-    uint32_t function = neighbour_at(search, node);
-    if (function == NONE || search->depths[function]++ > 0 || search->node_costs[node] == 0)
-        return;
-    search->found[function].cost += search->node_costs[node];
-    search->found[function].inlined &= node_frame(search->profile, node)->inlined;
-}
-
-static void leave_node(void *context, uint32_t node)
-{
-    struct search *search = context;
-    uint32_t function = neighbour_at(search, node);
-    if (function != NONE)
-        search->depths[function]--;
+    const struct profile *profile = search->profile;
+    AUTO_FREE uint32_t *functions = id_array(profile->nodes.count);
+    for (size_t i = 0; i < profile->nodes.count; i++) {
+        uint32_t parent = profile->nodes.items[i].parent;
+        if (parent != NONE)
+            functions[i] = neighbour_of(search, node_frame(profile, parent)->function,
+                                        node_frame(profile, i)->function);
+    }
+    AUTO_FREE bool *recursive = tree_mark_recursive(profile, functions);
+    AUTO_FREE double *costs = node_totals(measure);
+    for (size_t i = 0; i < profile->nodes.count; i++) {
+        if (functions[i] != NONE && !recursive[i] && costs[i] != 0) {
+            search->found[functions[i]].cost += costs[i];
+            search->found[functions[i]].inlined &= node_frame(profile, i)->inlined;
+        }
+    }
 }
 
 static void add_edges(struct search *search, const struct metric *metric)
@@ -82,13 +74,11 @@ struct neighbours neighbours_find(struct measure measure, const bool *members,
 {
     const struct profile *profile = measure.profile;
     size_t count = profile->functions.count;
-    AUTO_FREE double *node_costs = node_totals(measure);
-    AUTO_FREE uint32_t *depths = xcalloc(count, sizeof(uint32_t));
     AUTO_FREE struct neighbour *found = xcalloc(count, sizeof(struct neighbour));
     for (size_t i = 0; i < count; i++)
         found[i] = (struct neighbour){&profile->functions.items[i], 0, NAN, true};
-    struct search search = {profile, members, direction, node_costs, depths, found};
-    tree_walk(profile, &(struct tree_visitor){enter_node, leave_node, &search});
+    struct search search = {profile, members, direction, found};
+    add_stacks(&search, measure);
     add_edges(&search, measure.metric);
 
     bool is_bounded = profile_is_graph(profile) && measure.metric->kind != METRIC_CALLS;

@@ -102,13 +102,11 @@ static int run_annotate(const struct call *call)
     if (reading_parse(call, &reading) != STATUS_OK || !pattern_is_valid(pattern))
         return STATUS_USAGE;
     reading.selection.positions = true;
-    struct view *view = reading_load(&reading, call->operands.items[0]);
-    CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (!view || view_measures(view, &reading.selection.metrics, &measures) < 0 ||
-        keep_measures_with(view, pattern, &measures) < 0)
+    struct view *view = reading_load_measures(&reading, call->operands.items[0]);
+    if (!view || keep_measures_with(view, pattern, &reading.measures) < 0)
         return STATUS_FAILED;
-    for (size_t i = 0; i < measures.count; i++)
-        if (annotate(call, &reading.output, view, measures.items[i]) < 0)
+    for (size_t i = 0; i < reading.measures.count; i++)
+        if (annotate(call, &reading.output, view, reading.measures.items[i]) < 0)
             return STATUS_FAILED;
     return STATUS_OK;
 }

@@ -57,13 +57,11 @@ static int run_callers(const struct call *call)
     CLEANUP(reading_finish) struct reading reading;
     if (reading_parse(call, &reading) != STATUS_OK || !pattern_is_valid(pattern))
         return STATUS_USAGE;
-    struct view *view = reading_load(&reading, call->operands.items[0]);
-    CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (!view || view_measures(view, &reading.selection.metrics, &measures) < 0 ||
-        keep_measures_with(view, pattern, &measures) < 0)
+    struct view *view = reading_load_measures(&reading, call->operands.items[0]);
+    if (!view || keep_measures_with(view, pattern, &reading.measures) < 0)
         return STATUS_FAILED;
-    for (size_t i = 0; i < measures.count; i++) {
-        struct measure measure = measures.items[i];
+    for (size_t i = 0; i < reading.measures.count; i++) {
+        struct measure measure = reading.measures.items[i];
         AUTO_FREE bool *members = xcalloc(measure.profile->functions.count, sizeof(bool));
         pattern_mark(measure.profile, pattern, members);
         output_section(&reading.output, measure);

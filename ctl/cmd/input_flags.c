@@ -147,6 +147,13 @@ struct view *reading_load(struct reading *reading, const char *path)
     return reading->view;
 }
 
+struct view *reading_load_measures(struct reading *reading, const char *path)
+{
+    struct view *view = reading_load(reading, path);
+    return view && view_measures(view, &view->selection.metrics, &reading->measures) == 0 ? view
+                                                                                          : NULL;
+}
+
 /* Takes a view with the first of the selections. */
 static struct view *load_for(const char *path, const struct selection *const *selections,
                              size_t count)
@@ -175,6 +182,7 @@ struct view *reading_load_inputs(struct reading *reading, const char *path, cons
 void reading_finish(struct reading *reading)
 {
     output_finish(&reading->output);
+    free(reading->measures.items);
     view_free(reading->view);
     view_free(reading->base);
     selection_free(&reading->selection);

@@ -70,6 +70,7 @@ struct reading {
     struct selection baseline; /* the same but for the baseline_flags */
     struct output output;      /* on standard output */
     struct view *view, *base;  /* once they are loaded */
+    struct measure_list measures;
 };
 
 /* Returns STATUS_OK or STATUS_USAGE. Use it as:
@@ -82,6 +83,9 @@ int reading_parse(const struct call *call, struct reading *reading);
 /* These load the views, which the reading owns, and then save the names that were looked up. They
  * return reading->view, or NULL after a message. The first is for a command that needs no other. */
 struct view *reading_load(struct reading *reading, const char *path);
+
+/* Like reading_load(), and it finds the measures that --metric names, or the default ones. */
+struct view *reading_load_measures(struct reading *reading, const char *path);
 
 /* More views can be taken of these inputs. `base_path` may be NULL, or the same as `path`. */
 struct view *reading_load_inputs(struct reading *reading, const char *path, const char *base_path);

@@ -1,5 +1,4 @@
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "analyze/leaks.h"
@@ -101,12 +100,10 @@ static int run_leaks(const struct call *call)
         if (read_suppression_file(suppression_files.items[i], &reading.selection.suppressions) < 0)
             return STATUS_FAILED;
 
-    struct view *view = reading_load(&reading, call->operands.items[0]);
-    CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (!view || view_measures(view, metrics, &measures) < 0)
+    if (!reading_load_measures(&reading, call->operands.items[0]))
         return STATUS_FAILED;
-    CLEANUP(leaks_free) struct leaks leaks = leaks_find(measures.items[0]);
-    show(&reading.output, measures.items[0], &leaks);
+    CLEANUP(leaks_free) struct leaks leaks = leaks_find(reading.measures.items[0]);
+    show(&reading.output, reading.measures.items[0], &leaks);
     return STATUS_OK;
 }
 

@@ -73,18 +73,17 @@ static int run_sizes(const struct call *call)
         VECTOR_PUSH(reading.selection.metrics, "allocs");
     if (!reading_options.has_rows)
         reading.output.rows = SIZE_MAX;
-    struct view *view = reading_load(&reading, call->operands.items[0]);
-    CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (!view || view_measures(view, &reading.selection.metrics, &measures) < 0)
+    struct view *view = reading_load_measures(&reading, call->operands.items[0]);
+    if (!view)
         return STATUS_FAILED;
-    for (size_t i = 0; i < measures.count; i++) {
-        struct size_classes classes = size_classes_find(measures.items[i]);
-        if (classes.count == 0 && measure_total(measures.items[i], EVERY_PHASE) != 0) {
+    for (size_t i = 0; i < reading.measures.count; i++) {
+        struct size_classes classes = size_classes_find(reading.measures.items[i]);
+        if (classes.count == 0 && measure_total(reading.measures.items[i], EVERY_PHASE) != 0) {
             fail("%s: %s is not recorded by allocation size", view->path,
-                 measures.items[i].metric->name);
+                 reading.measures.items[i].metric->name);
             return STATUS_FAILED;
         }
-        show(&reading.output, measures.items[i], &classes);
+        show(&reading.output, reading.measures.items[i], &classes);
         free(classes.items);
     }
     return STATUS_OK;

@@ -17,15 +17,6 @@ static const struct flag threads_flags[] = {
     {0},
 };
 
-static bool is_wanted(const struct thread_usage *thread, const struct word_list *words)
-{
-    for (size_t i = 0; i < words->count; i++)
-        if (strcmp(words->items[i], thread->name) == 0 ||
-            strcmp(words->items[i], intern_format("%d", thread->tid)) == 0)
-            return true;
-    return words->count == 0;
-}
-
 static double cpu_time(const struct thread_usage *thread)
 {
     return thread->usage.figures[USAGE_USER] + thread->usage.figures[USAGE_SYSTEM];
@@ -36,20 +27,18 @@ static int compare_threads(const void *left, const void *right)
 {
     const struct thread_usage *a = left;
     const struct thread_usage *b = right;
-    if (a->phase != b->phase)
-        return a->phase < b->phase ? -1 : 1;
-    if (cpu_time(a) != cpu_time(b))
-        return cpu_time(a) > cpu_time(b) ? -1 : 1;
-    return (a->tid > b->tid) - (a->tid < b->tid);
+    return ORDER(a->phase, b->phase) ?: ORDER(cpu_time(b), cpu_time(a)) ?: ORDER(a->tid, b->tid);
 }
 
 /* Moves the rows to show to the front, in order, and returns how many there are. */
 static size_t choose_rows(struct usages *usages, const struct word_list *words, bool each_phase)
 {
     struct thread_usage *threads = usages->threads.items;
+    struct thread_filter filter = {.words = words};
     size_t count = 0;
     for (size_t i = 0; i < usages->threads.count; i++)
-        if ((threads[i].phase != EVERY_PHASE) == each_phase && is_wanted(&threads[i], words))
+        if ((threads[i].phase != EVERY_PHASE) == each_phase &&
+            thread_filter_admits(&filter, threads[i].tid, threads[i].name))
             threads[count++] = threads[i];
     if (count)
         qsort(threads, count, sizeof(*threads), compare_threads);

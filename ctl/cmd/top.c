@@ -159,12 +159,10 @@ static int run_top(const struct call *call)
     if (rules.count > 0 && !reading_options.has_rows)
         reading.output.rows = ROWS_AFTER_CATEGORIES;
 
-    struct view *view = reading_load(&reading, call->operands.items[0]);
-    CLEANUP(measure_list_free) struct measure_list measures = {0};
-    if (!view || view_measures(view, &reading.selection.metrics, &measures) < 0)
+    if (!reading_load_measures(&reading, call->operands.items[0]))
         return STATUS_FAILED;
-    for (size_t i = 0; i < measures.count; i++)
-        show(&reading, measures.items[i], &rules);
+    for (size_t i = 0; i < reading.measures.count; i++)
+        show(&reading, reading.measures.items[i], &rules);
     return STATUS_OK;
 }
 

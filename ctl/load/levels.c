@@ -1,7 +1,5 @@
 #include "load/levels.h"
 
-#include <stdlib.h>
-
 static bool *choose_sources(const struct profile *profile, const struct metric *metric,
                             const double *totals, bool by_phase)
 {

@@ -1,7 +1,6 @@
 #include "load/plumbing.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "model/names.h"

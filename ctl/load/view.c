@@ -1,7 +1,6 @@
 #include "load/view.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "load/caveats.h"
 #include "load/filter.h"

@@ -48,22 +48,11 @@ void graph_free(struct graph *graph)
     free(graph->edge_matched);
 }
 
-double *graph_edge_values(struct measure measure, uint32_t phase)
-{
-    const struct profile *profile = measure.profile;
-    double *values = xcalloc(profile->edges.count, sizeof(*values));
-    for (size_t i = 0; i < profile->edges.count; i++)
-        if (phase == EVERY_PHASE ||
-            profile->sources.items[profile->edges.items[i].source].phase == phase)
-            values[i] = measure.metric->edge_values[i];
-    return values;
-}
-
 uint32_t *graph_postorder(const struct graph *graph)
 {
     size_t count = graph->profile->routines.count, done = 0;
     uint32_t *order = id_array(count), *path = id_array(count), *next_edge = id_array(count);
-    bool *called = xcalloc(count, sizeof(*called));
+    AUTO_FREE bool *called = xcalloc(count, sizeof(*called));
     for (size_t i = 0; i < graph->first_edge[count]; i++)
         called[graph->profile->edges.items[graph->edge_ids[i]].callee] = true;
     /* From the roots first, so that a cycle is cut where it leads back towards them. */
@@ -88,7 +77,6 @@ uint32_t *graph_postorder(const struct graph *graph)
     }
     free(path);
     free(next_edge);
-    free(called);
     return order;
 }
 
@@ -255,7 +243,7 @@ double *graph_share_within(struct graph *graph, const struct subgraph *subgraph)
 {
     size_t count = graph->profile->routines.count;
     double *shares = xcalloc(count, sizeof(*shares));
-    uint32_t *order = graph_postorder(graph);
+    AUTO_FREE uint32_t *order = graph_postorder(graph);
     for (size_t i = 0; i < subgraph->count; i++)
         mark(graph, &subgraph->items[i]);
     /* One round settles a graph with no cycles. */
@@ -277,6 +265,5 @@ double *graph_share_within(struct graph *graph, const struct subgraph *subgraph)
         }
     }
     unmark_all(graph, subgraph);
-    free(order);
     return shares;
 }

@@ -25,9 +25,6 @@ void graph_init(struct graph *graph, const struct profile *profile, const double
                 const double *edge_values);
 void graph_free(struct graph *graph);
 
-/* A metric's values by edge, for one phase or EVERY_PHASE. The caller frees them. */
-double *graph_edge_values(struct measure measure, uint32_t phase) NEVER_NULL;
-
 /* The routines with callees before their callers, but for cycles. The caller frees them. */
 uint32_t *graph_postorder(const struct graph *graph) NEVER_NULL;
 

@@ -2,8 +2,6 @@
  * A file may also bring metrics of its own, such as perf's events; those are plain counters. */
 #pragma once
 
-#include <stdbool.h>
-
 enum unit { UNIT_COUNT, UNIT_BYTES, UNIT_NANOSECONDS };
 
 /* The profiler that a profile comes from, in the order in which reports show them. */

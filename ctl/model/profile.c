@@ -214,11 +214,10 @@ double *measure_values(struct measure measure, uint32_t phase)
 
 double measure_total(struct measure measure, uint32_t phase)
 {
-    double *values = measure_values(measure, phase);
+    AUTO_FREE double *values = measure_values(measure, phase);
     double total = 0;
     for (size_t i = 0; i < measure.profile->samples.count; i++)
         total += values[i];
-    free(values);
     return total / measure.profile->per;
 }
 

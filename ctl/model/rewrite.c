@@ -11,7 +11,7 @@ struct replacements {
 static struct replacements rewrite_frames(struct profile *profile, frame_rewriter *rewriter,
                                           void *context)
 {
-    struct frame *old = profile->frames.items;
+    AUTO_FREE struct frame *old = profile->frames.items;
     size_t old_count = profile->frames.count;
     profile->frames.items = NULL;
     profile->frames.count = profile->frames.capacity = 0;
@@ -27,7 +27,6 @@ static struct replacements rewrite_frames(struct profile *profile, frame_rewrite
         result.first[i + 1] = result.ids.count;
     }
     free(list.items);
-    free(old);
     return result;
 }
 
@@ -44,7 +43,7 @@ static bool changes_nothing(const struct replacements *replacements, size_t old_
 /* Returns the new node for each old one. */
 static uint32_t *rewrite_nodes(struct profile *profile, const struct replacements *replacements)
 {
-    struct node *old = profile->nodes.items;
+    AUTO_FREE struct node *old = profile->nodes.items;
     size_t old_count = profile->nodes.count;
     profile->nodes.items = NULL;
     profile->nodes.count = profile->nodes.capacity = 0;
@@ -58,7 +57,6 @@ static uint32_t *rewrite_nodes(struct profile *profile, const struct replacement
             node = profile_node(profile, node, replacements->ids.items[k]);
         moved[i] = node;
     }
-    free(old);
     return moved;
 }
 

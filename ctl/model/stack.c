@@ -29,29 +29,33 @@ void stack_builder_free(struct stack_builder *builder)
     free(builder->previous.items);
 }
 
-void tree_walk(const struct profile *profile, const struct tree_visitor *visitor)
+/* Walks the tree depth first, and counts how often each key is on the current stack. */
+bool *tree_mark_recursive(const struct profile *profile, const uint32_t *keys)
 {
     const struct node *nodes = profile->nodes.items;
-    uint32_t *first_child = id_array(profile->nodes.count);
-    uint32_t *sibling = id_array(profile->nodes.count);
+    AUTO_FREE uint32_t *first_child = id_array(profile->nodes.count);
+    AUTO_FREE uint32_t *sibling = id_array(profile->nodes.count);
     uint32_t node = NONE;
     for (size_t i = profile->nodes.count; i-- > 0;) {
         uint32_t *first = nodes[i].parent == NONE ? &node : &first_child[nodes[i].parent];
         sibling[i] = *first;
         *first = i;
     }
+    bool *recursive = xcalloc(profile->nodes.count, sizeof(bool));
+    AUTO_FREE uint32_t *depths = xcalloc(profile->functions.count, sizeof(uint32_t));
     while (node != NONE) {
-        visitor->enter(visitor->context, node);
+        uint32_t key = keys ? keys[node] : node_frame(profile, node)->function;
+        recursive[node] = key != NONE && depths[key]++ > 0;
         uint32_t next = first_child[node];
         for (; next == NONE && node != NONE; node = nodes[node].parent) {
-            if (visitor->leave)
-                visitor->leave(visitor->context, node);
+            key = keys ? keys[node] : node_frame(profile, node)->function;
+            if (key != NONE)
+                depths[key]--;
             next = sibling[node];
         }
         node = next;
     }
-    free(first_child);
-    free(sibling);
+    return recursive;
 }
 
 double *tree_self_values(const struct profile *profile, const double *sample_values)

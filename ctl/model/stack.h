@@ -16,14 +16,9 @@ struct stack_builder {
 uint32_t stack_finish(struct stack_builder *builder, struct profile *profile);
 void stack_builder_free(struct stack_builder *builder);
 
-/* Visits a tree depth first. `leave` may be NULL. */
-struct tree_visitor {
-    void (*enter)(void *context, uint32_t node);
-    void (*leave)(void *context, uint32_t node);
-    void *context;
-};
-
-void tree_walk(const struct profile *profile, const struct tree_visitor *visitor);
+/* By node: whether a caller has the same function. With `keys`, by node, it compares those instead;
+ * each is a function or NONE. The caller frees the marks. */
+bool *tree_mark_recursive(const struct profile *profile, const uint32_t *keys) NEVER_NULL;
 
 /* By node: the values of its own samples. The caller frees them. */
 double *tree_self_values(const struct profile *profile, const double *sample_values) NEVER_NULL;

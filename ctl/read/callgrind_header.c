@@ -1,6 +1,5 @@
 /* The "key: value" lines of a callgrind file, and what follows from them: where a part begins and
  * ends, whether it is whole, and the events that are computed from others. */
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

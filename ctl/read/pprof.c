@@ -1,6 +1,5 @@
 /* pprof's protobuf profiles. Messages refer to each other by ID and may come in any order, so the
  * file is read in passes, each of which needs only the earlier ones. */
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 

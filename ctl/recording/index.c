@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/intern.h"
 #include "base/lines.h"
 #include "layout.h"

@@ -26,7 +26,6 @@ struct writer {
     VECTOR(double) costs;
     struct id_map site_ids, record_ids, name_ids[NAME_SPACES];
     uint32_t *vertices; /* by node */
-    uint32_t *depths;   /* by function, during the walk */
 };
 
 static struct record *find_record(struct writer *writer, uint32_t vertex, uint32_t frame,
@@ -49,23 +48,12 @@ static double *costs_of(struct writer *writer, const struct record *record)
     return &writer->costs.items[record->row * writer->events.count];
 }
 
-static void enter_node(void *context, uint32_t node)
-{
-    struct writer *writer = context;
-    uint32_t function = node_frame(writer->profile, node)->function;
-    writer->vertices[node] = 2 * function + (writer->depths[function]++ > 0);
-}
-
-static void leave_node(void *context, uint32_t node)
-{
-    struct writer *writer = context;
-    writer->depths[node_frame(writer->profile, node)->function]--;
-}
-
 static void gather_calls_of_stacks(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
-    tree_walk(profile, &(struct tree_visitor){enter_node, leave_node, writer});
+    AUTO_FREE bool *recursive = tree_mark_recursive(profile, NULL);
+    for (size_t i = 0; i < profile->nodes.count; i++)
+        writer->vertices[i] = 2 * node_frame(profile, i)->function + recursive[i];
     for (size_t k = 0; k < writer->events.count; k++) {
         AUTO_FREE double *values = tree_self_values(profile, writer->events.items[k]->values);
         tree_accumulate(profile, values);
@@ -220,8 +208,7 @@ void write_callgrind(FILE *stream, const struct export_content *content)
 {
     struct measure shown = content->measure;
     const struct profile *profile = shown.profile;
-    struct writer writer = {profile, stream, .vertices = id_array(profile->nodes.count),
-                            .depths = xcalloc(profile->functions.count, sizeof(uint32_t))};
+    struct writer writer = {profile, stream, .vertices = id_array(profile->nodes.count)};
     choose_events(&writer, shown.metric);
     (profile_is_graph(profile) ? gather_edges : gather_calls_of_stacks)(&writer);
     gather_self_costs(&writer);
@@ -240,7 +227,6 @@ void write_callgrind(FILE *stream, const struct export_content *content)
     free(writer.records.items);
     free(writer.costs.items);
     free(writer.vertices);
-    free(writer.depths);
     id_map_free(&writer.site_ids);
     id_map_free(&writer.record_ids);
     for (int space = 0; space < NAME_SPACES; space++)

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/amount.h"
-
 void table_column(struct table *table, const char *key, const char *title, enum column_kind kind,
                   enum unit unit)
 {
