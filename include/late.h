@@ -9,6 +9,10 @@
 
 #define LATE_ENTRY "profagent_attach"
 
+/* These exist nowhere. In a container, profctl answers the entry's thread when it opens them. */
+#define LATE_AGENT "/.profctl/libprofagent.so"
+#define LATE_RECORDING "/.profctl/recording"
+
 enum { LATE_PATH_MAX = 4096 };
 
 struct late_request {
@@ -16,6 +20,9 @@ struct late_request {
     uint32_t abandoned;              /* profctl gave up waiting for the loader: do nothing */
     char runtime_dir[LATE_PATH_MAX]; /* absolute, or empty for the default */
     char dir[LATE_PATH_MAX];         /* the same, for the recording */
+    /* Both paths are the host's, and only names. The socket is abstract, and the recording is what
+     * LATE_RECORDING opens. */
+    uint32_t in_container;
 };
 
 /* Returns NULL once the agent answers on its socket, or else the cause as a sentence. */

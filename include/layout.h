@@ -5,7 +5,8 @@
 
 #define RECORDING_INDEX "index.jsonl"
 #define RECORDING_SYMBOLS "symbols"
-#define RECORDING_USER_PREFIX "user-" /* and a uid: for processes that dropped root */
+#define RECORDING_BINARY_SUFFIX ".elf" /* in there: a copy of a container's binary */
+#define RECORDING_USER_PREFIX "user-"  /* and a uid: for processes that dropped root */
 
 #define RECORDING_HEAP_SUFFIX ".heap.pb.gz"
 #define RECORDING_CPU_SUFFIX ".cpu.prof"

@@ -9,6 +9,10 @@
 #define RUNTIME_SOCKET_SUFFIX ".sock" /* after the pid */
 #define RUNTIME_STATE_SUFFIX ".state" /* after the pid: what the programs that it runs inherit */
 
+/* An agent that can have no folder listens on an abstract address, made of $PROFCTL_RUNTIME_DIR or
+ * the default, and the process's id in the recording. */
+#define RUNTIME_ABSTRACT_FORMAT "profctl:%.70s:%s"
+
 enum {
     PROTOCOL_REQUEST_MAX = 16384, /* bytes in a line, with its newline */
     PROTOCOL_OPTIONS_MAX = 16,

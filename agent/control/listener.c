@@ -18,6 +18,32 @@
 
 static int listener = -1;
 static struct text path; /* empty while closed */
+static bool is_abstract; /* then `path` is only a name */
+
+/* Containers that share the folder may each have a process with the same pid. */
+static bool is_anothers(const struct sockaddr_un *address)
+{
+    struct ucred peer;
+    descriptor_hold_begin();
+    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    bool taken =
+        connect(probe, address, sizeof(*address)) == 0 &&
+        getsockopt(probe, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
+        peer.pid != getpid();
+    if (probe >= 0)
+        close(probe);
+    descriptor_hold_end();
+    errno = EADDRINUSE;
+    return taken;
+}
+
+static bool bind_to_name(void)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = strnlen(path.data, sizeof(address.sun_path) - 1);
+    memcpy(address.sun_path + 1, path.data, length);
+    return bind(listener, &address, offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0;
+}
 
 static bool bind_to_path(void)
 {
@@ -35,22 +61,39 @@ static bool bind_to_path(void)
     /* What is there was left by a dead process, or by this one before an exec. */
     const struct sockaddr *name = (const struct sockaddr *)&address;
     bool bound = bind(listener, name, sizeof(address)) == 0 ||
-                 (errno == EADDRINUSE && unlink(path.data) == 0 &&
+                 (errno == EADDRINUSE && !is_anothers(&address) && unlink(path.data) == 0 &&
                   bind(listener, name, sizeof(address)) == 0);
     descriptor_close(&folder);
     return bound;
 }
 
+/* Takes PID.sock, or else the longer name that the process has in the recording. */
+static bool bind_to_free_path(void)
+{
+    if (bind_to_path())
+        return true;
+    if (errno != EADDRINUSE)
+        return false;
+    path.length = strrchr(path.data, '/') - path.data;
+    text_format(&path, "/%s" RUNTIME_SOCKET_SUFFIX, process_self()->id);
+    return !path.failed && bind_to_path();
+}
+
 bool listener_open(struct failure *failure)
 {
-    if (!socket_dir_path(&path, process_self()->visible_pid, RUNTIME_SOCKET_SUFFIX, failure))
+    is_abstract =
+        !socket_dir_path(&path, process_self()->visible_pid, RUNTIME_SOCKET_SUFFIX, failure);
+    if (is_abstract && socket_dir_is_absent())
+        socket_dir_abstract_name(&path, process_self()->id);
+    if (!path.data || path.failed)
         return false;
     descriptor_hold_begin();
     listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     descriptor_guard(&listener);
     descriptor_hold_end();
-    if (listener >= 0 && bind_to_path() && listen(listener, SOMAXCONN) == 0 &&
-        chmod(path.data, S_IRUSR | S_IWUSR) == 0)
+    if (listener >= 0 && (is_abstract ? bind_to_name() : bind_to_free_path()) &&
+        listen(listener, SOMAXCONN) == 0 &&
+        (is_abstract || chmod(path.data, S_IRUSR | S_IWUSR) == 0))
         return true;
     fail_with(failure, "cannot listen on %.300s: %s", path.data, error_text(errno));
     listener_close(false);
@@ -59,7 +102,7 @@ bool listener_open(struct failure *failure)
 
 void listener_close(bool remove)
 {
-    if (remove && path.data)
+    if (remove && path.data && !is_abstract)
         unlink(path.data);
     descriptor_close(&listener);
     text_free(&path);

@@ -12,19 +12,37 @@
 
 static struct text chosen;
 static struct text last_used; /* in a new user namespace, the same folder has another uid */
+static bool forgone, absent;
 
 void socket_dir_choose(const char *path)
 {
     char cwd[PATH_MAX];
     text_free(&chosen);
     text_free(&last_used);
-    if (!path)
+    forgone = false;
+    if (!path || !path[0])
         return;
     if (path[0] != '/' && getcwd(cwd, sizeof(cwd)))
         text_format(&chosen, "%s/", cwd);
     text_format(&chosen, "%s", path);
     while (chosen.length > 1 && chosen.data[chosen.length - 1] == '/')
         chosen.data[--chosen.length] = '\0';
+}
+
+void socket_dir_forgo(void)
+{
+    forgone = true;
+}
+
+bool socket_dir_is_absent(void)
+{
+    return forgone || absent;
+}
+
+void socket_dir_abstract_name(struct text *name, const char *process_id)
+{
+    text_format(name, RUNTIME_ABSTRACT_FORMAT, chosen.data ? chosen.data : RUNTIME_DIR_DEFAULT,
+                process_id);
 }
 
 static bool make_private(const char *folder)
@@ -36,8 +54,10 @@ static bool check(const char *folder, struct failure *failure)
 {
     struct stat found;
     const char *fault = NULL;
-    if (lstat(folder, &found) != 0 &&
-        ((!make_private(folder) && errno != EEXIST) || lstat(folder, &found) != 0))
+    bool exists = lstat(folder, &found) == 0 ||
+                  ((make_private(folder) || errno == EEXIST) && lstat(folder, &found) == 0);
+    absent = !exists && (errno == EROFS || errno == ENOENT);
+    if (!exists)
         fault = error_text(errno);
     else if (!S_ISDIR(found.st_mode))
         fault = "it is a link or a file, not a folder";
@@ -64,6 +84,8 @@ static bool chosen_is_foreign(void)
 
 static bool find_folder(struct failure *failure)
 {
+    if (forgone)
+        return fail_with(failure, "the agent keeps no files in this container");
     if (last_used.data && check(last_used.data, failure))
         return true;
     struct text folder = {0};
@@ -90,6 +112,8 @@ bool socket_dir_path(struct text *path, pid_t pid, const char *suffix, struct fa
 
 void socket_dir_prepare_for(uid_t user)
 {
+    if (forgone)
+        return;
     struct text folder = {0};
     name_user_folder(&folder, user);
     if (!folder.failed && make_private(folder.data))

@@ -19,8 +19,7 @@ static bool start(const struct late_request *request, struct failure *failure)
     NOTIFY_BACKENDS(attach);
     if (!redirect_calls(TO_HOOKS))
         return fail_with(failure, "cannot redirect the program's calls: %s", strerror(errno));
-    return agent_start_late(request->runtime_dir[0] ? request->runtime_dir : NULL,
-                            request->dir[0] ? request->dir : NULL, failure);
+    return agent_start_late(request, failure);
 }
 
 static const char *attach(const struct late_request *request)

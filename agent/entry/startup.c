@@ -125,9 +125,10 @@ __attribute__((constructor)) static void load(int count, char **arguments)
     command_lock_leave(&saved);
 }
 
-bool agent_start_late(const char *runtime_dir, const char *dir, struct failure *failure)
+bool agent_start_late(const struct late_request *request, struct failure *failure)
 {
     static bool started_before;
+    bool in_container = request->size >= sizeof(*request) && request->in_container;
     struct saved_state saved;
     if (!command_lock_enter(&saved))
         return fail_with(failure, "the agent is busy; try again");
@@ -135,14 +136,18 @@ bool agent_start_late(const char *runtime_dir, const char *dir, struct failure *
     if (!started) {
         process_renew();
         process_set_parent("");
-        socket_dir_choose(runtime_dir ? runtime_dir : setting(ENV_RUNTIME_DIR));
-        recording_choose(dir ? dir : setting(ENV_DIR));
+        socket_dir_choose(request->runtime_dir[0] || in_container ? request->runtime_dir
+                                                                  : setting(ENV_RUNTIME_DIR));
+        if (in_container)
+            socket_dir_forgo();
+        recording_choose(request->dir[0] ? request->dir : setting(ENV_DIR));
         periodic_load(0);
         if (setting(ENV_SIGNALS))
             signals_take();
         if (!started_before)
             NOTIFY_BACKENDS(load);
-        started = agent_activate(failure);
+        started = (!in_container || recording_hold_at(LATE_RECORDING, failure)) &&
+                  agent_activate(failure);
         if (!started_before)
             register_handlers();
         started_before = true;

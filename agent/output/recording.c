@@ -221,6 +221,13 @@ void recording_hold(void)
     held = open_top();
 }
 
+bool recording_hold_at(const char *other_path, struct failure *failure)
+{
+    recording_close();
+    held = descriptor_open(&top.fd, AT_FDCWD, other_path, O_PATH | O_DIRECTORY, 0);
+    return held || recording_fail(failure, errno);
+}
+
 int recording_unreachable(void)
 {
     bool denied = descriptor_check(&top.fd) &&

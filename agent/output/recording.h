@@ -40,6 +40,9 @@ void recording_hold_for(uid_t user);
 /* The open folder, if this user can't reach it by its path; else -1. */
 int recording_unreachable(void);
 
+/* Holds whichever folder another path leads to. */
+bool recording_hold_at(const char *other_path, struct failure *failure);
+
 /* Holds the folder that another path leads to, if it has this inode number. */
 bool recording_adopt(const char *other_path, ino_t inode);
 

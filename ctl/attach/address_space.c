@@ -2,13 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "attach/preflight.h"
-#include "attach/tracee.h"
+#include "target/agent_path.h"
+#include "target/mapped_files.h"
 
 /* Exported names and unwind tables are enough, and separate debug files are slow to read. */
 static int no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
@@ -19,12 +21,32 @@ static int no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwa
     return -1;
 }
 
-static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
+/* libdwfl would open the path on the host, where a container's libc is another file. It is left
+ * with what it can read from memory: the vDSO, and deleted files. */
+static int find_mapped_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                            char **found, Elf **elf)
+{
+    const struct address_space *space = *data;
+    int fd = name[0] == '/' ? mapped_file_open(space->tid, base) : -1;
+    if (fd < 0 && (name[0] != '/' || strstr(name, " (deleted)")))
+        return dwfl_linux_proc_find_elf(module, data, name, base, found, elf);
+    return fd;
+}
+
+static int set_module_data(Dwfl_Module *module, void **data, const char *path, Dwarf_Addr start,
+                           void *space)
+{
+    (void)module, (void)path, (void)start;
+    *data = space;
+    return DWARF_CB_OK;
+}
+
+static const Dwfl_Callbacks callbacks = {.find_elf = find_mapped_file,
                                          .find_debuginfo = no_debug_file};
 
-uint64_t module_function(Dwfl_Module *module, const char *name)
+static uint64_t module_function(Dwfl_Module *module, const char *name)
 {
-    int count = dwfl_module_getsymtab(module);
+    int count = module ? dwfl_module_getsymtab(module) : 0;
     for (int i = dwfl_module_getsymtab_first_global(module); i >= 0 && i < count; i++) {
         GElf_Sym symbol;
         GElf_Addr address;
@@ -37,9 +59,24 @@ uint64_t module_function(Dwfl_Module *module, const char *name)
     return 0;
 }
 
-static bool file_name_begins(const char *path, const char *prefix)
+bool address_space_is_libc(const struct address_space *space, const Dwfl_Module *module)
 {
-    return strncmp(basename(path), prefix, strlen(prefix)) == 0;
+    return module &&
+           (module == space->libc || module == space->libpthread || module == space->libdl);
+}
+
+uint64_t address_space_function(const struct address_space *space, const char *name)
+{
+    Dwfl_Module *parts[] = {space->libc, space->libpthread, space->libdl};
+    uint64_t address = 0;
+    for (size_t i = 0; i < COUNT_OF(parts) && !address; i++)
+        address = module_function(parts[i], name);
+    return address;
+}
+
+static bool is_named(const char *path, const char *pattern)
+{
+    return fnmatch(pattern, basename(path), FNM_EXTMATCH) == 0;
 }
 
 struct module_search {
@@ -53,12 +90,18 @@ static int classify(Dwfl_Module *module, void **data, const char *path, Dwarf_Ad
     (void)data, (void)start;
     struct module_search *search = context;
     struct address_space *space = search->space;
-    if (file_name_begins(path, "libc.so.6")) {
+    if (is_named(path, "libc@(.so.6|-2.*.so)*")) {
         /* A second copy, from dlmopen, comes later and so lies lower. */
         space->libc = module;
-    } else if (file_name_begins(path, "ld-linux")) {
+    } else if (is_named(path, "ld-@(linux|2.*.so)*")) {
         space->loader = module;
-    } else if (file_name_begins(path, "libprofagent.so")) {
+    } else if (is_named(path, "libpthread[-.]*")) {
+        space->libpthread = module;
+    } else if (is_named(path, "libdl[-.]*")) {
+        space->libdl = module;
+    } else if (is_named(path, "ld-musl-*") || strstr(path, "musl/libc.so")) {
+        space->has_musl = true;
+    } else if (is_named(path, "?(memfd:)" AGENT_FILE "*")) {
         space->agent = path;
     } else if (!space->allocator_in_program && module_function(module, "malloc")) {
         space->allocator = module;
@@ -75,6 +118,7 @@ static int read_modules(struct address_space *space, pid_t tid)
     if (!space->session || readlink(link, search.program, sizeof(search.program) - 1) < 0 ||
         dwfl_linux_proc_report(space->session, tid) != 0 ||
         dwfl_report_end(space->session, NULL, NULL) != 0 ||
+        dwfl_getmodules(space->session, set_module_data, space, 0) != 0 ||
         dwfl_linux_proc_attach(space->session, tid, true) != 0)
         return fail("cannot read the memory map of process %d; it may have ended", space->pid);
     dwfl_getmodules(space->session, classify, &search, 0);
@@ -85,7 +129,8 @@ int address_space_open(struct address_space *space, pid_t pid, pid_t tid)
 {
     /* Before the map is read, so that an exec in between can't go unnoticed. */
     AUTO_FREE char *path = xformat("/proc/%d/mem", tid);
-    *space = (struct address_space){.pid = pid, .memory = open(path, O_RDWR | O_CLOEXEC)};
+    *space =
+        (struct address_space){.pid = pid, .tid = tid, .memory = open(path, O_RDWR | O_CLOEXEC)};
     if (space->memory < 0)
         return explain_access_error(tid, errno) ? -1 : fail("process %d has ended", pid);
     if (read_modules(space, tid) != 0) {

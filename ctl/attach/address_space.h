@@ -5,10 +5,12 @@
 #include <stdbool.h>
 
 struct address_space {
-    pid_t pid;
+    pid_t pid, tid;
     int memory; /* /proc/PID/mem; after an exec it reads nothing */
     Dwfl *session;
     Dwfl_Module *libc, *loader;
+    Dwfl_Module *libpthread, *libdl; /* parts of libc that had files of their own before 2.34 */
+    bool has_musl;
     Dwfl_Module *allocator; /* whichever defines malloc, if that isn't libc */
     bool allocator_in_program;
     const char *agent; /* the path of an agent that is loaded already, or NULL */
@@ -21,5 +23,8 @@ void address_space_close(struct address_space *space);
 /* False if the process has ended, or become another program. */
 bool address_space_is_current(const struct address_space *space);
 
-/* The address of a function in a module, or 0. */
-uint64_t module_function(Dwfl_Module *module, const char *name);
+/* Whether a module is the C library, or one of its parts. */
+bool address_space_is_libc(const struct address_space *space, const Dwfl_Module *module);
+
+/* The address of a function of the C library, or 0. */
+uint64_t address_space_function(const struct address_space *space, const char *name);

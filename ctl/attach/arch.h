@@ -17,7 +17,8 @@ struct syscall_state {
 };
 
 extern const uint16_t arch_elf_machine;
-extern const unsigned arch_dwarf_sp; /* the stack pointer's number in unwind tables */
+extern const uint32_t arch_audit_architecture; /* as seccomp filters see it */
+extern const unsigned arch_dwarf_sp;           /* the stack pointer's number in unwind tables */
 
 /* The register sets, beside the general one, that a call may change. Ends in 0. A processor need
  * not have them all. */
@@ -26,6 +27,7 @@ extern const int arch_register_sets[];
 uint64_t arch_pc(const struct user_regs_struct *registers);
 uint64_t arch_sp(const struct user_regs_struct *registers);
 uint64_t arch_result(const struct user_regs_struct *registers);
+void arch_set_result(struct user_regs_struct *registers, uint64_t result);
 
 /* `before` is what /proc said just before the stop, for what the registers no longer tell. */
 struct syscall_state arch_syscall(const struct user_regs_struct *registers,

@@ -4,12 +4,19 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <linux/audit.h>
+
+#include "attach/agent_calls.h"
 
 enum { INSTRUCTION_SIZE = 4, SYSCALL_NUMBER = 8, LINK_REGISTER = 30, BRANCH_TYPE = 3 << 10 };
 
 const uint16_t arch_elf_machine = EM_AARCH64;
+const uint32_t arch_audit_architecture = AUDIT_ARCH_AARCH64;
 const unsigned arch_dwarf_sp = 31;
 const int arch_register_sets[] = {NT_PRFPREG, NT_ARM_SVE, 0};
+const struct agent_call arch_agent_calls[] = {
+    {0},
+};
 
 uint64_t arch_pc(const struct user_regs_struct *registers)
 {
@@ -24,6 +31,11 @@ uint64_t arch_sp(const struct user_regs_struct *registers)
 uint64_t arch_result(const struct user_regs_struct *registers)
 {
     return registers->regs[0];
+}
+
+void arch_set_result(struct user_regs_struct *registers, uint64_t result)
+{
+    registers->regs[0] = result;
 }
 
 struct syscall_state arch_syscall(const struct user_regs_struct *registers,

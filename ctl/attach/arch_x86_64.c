@@ -2,6 +2,9 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <linux/audit.h>
+
+#include "attach/agent_calls.h"
 
 enum { RED_ZONE = 128, DIRECTION_FLAG = 1 << 10 };
 
@@ -9,8 +12,14 @@ enum { RED_ZONE = 128, DIRECTION_FLAG = 1 << 10 };
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 
 const uint16_t arch_elf_machine = EM_X86_64;
+const uint32_t arch_audit_architecture = AUDIT_ARCH_X86_64;
 const unsigned arch_dwarf_sp = 7;
 const int arch_register_sets[] = {NT_PRFPREG, NT_X86_XSTATE, 0};
+const struct agent_call arch_agent_calls[] = {
+    OPTIONAL(access),  OPTIONAL(chmod),    OPTIONAL(mkdir),
+    OPTIONAL(poll),    OPTIONAL(readlink), OPTIONAL(rename),
+    OPTIONAL(symlink), OPTIONAL(unlink),   {0},
+};
 
 uint64_t arch_pc(const struct user_regs_struct *registers)
 {
@@ -25,6 +34,11 @@ uint64_t arch_sp(const struct user_regs_struct *registers)
 uint64_t arch_result(const struct user_regs_struct *registers)
 {
     return registers->rax;
+}
+
+void arch_set_result(struct user_regs_struct *registers, uint64_t result)
+{
+    registers->rax = result;
 }
 
 struct syscall_state arch_syscall(const struct user_regs_struct *registers,

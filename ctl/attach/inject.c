@@ -1,150 +1,63 @@
 #include "attach/inject.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "attach/preflight.h"
 #include "attach/safe_point.h"
-#include "attach/stub.h"
+#include "attach/seccomp.h"
+#include "attach/stub_loader.h"
+#include "target/connection.h"
 
-enum { TIMEOUT_SECONDS = 10, POLL_MICROSECONDS = 500, MESSAGE_MAX = 1024, START_UP_TRIES = 100 };
-
-/* The mapping holds the stub, then its data, then a stack for the traced thread, whose own may
- * be nearly full. Each is a multiple of any page size. */
-enum { CODE_SIZE = 1 << 16, MAPPING_SIZE = 1 << 18 };
-
-struct remote_data {
-    struct stub_args args;
-    struct late_request request;
-    char agent[PATH_MAX];
-    char entry[sizeof(LATE_ENTRY)];
-};
+enum { POLL_MICROSECONDS = 500, MESSAGE_MAX = 1024, START_UP_TRIES = 100 };
 
 struct injection {
-    struct address_space space;
-    uint64_t errno_location, mmap, pthread_create;
-    struct remote_data data;
-    uint64_t address; /* of the data in the process */
+    const struct attach_plan *plan;
+    struct stub stub;
+    double deadline; /* for the stub, once it runs */
 };
 
-#define REMOTE(injection, member) ((injection)->address + offsetof(struct remote_data, member))
-
-static time_t now(void)
+static void supply_files(struct injection *injection, const struct tracee *creator)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec;
+    const struct stub *stub = &injection->stub;
+    struct file_supply supply = {injection->plan->agent, injection->plan->folder, stub->syscall,
+                                 STUB_ADDRESS(stub, buffer), STUB_ADDRESS(stub, args.done)};
+    struct tracee thread;
+    if (tracee_take_new_thread(&thread, creator))
+        file_supply_run(&supply, &thread, injection->deadline);
 }
 
-static int find_functions(struct injection *injection)
+static enum stop_result use_thread(struct injection *injection, struct tracee *tracee)
 {
-    const struct address_space *space = &injection->space;
-    if (!space->libc)
-        return fail("process %d is a static binary, or doesn't use glibc; no agent can be loaded "
-                    "into it",
-                    space->pid);
-    struct stub_args *args = &injection->data.args;
-    const struct {
-        const char *name;
-        uint64_t *address;
-    } functions[] = {
-        {"__errno_location", &injection->errno_location},
-        {"mmap", &injection->mmap},
-        {"pthread_create", &injection->pthread_create},
-        {"pthread_detach", &args->pthread_detach},
-        {"dlopen", &args->dlopen},
-        {"dlsym", &args->dlsym},
-        {"dlerror", &args->dlerror},
-        {"usleep", &args->usleep},
-        {"munmap", &args->munmap},
-    };
-    for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (!(*functions[i].address = module_function(space->libc, functions[i].name)))
-            return fail("the C library of process %d has no %s; attach needs glibc 2.35 or later",
-                        space->pid, functions[i].name);
-    return 0;
-}
-
-static int map(struct injection *injection, struct tracee *tracee, uint64_t *address, size_t size,
-               int protection)
-{
-    uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | (*address ? MAP_FIXED : 0);
-    const uint64_t arguments[CALL_ARGUMENTS_MAX] = {*address, size, protection, flags, -1};
-    if (tracee_call(tracee, injection->mmap, arguments, arch_sp(&tracee->registers), address) != 0)
-        return -1;
-    if (*address == (uintptr_t)MAP_FAILED)
-        return fail("process %d cannot map %s memory", injection->space.pid,
-                    protection & PROT_EXEC ? "executable" : "more");
-    return 0;
-}
-
-static int start_stub(struct injection *injection, struct tracee *tracee)
-{
-    struct stub_args *args = &injection->data.args;
-    pid_t pid = injection->space.pid;
-    if (map(injection, tracee, &args->base, MAPPING_SIZE, PROT_READ | PROT_WRITE) != 0 ||
-        map(injection, tracee, &args->base, CODE_SIZE, PROT_READ | PROT_EXEC) != 0)
-        return -1;
-    injection->address = args->base + CODE_SIZE;
-    args->size = MAPPING_SIZE;
-    args->agent = REMOTE(injection, agent);
-    args->entry = REMOTE(injection, entry);
-    args->request = REMOTE(injection, request);
-    args->polls_left = TIMEOUT_SECONDS * 1000000 / STUB_POLL_MICROSECONDS;
-    if (!memory_write(tracee->memory, args->base, stub_start, stub_end - stub_start) ||
-        !memory_write(tracee->memory, injection->address, args, sizeof(injection->data)))
-        return fail("cannot write to the memory of process %d: %s", pid, strerror(errno));
-
-    const uint64_t arguments[CALL_ARGUMENTS_MAX] = {REMOTE(injection, args.thread), 0, args->base,
-                                                    injection->address};
-    uint64_t error, sp = args->base + MAPPING_SIZE;
-    if (tracee_call(tracee, injection->pthread_create, arguments, sp, &error) != 0)
-        return -1;
-    if ((int)error == 0)
-        return 0;
-    const uint64_t mapping[CALL_ARGUMENTS_MAX] = {args->base, MAPPING_SIZE};
-    tracee_call(tracee, args->munmap, mapping, arch_sp(&tracee->registers), &(uint64_t){0});
-    return fail("process %d cannot create a thread: %s", pid, strerror((int)error));
-}
-
-static int start_stub_keeping_errno(struct injection *injection, struct tracee *tracee)
-{
-    uint64_t location;
-    int saved;
-    if (tracee_call(tracee, injection->errno_location, (uint64_t[CALL_ARGUMENTS_MAX]){0},
-                    arch_sp(&tracee->registers), &location) != 0)
-        return -1;
-    if (!memory_read(tracee->memory, location, &saved, sizeof(saved)))
-        return fail("thread %d was not created by the C library", tracee->tid);
-    int result = start_stub(injection, tracee);
-    memory_write(tracee->memory, location, &saved, sizeof(saved));
-    return result;
+    const struct address_space *space = &injection->stub.space;
+    if (!address_space_is_current(space) || !is_safe_point(space, tracee))
+        return STOP_MISSED;
+    if (!injection->plan->force && seccomp_check(space->pid, tracee->tid) != 0)
+        return STOP_FAILED;
+    if (injection->plan->request.in_container)
+        tracee_follow_threads(tracee);
+    return stub_start_thread(&injection->stub, tracee) == 0 ? STOP_DONE : STOP_FAILED;
 }
 
 static enum stop_result try_thread(struct injection *injection, pid_t tid)
 {
-    /* The thread would crash if the tracer ended before restoring it. */
+    /* A thread would crash if the tracer ended before restoring it. */
     sigset_t all, previous;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &previous);
     struct tracee tracee;
-    enum stop_result result = tracee_stop(&tracee, tid, injection->space.memory);
+    enum stop_result result = tracee_stop(&tracee, tid, injection->stub.space.memory);
     if (result == STOP_DONE) {
-        if (!address_space_is_current(&injection->space) ||
-            !is_safe_point(&injection->space, &tracee))
-            result = STOP_MISSED;
-        else if (start_stub_keeping_errno(injection, &tracee) != 0)
-            result = STOP_FAILED;
+        result = use_thread(injection, &tracee);
         tracee_release(&tracee);
+        injection->deadline = monotonic_seconds() + STUB_SECONDS;
+        supply_files(injection, &tracee);
     }
     sigprocmask(SIG_SETMASK, &previous, NULL);
     return result;
@@ -153,20 +66,20 @@ static enum stop_result try_thread(struct injection *injection, pid_t tid)
 /* STOP_MISSED means that the process has ended, or become another program. */
 static enum stop_result start_stub_on_any_thread(struct injection *injection)
 {
-    pid_t pid = injection->space.pid;
+    pid_t pid = injection->stub.space.pid;
     enum stop_result result = STOP_MISSED;
-    time_t deadline = now() + TIMEOUT_SECONDS;
-    while (result == STOP_MISSED && address_space_is_current(&injection->space)) {
-        if (now() > deadline) {
+    double deadline = monotonic_seconds() + STUB_SECONDS;
+    while (result == STOP_MISSED && address_space_is_current(&injection->stub.space)) {
+        if (monotonic_seconds() > deadline) {
             fail("for %d seconds, every thread of process %d was inside the allocator, the loader "
                  "or the C library; try again, or launch it with \"profctl run\"",
-                 TIMEOUT_SECONDS, pid);
+                 STUB_SECONDS, pid);
             return STOP_FAILED;
         }
-        struct thread_list threads = stoppable_threads(pid);
-        for (size_t i = 0; result == STOP_MISSED && i < threads.tids.count; i++)
-            result = try_thread(injection, threads.tids.items[i]);
-        free(threads.tids.items);
+        pid_list threads = stoppable_threads(pid);
+        for (size_t i = 0; result == STOP_MISSED && i < threads.count; i++)
+            result = try_thread(injection, threads.items[i]);
+        free(threads.items);
         if (result == STOP_MISSED)
             usleep(POLL_MICROSECONDS);
     }
@@ -175,66 +88,73 @@ static enum stop_result start_stub_on_any_thread(struct injection *injection)
 
 static void set_flag(const struct injection *injection, uint64_t address)
 {
-    memory_write(injection->space.memory, address, &(uint8_t){1}, 1);
+    memory_write(injection->stub.space.memory, address, &(uint8_t){1}, 1);
 }
 
 static int await_stub(const struct injection *injection)
 {
-    const struct address_space *space = &injection->space;
+    const struct address_space *space = &injection->stub.space;
     uint64_t done = 0, error = 0;
-    for (time_t deadline = now() + TIMEOUT_SECONDS; !done && now() <= deadline;) {
+    while (!done && monotonic_seconds() <= injection->deadline) {
         usleep(POLL_MICROSECONDS);
-        if (!memory_read(space->memory, REMOTE(injection, args.done), &done, sizeof(done)))
+        if (!memory_read(space->memory, STUB_ADDRESS(&injection->stub, args.done), &done,
+                         sizeof(done)))
             return fail("process %d ended, or became another program, during the attach",
                         space->pid);
     }
     char message[MESSAGE_MAX] = "";
     int result = 0;
     if (!done) {
-        set_flag(injection, REMOTE(injection, request.abandoned));
+        set_flag(injection, STUB_ADDRESS(&injection->stub, request.abandoned));
         result = fail("the loader of process %d stayed busy for %d seconds; try again later",
-                      space->pid, TIMEOUT_SECONDS);
-    } else if (memory_read(space->memory, REMOTE(injection, args.error), &error, sizeof(error)) &&
+                      space->pid, STUB_SECONDS);
+    } else if (memory_read(space->memory, STUB_ADDRESS(&injection->stub, args.error), &error,
+                           sizeof(error)) &&
                error) {
         bool told = pread(space->memory, message, sizeof(message) - 1, (off_t)error) > 0;
         result = fail("cannot attach to process %d: %s", space->pid, told ? message : "it ended");
     }
-    set_flag(injection, REMOTE(injection, args.seen));
+    set_flag(injection, STUB_ADDRESS(&injection->stub, args.seen));
     return result;
 }
 
 /* A process keeps the agent that it has, even if the file has been replaced since. The loader
  * knows it by the name that it was opened under. */
-static void choose_agent(struct injection *injection, const char *agent)
+static void choose_agent(struct stub *stub, const struct attach_plan *plan)
 {
-    const char *loaded = injection->space.agent;
-    char *path = injection->data.agent;
-    snprintf(path, PATH_MAX, "%s", loaded ? loaded : agent);
-    char *mark = strstr(path, " (deleted)");
-    if (loaded && mark)
-        *mark = '\0';
+    const char *loaded = stub->space.agent;
+    const char *name = plan->request.in_container ? LATE_AGENT : plan->agent;
+    if (loaded)
+        name = strstr(loaded, "/memfd:") ? LATE_AGENT : loaded;
+    const char *mark = loaded ? strstr(name, " (deleted)") : NULL;
+    snprintf(stub->data.agent, sizeof(stub->data.agent), "%.*s",
+             mark ? (int)(mark - name) : PATH_MAX - 1, name);
 }
 
-static enum stop_result inject_into_space(struct injection *injection, const char *agent)
+static enum stop_result inject_into_space(struct injection *injection)
 {
+    struct stub *stub = &injection->stub;
     /* A program that has only just been started has a loader, and no libraries yet. */
-    if (injection->space.loader && !injection->space.libc)
+    if (stub->space.loader && !stub->space.libc)
         return STOP_MISSED;
-    choose_agent(injection, agent);
+    choose_agent(stub, injection->plan);
     enum stop_result result =
-        find_functions(injection) == 0 ? start_stub_on_any_thread(injection) : STOP_FAILED;
+        stub_find_functions(stub) == 0 ? start_stub_on_any_thread(injection) : STOP_FAILED;
+    if (result == STOP_DONE && stub->missing_library)
+        return STOP_MISSED;
     return result == STOP_DONE && await_stub(injection) != 0 ? STOP_FAILED : result;
 }
 
-static int inject(pid_t pid, const char *agent, const struct late_request *request, bool force)
+static int inject(pid_t pid, const struct attach_plan *plan)
 {
     for (int tries = 0; tries < START_UP_TRIES; tries++) {
-        struct injection injection = {.data = {.request = *request, .entry = LATE_ENTRY}};
-        pid_t tid = preflight_check(pid, agent, force);
-        if (tid < 0 || address_space_open(&injection.space, pid, tid) != 0)
+        struct injection injection = {plan,
+                                      .stub.data = {.request = plan->request, .entry = LATE_ENTRY}};
+        pid_t tid = preflight_check(pid);
+        if (tid < 0 || address_space_open(&injection.stub.space, pid, tid) != 0)
             return -1;
-        enum stop_result result = inject_into_space(&injection, agent);
-        address_space_close(&injection.space);
+        enum stop_result result = inject_into_space(&injection);
+        address_space_close(&injection.stub.space);
         if (result != STOP_MISSED)
             return result == STOP_DONE ? 0 : -1;
         usleep(10 * POLL_MICROSECONDS);
@@ -244,7 +164,7 @@ static int inject(pid_t pid, const char *agent, const struct late_request *reque
 
 /* A thread would crash if its tracer were killed during a call. So the tracer is a child in a
  * session of its own. It gets SIGTERM if profctl dies, and blocks that while it makes calls. */
-int inject_agent(pid_t pid, const char *agent, const struct late_request *request, bool force)
+int inject_agent(pid_t pid, const struct attach_plan *plan)
 {
     if (pid == getpid())
         return fail("process %d is profctl itself", pid);
@@ -254,7 +174,7 @@ int inject_agent(pid_t pid, const char *agent, const struct late_request *reques
     if (tracer == 0) {
         setsid();
         prctl(PR_SET_PDEATHSIG, SIGTERM);
-        _exit(inject(pid, agent, request, force) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+        _exit(inject(pid, plan) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     int status;
     if (tracer < 0 || waitpid(tracer, &status, 0) < 0)

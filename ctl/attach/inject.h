@@ -6,10 +6,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/types.h>
+#include "attach/plan.h"
 
-#include "late.h"
-
-/* `force` is preflight_check()'s. */
-int inject_agent(pid_t pid, const char *agent, const struct late_request *request, bool force);
+int inject_agent(pid_t pid, const struct attach_plan *plan);

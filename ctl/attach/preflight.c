@@ -7,63 +7,41 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "attach/arch.h"
 
 enum { SECCOMP_STRICT = 1 };
 
-/* What follows `prefix` on the first line of a file that begins with it, or NULL. */
-static char *line_after(const char *path, const char *prefix)
-{
-    FILE *file = fopen(path, "re");
-    AUTO_FREE char *line = NULL;
-    char *found = NULL;
-    for (size_t size = 0; file && !found && getline(&line, &size, file) > 0;)
-        if (strncmp(line, prefix, strlen(prefix)) == 0)
-            found = xstrdup(line + strlen(prefix));
-    if (file)
-        fclose(file);
-    return found;
-}
-
-static char *status_field(pid_t tid, const char *field)
-{
-    AUTO_FREE char *path = xformat("/proc/%d/status", tid);
-    AUTO_FREE char *prefix = xformat("%s:\t", field);
-    return line_after(path, prefix);
-}
-
 long status_number(pid_t tid, const char *field)
 {
-    AUTO_FREE char *text = status_field(tid, field);
+    AUTO_FREE char *text = process_status_field(tid, field);
     return text ? strtol(text, NULL, 10) : -1;
 }
 
 /* The letter that ps shows. */
 static char state_of(pid_t tid)
 {
-    AUTO_FREE char *text = status_field(tid, "State");
+    AUTO_FREE char *text = process_status_field(tid, "State");
     return text ? text[0] : 'X';
 }
 
-static struct thread_list threads_in_state(pid_t pid, const char *states)
+static pid_list threads_in_state(pid_t pid, const char *states)
 {
-    struct thread_list threads = {0};
+    pid_list threads = {0};
     AUTO_FREE char *path = xformat("/proc/%d/task", pid);
     DIR *folder = opendir(path);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (tid > 0 && strchr(states, state_of(tid)))
-            VECTOR_PUSH(threads.tids, tid);
+            VECTOR_PUSH(threads, tid);
     }
     if (folder)
         closedir(folder);
     return threads;
 }
 
-struct thread_list stoppable_threads(pid_t pid)
+pid_list stoppable_threads(pid_t pid)
 {
     return threads_in_state(pid, "RS");
 }
@@ -77,6 +55,16 @@ static int check_tracer(pid_t tid)
                 status_number(tid, "Tgid"), tracer);
 }
 
+static long yama_scope(void)
+{
+    FILE *setting = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+    if (!setting)
+        return 0;
+    int digit = fgetc(setting);
+    fclose(setting);
+    return digit - '0';
+}
+
 bool explain_access_error(pid_t tid, int error)
 {
     if (error == ESRCH || strchr("XZ", state_of(tid)))
@@ -84,8 +72,7 @@ bool explain_access_error(pid_t tid, int error)
     if (check_tracer(tid) != 0)
         return true;
     long pid = status_number(tid, "Tgid"), owner = status_number(tid, "Uid");
-    AUTO_FREE char *setting = line_after("/proc/sys/kernel/yama/ptrace_scope", "");
-    long scope = setting ? strtol(setting, NULL, 10) : 0;
+    long scope = yama_scope();
     if (geteuid() != 0 && owner != geteuid())
         fail("no permission to attach to process %ld, which belongs to user %ld; run profctl as "
              "root",
@@ -120,58 +107,19 @@ static int check_processor(pid_t pid, pid_t tid)
     return same ? 0 : fail("process %d is built for another architecture than profctl", pid);
 }
 
-static bool same_file(const char *left, const char *right)
+static int check_sandbox(pid_t pid, pid_t tid)
 {
-    struct stat a, b;
-    return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
-static bool shares_namespace(pid_t tid, const char *kind)
-{
-    AUTO_FREE char *ours = xformat("/proc/self/ns/%s", kind);
-    AUTO_FREE char *theirs = xformat("/proc/%d/ns/%s", tid, kind);
-    return access(ours, F_OK) != 0 || same_file(ours, theirs);
-}
-
-static int check_view(pid_t pid, pid_t tid, const char *agent, bool force)
-{
-    AUTO_FREE char *their_agent = xformat("/proc/%d/root%s", tid, agent);
-    bool sees_agent = same_file(agent, their_agent);
-    bool same_mounts = shares_namespace(tid, "mnt");
-    if (!same_mounts && !(force && sees_agent))
-        return fail(
-            "process %d is in another mount namespace; run profctl in there, with nsenter%s", pid,
-            sees_agent ? ", or add --force if the two share the socket folder" : "");
-    if (!shares_namespace(tid, "pid"))
-        return fail("process %d is in another PID namespace; run profctl in there, with nsenter",
-                    pid);
-    if (!sees_agent)
-        return fail("process %d has changed its root folder, and can't see %s", pid, agent);
-    return 0;
-}
-
-/* A filter that profctl runs under too, such as a container's, is taken to allow the agent's calls.
- */
-static int check_sandbox(pid_t pid, pid_t tid, bool force)
-{
-    AUTO_FREE char *features = status_field(tid, "x86_Thread_features");
+    AUTO_FREE char *features = process_status_field(tid, "x86_Thread_features");
     if (features && strstr(features, "shstk"))
         return fail("process %d has a shadow stack, which forbids calls from outside; launch it "
                     "with \"profctl run\"",
                     pid);
     if (status_number(tid, "Seccomp") == SECCOMP_STRICT)
         return fail("process %d is in strict seccomp mode, in which no agent can work", pid);
-    if (!force &&
-        (status_number(tid, "Seccomp") > status_number(getpid(), "Seccomp") ||
-         status_number(tid, "Seccomp_filters") > status_number(getpid(), "Seccomp_filters")))
-        return fail("process %d has a seccomp filter, which might kill it for what the agent does; "
-                    "add --force if it allows threads, files and UNIX sockets",
-                    pid);
     return 0;
 }
 
-pid_t preflight_check(pid_t pid, const char *agent, bool force)
+pid_t preflight_check(pid_t pid)
 {
     long leader = status_number(pid, "Tgid");
     if (leader < 0)
@@ -180,15 +128,14 @@ pid_t preflight_check(pid_t pid, const char *agent, bool force)
         return fail("%d is a thread; attach to its process, %ld", pid, leader);
 
     /* The main thread may have ended before the others. */
-    struct thread_list living = threads_in_state(pid, "RSDTtI");
-    pid_t tid = living.tids.count ? living.tids.items[0] : 0;
-    free(living.tids.items);
+    pid_list living = threads_in_state(pid, "RSDTtI");
+    pid_t tid = living.count ? living.items[0] : 0;
+    free(living.items);
     if (!tid)
         return fail("process %d has ended", pid);
     if (check_tracer(tid) != 0 || check_processor(pid, tid) != 0)
         return -1;
     if (state_of(tid) == 'T')
         return fail("process %d is stopped; continue it with \"kill -CONT %d\"", pid, pid);
-    return check_view(pid, tid, agent, force) == 0 && check_sandbox(pid, tid, force) == 0 ? tid
-                                                                                          : -1;
+    return check_sandbox(pid, tid) == 0 ? tid : -1;
 }

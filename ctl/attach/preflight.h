@@ -4,18 +4,13 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/memory.h"
-
-struct thread_list {
-    VECTOR(pid_t) tids;
-};
+#include "target/process.h"
 
 /* The threads that can be stopped at once: those that are running or in an interruptible sleep. */
-struct thread_list stoppable_threads(pid_t pid);
+pid_list stoppable_threads(pid_t pid);
 
-/* Returns a living thread, through which /proc shows the process, or -1 with a message. `force`
- * skips the checks whose failure only may do harm. */
-pid_t preflight_check(pid_t pid, const char *agent, bool force);
+/* Returns a living thread, through which /proc shows the process, or -1 with a message. */
+pid_t preflight_check(pid_t pid);
 
 /* Reports why the kernel refused access to a thread. False if the thread has simply ended. */
 bool explain_access_error(pid_t tid, int error);

@@ -81,12 +81,16 @@ static bool libc_holds_no_lock(const struct stack_frame *inner, const struct sta
                                const struct syscall_state *syscall)
 {
     static const char *const program_locks[] = {"pthread_mutex_lock", "syscall", NULL};
+    static const char *const plain_io[] = {"read",    "write",  "readv",    "writev", "pread",
+                                           "pread64", "pwrite", "pwrite64", NULL};
     if (waits_for_an_event(syscall))
         return true;
     if (syscall->number == SYS_futex)
         return is_one_of(outer, program_locks);
-    return inner == outer &&
-           (is_input_or_output(syscall->number) || is_string_function(inner, inner + 1));
+    /* From glibc 2.41 on, these make their system call through inner functions. */
+    if (is_input_or_output(syscall->number))
+        return inner == outer || is_one_of(outer, plain_io);
+    return inner == outer && is_string_function(inner, inner + 1);
 }
 
 /* The same, where libc has called the program back, or a signal handler has interrupted it. */
@@ -120,10 +124,10 @@ bool is_safe_point(const struct address_space *space, const struct tracee *trace
         if (frame->module == space->loader ||
             (frame->module == space->allocator && !space->allocator_in_program))
             return false;
-        if (frame->module != space->libc)
+        if (!address_space_is_libc(space, frame->module))
             continue;
         const struct stack_frame *inner = frame;
-        while (frame + 1 < end && frame[1].module == space->libc)
+        while (frame + 1 < end && address_space_is_libc(space, frame[1].module))
             frame++;
         if (inner == stack.frames ? !libc_holds_no_lock(inner, frame, &tracee->syscall)
                                   : !libc_can_call_back(inner, frame))

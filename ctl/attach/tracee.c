@@ -13,8 +13,9 @@
 #include <unistd.h>
 
 #include "attach/preflight.h"
+#include "target/connection.h"
 
-enum { TIMEOUT_SECONDS = 5, REGISTER_SET_MAX = 1 << 16 };
+enum { TIMEOUT_SECONDS = 5, REGISTER_SET_MAX = 1 << 16, SYSCALL_STOP = SIGTRAP | 0x80 };
 
 /* glibc signals every thread with these, for cancellation and for setuid, and waits for it. */
 enum { SIGNAL_CANCEL = 32, SIGNAL_SETXID = 33 };
@@ -55,7 +56,7 @@ static enum event await_stop(pid_t tid, int *status)
 /* The signal that the thread was about to receive, or 0 for any other kind of stop. */
 static int signal_held_back(int status)
 {
-    return status >> 16 ? 0 : WSTOPSIG(status);
+    return status >> 16 || WSTOPSIG(status) == SYSCALL_STOP ? 0 : WSTOPSIG(status);
 }
 
 static struct syscall_state syscall_in_proc(pid_t tid)
@@ -133,8 +134,9 @@ static bool is_fault(pid_t tid, int signal_number)
 }
 
 /* Leaves the thread stopped, unless it has ended. */
-static int run_to_return(pid_t tid, struct user_regs_struct *registers)
+static int run_to_return(struct tracee *tracee, struct user_regs_struct *registers)
 {
+    pid_t tid = tracee->tid;
     int status, signal_number = 0;
     do {
         ptrace(PTRACE_CONT, tid, NULL, (long)signal_number);
@@ -146,6 +148,10 @@ static int run_to_return(pid_t tid, struct user_regs_struct *registers)
             await_stop(tid, &status);
             return fail("thread %d waited for a lock that another thread keeps; try again", tid);
         }
+        unsigned long created;
+        if (status >> 16 == PTRACE_EVENT_CLONE &&
+            ptrace(PTRACE_GETEVENTMSG, tid, NULL, &created) == 0)
+            tracee->new_thread = (pid_t)created;
         signal_number = signal_held_back(status);
     } while (!is_fault(tid, signal_number));
 
@@ -164,13 +170,13 @@ int tracee_call(struct tracee *tracee, uint64_t function,
     if (!memory_write(tracee->memory, arch_sp(&registers), &(uint64_t){0}, sizeof(uint64_t)) ||
         !transfer(PTRACE_SETREGSET, tracee->tid, &registers))
         return fail("cannot make a call in thread %d: %s", tracee->tid, strerror(errno));
-    if (run_to_return(tracee->tid, &registers) != 0)
+    if (run_to_return(tracee, &registers) != 0)
         return -1;
     *result = arch_result(&registers);
     return 0;
 }
 
-void tracee_release(struct tracee *tracee)
+void tracee_restore(struct tracee *tracee)
 {
     for (size_t i = 0; i < tracee->saved.count; i++) {
         struct register_set *set = &tracee->saved.items[i];
@@ -180,5 +186,59 @@ void tracee_release(struct tracee *tracee)
     free(tracee->saved.items);
     if (tracee->state_saved)
         ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(uint64_t), &tracee->signal_mask);
+    tracee->saved = (__typeof__(tracee->saved)){0};
+    tracee->state_saved = false;
+    transfer(PTRACE_SETREGSET, tracee->tid, &tracee->registers);
+}
+
+void tracee_release(struct tracee *tracee)
+{
+    tracee_restore(tracee);
     detach(tracee, 0);
+}
+
+void tracee_follow_threads(struct tracee *tracee)
+{
+    ptrace(PTRACE_SETOPTIONS, tracee->tid, NULL, (long)PTRACE_O_TRACECLONE);
+}
+
+bool tracee_take_new_thread(struct tracee *thread, const struct tracee *creator)
+{
+    *thread = (struct tracee){.tid = creator->new_thread, .memory = creator->memory};
+    return thread->tid && await_stop(thread->tid, &(int){0}) == EVENT_STOPPED &&
+           ptrace(PTRACE_SETOPTIONS, thread->tid, NULL, (long)PTRACE_O_TRACESYSGOOD) == 0;
+}
+
+/* The kernel stops it both as a call begins and as it ends. */
+static bool run_to_syscall_stop(pid_t tid, double deadline)
+{
+    int status = 0;
+    do {
+        ptrace(PTRACE_SYSCALL, tid, NULL, (long)signal_held_back(status));
+        enum event event;
+        while ((event = await_stop(tid, &status)) == EVENT_TIMED_OUT &&
+               monotonic_seconds() < deadline)
+            continue;
+        if (event != EVENT_STOPPED || monotonic_seconds() > deadline)
+            return false;
+    } while (WSTOPSIG(status) != SYSCALL_STOP);
+    return true;
+}
+
+bool tracee_run_syscall(struct tracee *tracee, double deadline)
+{
+    if (!run_to_syscall_stop(tracee->tid, deadline))
+        return false;
+    tracee->syscall = syscall_in_proc(tracee->tid);
+    return run_to_syscall_stop(tracee->tid, deadline) &&
+           transfer(PTRACE_GETREGSET, tracee->tid, &tracee->registers);
+}
+
+/* At a system call's stop, aarch64 shows a flag in place of a register. */
+bool tracee_leave_syscall(struct tracee *tracee)
+{
+    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+    ptrace(PTRACE_CONT, tracee->tid, NULL, NULL);
+    return await_stop(tracee->tid, &(int){0}) == EVENT_STOPPED &&
+           transfer(PTRACE_GETREGSET, tracee->tid, &tracee->registers);
 }

@@ -1,24 +1,20 @@
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "attach/folders.h"
 #include "attach/inject.h"
+#include "attach/preflight.h"
 #include "base/intern.h"
 #include "cmd/target_flags.h"
 #include "target/agent_path.h"
+#include "target/container.h"
+#include "target/keep_names.h"
 #include "target/process.h"
 
 static struct {
     const char *folder;
     bool tree, force;
 } options;
-
-struct plan {
-    const char *agent;
-    struct late_request request;
-};
 
 static bool has_agent(pid_t pid)
 {
@@ -28,24 +24,34 @@ static bool has_agent(pid_t pid)
     return found;
 }
 
-static int attach_one(const struct plan *plan, pid_t pid)
+static int attach_in_container(struct attach_plan plan, pid_t pid)
+{
+    if (preflight_check(pid) < 0)
+        return -1;
+    int result = plan_for_container(&plan, pid) == 0 ? inject_agent(pid, &plan) : -1;
+    if (plan.folder >= 0)
+        close(plan.folder);
+    if (result != 0)
+        plan_abandon(&plan);
+    return result;
+}
+
+static int attach_one(const struct attach_plan *plan, pid_t pid)
 {
     if (has_agent(pid))
         return fail("process %d has the agent already; see \"profctl status -p %d\"", pid, pid);
-    if (inject_agent(pid, plan->agent, &plan->request, options.force) != 0)
-        return -1;
-    return folders_prepare(&plan->request, pid);
+    if (is_in_container(pid))
+        return attach_in_container(*plan, pid);
+    return inject_agent(pid, plan) == 0 ? plan_admit_user(plan, pid) : -1;
 }
 
 /* A child that was forked after its parent's attach has the agent from birth. */
-static int attach_descendants(const struct plan *plan, pid_t ancestor)
+static int attach_descendants(const struct attach_plan *plan, pid_t ancestor)
 {
     int result = 0;
-    glob_t processes;
-    if (glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &processes) != 0)
-        return 0;
-    for (size_t i = 0; i < processes.gl_pathc; i++) {
-        pid_t pid = (pid_t)strtol(basename(processes.gl_pathv[i]), NULL, 10);
+    pid_list pids = process_list();
+    for (size_t i = 0; i < pids.count; i++) {
+        pid_t pid = pids.items[i];
         struct process process;
         if (!process_read(pid, &process) || process.parent != ancestor || pid == getpid() ||
             process_gone(pid))
@@ -54,7 +60,7 @@ static int attach_descendants(const struct plan *plan, pid_t ancestor)
             result = -1;
         result |= attach_descendants(plan, pid);
     }
-    globfree(&processes);
+    free(pids.items);
     return result;
 }
 
@@ -68,6 +74,7 @@ static int report(pid_t pid)
     const char *folder = intern_printable(reply_text(&status, "dir"));
     if (result == 0)
         fprintf(stderr, "profctl: attached to process %d, which records to %s\n", pid, folder);
+    keep_binaries(&status);
     reply_free(&status);
     target_free(&target);
     return result;
@@ -83,8 +90,8 @@ static int run(const struct call *call)
         return call_error(call, "-o takes a folder");
 
     AUTO_FREE char *agent = agent_path();
-    struct plan plan = {.agent = agent};
-    if (!agent || folders_choose(&plan.request, pid, folder) != 0 || attach_one(&plan, pid) != 0 ||
+    struct attach_plan plan = {.agent = agent, .force = options.force};
+    if (!agent || plan_choose_folders(&plan, pid, folder) != 0 || attach_one(&plan, pid) != 0 ||
         report(pid) != 0 || (options.tree && attach_descendants(&plan, pid) != 0))
         return STATUS_FAILED;
     return STATUS_OK;
@@ -99,9 +106,7 @@ static const struct flag flags[] = {
     {.name = "tree",
      .help = "also attach to the descendants that it has now",
      .given = &options.tree},
-    {.name = "force",
-     .help = "go ahead despite a seccomp filter or another mount namespace",
-     .given = &options.force},
+    {.name = "force", .help = "go ahead despite a seccomp filter", .given = &options.force},
     {0},
 };
 
@@ -113,7 +118,9 @@ COMMAND(attach) = {
     .max_operands = 1,
     .summary = "Load the agent into a process that is running without it",
     .details = "The agent then waits for \"profctl start\". Every verb works, except for\n"
-               "callgrind. Blocks that were allocated before the attach are not counted.",
+               "callgrind. Blocks that were allocated before the attach are not counted.\n"
+               "\n"
+               "A process in a container is named by its pid on the host, and records to the host.",
     .examples = "profctl attach 4242 -o rec && profctl start -p 4242\n"
                 "profctl attach --tree \"$(cat /run/nginx.pid)\" -o /tmp/rec",
     .flags = {flags},

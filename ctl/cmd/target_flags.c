@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/intern.h"
-#include "target/recording_dir.h"
+#include "target/keep_names.h"
 
 static struct {
     const char *pid, *name;
@@ -99,24 +99,44 @@ void request_add_phase(char **request)
     request_add(request, "phase", token);
 }
 
+static void print_paths(const reply_list *served)
+{
+    size_t index;
+    json_t *file;
+    for (size_t i = 0; i < served->count; i++) {
+        json_array_foreach (json_object_get(served->items[i].json, "files"), index, file) {
+            puts(intern_printable(json_string_value(file)));
+        }
+    }
+}
+
+static void print_one_line(const reply_list *served)
+{
+    size_t files = 0, processes = 0;
+    const char *folder = NULL;
+    bool elsewhere = false;
+    for (size_t i = 0; i < served->count; i++) {
+        size_t count = json_array_size(json_object_get(served->items[i].json, "files"));
+        const char *theirs = reply_text(&served->items[i], "dir");
+        if (count == 0)
+            continue;
+        files += count;
+        processes++;
+        folder = folder ? folder : theirs;
+        elsewhere |= strcmp(folder, theirs) != 0;
+    }
+    if (folder)
+        printf("Wrote %zu file%s of %zu process%s to %s%s\n", files, files == 1 ? "" : "s",
+               processes, processes == 1 ? "" : "es", intern_printable(folder),
+               elsewhere ? " and other recordings" : "");
+}
+
 int send_and_print(struct target *target, const char *request)
 {
     CLEANUP(replies_free) reply_list served = {0};
     int result = target_send(target, request, &served);
-
-    json_auto_t *recordings = json_object();
-    size_t index;
-    json_t *value;
-    for (size_t i = 0; i < served.count; i++) {
-        json_array_foreach (json_object_get(served.items[i].json, "files"), index, value) {
-            puts(intern_printable(json_string_value(value)));
-            json_object_set(recordings, reply_text(&served.items[i], "dir"), json_true());
-        }
-    }
-    const char *folder;
-    json_object_foreach (recordings, folder, value) {
-        recording_dir_save_symbols(folder);
-    }
+    (isatty(STDOUT_FILENO) ? print_one_line : print_paths)(&served);
+    keep_names(&served);
     return result == 0 ? STATUS_OK : STATUS_FAILED;
 }
 

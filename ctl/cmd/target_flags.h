@@ -23,7 +23,8 @@ int label_check(const struct call *call, const char *label);
 /* Adds a new token, by which the spans of a whole tree become one phase. */
 void request_add_phase(char **request);
 
-/* Sends a request. Prints the files that it wrote, and saves their symbols. */
+/* Sends a request. Prints the files that it wrote, or on a terminal one line about them, and saves
+ * their symbols. */
 int send_and_print(struct target *target, const char *request);
 
 /* The same for the processes that a call names. */

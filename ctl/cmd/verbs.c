@@ -113,7 +113,8 @@ COMMAND(dump) = {
     .summary = "End a phase: write its costs, print the paths, and keep running",
     .details =
         "A label is any UTF-8 text of up to 1,024 bytes, and may repeat. The counters begin\n"
-        "again from zero, but live blocks are not forgotten.",
+        "again from zero, but live blocks are not forgotten. A terminal gets one line in\n"
+        "place of the paths.",
     .examples = "profctl dump \"load complete\"\n"
                 "profctl dump --only -p 4242",
     .flags = {target_flags},

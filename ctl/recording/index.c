@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 struct index_reader {
     struct recording *recording;
     const char *folder; /* of the index being read */
+    json_t *offsets;    /* or NULL, to read everything */
     struct id_map process_ids, span_ids, part_ids;
 };
 
@@ -143,13 +145,38 @@ static int read_line(struct index_reader *reader, const struct lines *lines)
     return 0;
 }
 
+/* Leaves a last line that is still being written for the next time. */
+static int read_new_lines(const struct index_reader *reader, const char *path,
+                          struct contents *contents)
+{
+    const char *name = path + strlen(reader->recording->folder);
+    off_t offset = details_integer(reader->offsets, name);
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0) {
+        fail("%s: %s", path, strerror(errno));
+        return -1;
+    }
+    if (offset < 0 || offset > lseek(fd, 0, SEEK_END))
+        offset = 0;
+    lseek(fd, offset, SEEK_SET);
+    int result = contents_read_descriptor(fd, path, NULL, contents);
+    close(fd);
+    if (result < 0)
+        return -1;
+    const char *last = memrchr(contents->data, '\n', contents->size);
+    contents->size = last ? last + 1 - contents->data : 0;
+    json_object_set_new(reader->offsets, name, json_integer(offset + (off_t)contents->size));
+    return 0;
+}
+
 static int read_index(struct index_reader *reader, const char *folder)
 {
     AUTO_FREE char *path = xformat("%s/" RECORDING_INDEX, folder);
     struct contents contents;
     if (access(path, F_OK) < 0 && errno == ENOENT)
         return 0;
-    if (contents_read(path, NULL, &contents) < 0)
+    if ((reader->offsets ? read_new_lines(reader, path, &contents)
+                         : contents_read(path, NULL, &contents)) < 0)
         return -1;
     reader->folder = folder;
     struct lines lines = lines_of(path, contents.data, &contents.size);
@@ -188,13 +215,18 @@ bool recording_exists(const char *folder)
 
 struct recording *recording_open(const char *folder)
 {
+    return recording_open_since(folder, NULL);
+}
+
+struct recording *recording_open_since(const char *folder, json_t *offsets)
+{
     if (!recording_exists(folder)) {
         fail("%s: is not a recording: it has no " RECORDING_INDEX, folder);
         return NULL;
     }
     struct recording *recording = xcalloc(1, sizeof(*recording));
     recording->folder = xstrdup(folder);
-    struct index_reader reader = {.recording = recording};
+    struct index_reader reader = {.recording = recording, .offsets = offsets};
     int result = read_indexes(&reader, folder);
     id_map_free(&reader.process_ids);
     id_map_free(&reader.span_ids);

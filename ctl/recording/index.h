@@ -53,6 +53,10 @@ struct recording {
 
 /* Returns NULL, with a message, if the folder holds no recording that this client can read. */
 struct recording *recording_open(const char *folder);
+
+/* Only the lines that were added since the last call with the same `offsets`: a JSON object, empty
+ * at first, that says how far each index has been read. Phases are then not the recording's. */
+struct recording *recording_open_since(const char *folder, json_t *offsets);
 void recording_free(struct recording *recording);
 
 bool recording_exists(const char *folder);

@@ -1,13 +1,11 @@
-/* The file "saved" lists the parts whose addresses are done, so that the thousandth dump of a
- * recording costs no more than the first. */
+/* A file says how far the indexes have been read, so that the thousandth dump of a recording costs
+ * no more than the first. */
 #include "recording/saved_symbols.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/file.h"
 #include "layout.h"
@@ -15,22 +13,7 @@
 #include "recording/index.h"
 #include "symbol/symbolizer.h"
 
-/* A flush writes the same file again, with a later time. */
-static uint64_t part_key(const struct recorded_part *part)
-{
-    const char *file = basename(part->path);
-    return XXH3_64bits_withSeed(file, strlen(file), part->time);
-}
-
-static void read_saved(const char *path, struct id_map *saved)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return;
-    for (char line[32]; fgets(line, sizeof(line), file);)
-        *id_map_slot(saved, strtoull(line, NULL, 16)) = 0;
-    fclose(file);
-}
+#define OFFSETS_FILE RECORDING_SYMBOLS "/offsets.json"
 
 static bool wants_positions(void *symbolizer, const struct module *module)
 {
@@ -61,44 +44,54 @@ static int look_up_part(struct symbolizer *symbolizer, const struct recording *r
 
 static int save_recording(const struct recording *recording)
 {
-    AUTO_FREE char *list_path = xformat("%s/" RECORDING_SYMBOLS "/saved", recording->folder);
-    struct id_map saved = {0};
-    read_saved(list_path, &saved);
     struct symbolizer *symbolizer = symbolizer_new(recording->folder, NULL);
     symbolizer_skip_slow_sources(symbolizer);
     symbolizer_set_profile_time(symbolizer, recording_end_time(recording));
 
-    VECTOR(uint64_t) done = {0};
     for (size_t i = 0; i < recording->parts.count; i++) {
         const struct recorded_part *part = &recording->parts.items[i];
         /* The agent may have replaced a flushed part since the index was read. */
-        if (profiler_named(part->profiler) != PROFILE_OTHER &&
-            id_map_get(&saved, part_key(part)) == NONE && access(part->path, F_OK) == 0 &&
-            look_up_part(symbolizer, recording, part) == 0)
-            VECTOR_PUSH(done, part_key(part));
+        if (profiler_named(part->profiler) != PROFILE_OTHER && access(part->path, F_OK) == 0)
+            look_up_part(symbolizer, recording, part);
     }
     int error = symbolizer_save(symbolizer);
-    FILE *list = error == 0 && done.count > 0 ? fopen(list_path, "ae") : NULL;
-    if (list) {
-        for (size_t i = 0; i < done.count; i++)
-            fprintf(list, "%016" PRIx64 "\n", done.items[i]);
-        fclose(list);
-    }
-    free(done.items);
     symbolizer_free(symbolizer);
-    id_map_free(&saved);
     if (error)
         warning("cannot save symbols in %s: %s; keep the binaries until you have read it",
                 recording->folder, strerror(error));
     return error ? -1 : 0;
 }
 
+/* If the file is missing or torn, everything is looked up again. */
+static json_t *read_offsets(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    json_auto_t *offsets = file ? json_loadf(file, 0, NULL) : NULL;
+    if (file)
+        fclose(file);
+    return json_is_object(offsets) ? json_incref(offsets) : json_object();
+}
+
+static void write_offsets(const char *path, const json_t *offsets)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
+    if (fd >= 0) {
+        json_dumpfd(offsets, fd, JSON_COMPACT);
+        close(fd);
+    }
+}
+
 int symbols_save(const char *recording_dir)
 {
     if (!recording_exists(recording_dir))
         return 0;
-    struct recording *recording = recording_open(recording_dir);
+    AUTO_FREE char *path = xformat("%s/" OFFSETS_FILE, recording_dir);
+    json_auto_t *offsets = read_offsets(path);
+    struct recording *recording = recording_open_since(recording_dir, offsets);
     int result = recording ? save_recording(recording) : -1;
     recording_free(recording);
+    if (result == 0)
+        write_offsets(path, offsets);
     return result;
 }

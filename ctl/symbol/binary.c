@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/in_root.h"
 #include "symbol/debug_info.h"
 #include "symbol/symbol_table.h"
 
@@ -39,7 +40,7 @@ static int open_regular(const char *path, struct stat *status)
     return S_ISREG(status->st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 }
 
-static const char *build_id_of(int descriptor)
+const char *binary_build_id(int descriptor)
 {
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
@@ -76,7 +77,7 @@ static int open_checked(const char *path, const struct module *module, time_t pr
         *cause = intern(errno == ENOENT ? "the file is missing" : strerror(errno));
         return -1;
     }
-    if (module->build_id[0] && strcasecmp(build_id_of(descriptor), module->build_id) != 0)
+    if (module->build_id[0] && strcasecmp(binary_build_id(descriptor), module->build_id) != 0)
         *cause = "the file has been rebuilt, as its build ID shows";
     else if (!module->build_id[0] && profile_time && status.st_mtime > profile_time)
         *cause = "the file is newer than the profile, which has no build ID to check it by";
@@ -101,7 +102,7 @@ static int find_adjacent_debug_file(Dwfl_Module *module, void **user_data, const
     int own = open_regular(file, &status);
     if (own < 0)
         return -1;
-    struct module wanted = {.build_id = build_id_of(own)};
+    struct module wanted = {.build_id = binary_build_id(own)};
     close(own);
     link = link ? link : intern_format("%s.debug", slash + 1);
     static const char *const folders[] = {"", ".debug/"};
@@ -117,6 +118,28 @@ static int find_adjacent_debug_file(Dwfl_Module *module, void **user_data, const
     return -1;
 }
 
+bool binary_is_at_its_path(const struct module *module)
+{
+    int descriptor =
+        module->build_id[0] ? open_checked(module->path, module, 0, &(const char *){NULL}) : -1;
+    if (descriptor >= 0)
+        close(descriptor);
+    return descriptor >= 0;
+}
+
+/* An absolute link under a sysroot, such as /lib64/ld-linux-x86-64.so.2, means the sysroot's file.
+ */
+static int open_under_sysroot(const char *sysroot, const struct module *module, const char **cause)
+{
+    int file = open_in_root(sysroot, module->path, O_PATH);
+    AUTO_FREE char *path =
+        file >= 0 ? xformat("/proc/self/fd/%d", file) : xformat("%s/%s", sysroot, module->path);
+    int descriptor = open_checked(path, module, 0, cause);
+    if (file >= 0)
+        close(file);
+    return descriptor;
+}
+
 static void report_file(struct binary *binary, const struct module *module,
                         const struct binary_search *search, const char **cause)
 {
@@ -124,6 +147,10 @@ static void report_file(struct binary *binary, const struct module *module,
     /* Files under a sysroot have often been copied, so their times say nothing. */
     if (search->sysroot) {
         binary->path = intern_format("%s/%s", search->sysroot, module->path);
+        descriptor = open_under_sysroot(search->sysroot, module, cause);
+    }
+    if (descriptor < 0 && search->copy) {
+        binary->path = search->copy;
         descriptor = open_checked(binary->path, module, 0, cause);
     }
     if (descriptor < 0 && (!search->sysroot || module->build_id[0])) {

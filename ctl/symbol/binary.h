@@ -9,6 +9,7 @@ struct binary;
 
 struct binary_search {
     const char *sysroot;     /* or NULL */
+    const char *copy;        /* the module's file, as taken from its process; or NULL */
     time_t profile_time;     /* a file with no build ID to check must not be newer; 0 if unknown */
     bool skips_slow_sources; /* leave out the system's debug files and debuginfod, which are slow */
 };
@@ -17,6 +18,12 @@ struct binary_search {
 struct binary *binary_open(const struct module *module, const struct binary_search *search,
                            const char **cause);
 void binary_close(struct binary *binary);
+
+/* In hexadecimal, interned; empty if the file has none. */
+const char *binary_build_id(int descriptor);
+
+/* Whether the module's path leads to a file with its build ID. */
+bool binary_is_at_its_path(const struct module *module);
 
 bool binary_has_debug_info(struct binary *binary);
 void binary_list_segments(const struct binary *binary, struct address_table *table);

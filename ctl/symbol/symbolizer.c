@@ -3,8 +3,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
+#include "base/copy.h"
 #include "base/progress.h"
 #include "layout.h"
 #include "model/rewrite.h"
@@ -15,6 +18,7 @@ struct object {
     struct module module;
     struct address_table table;
     struct binary *binary;
+    int provided; /* a descriptor of its file, or -1 */
     bool tried;
     const char *cause; /* why there is no binary */
 };
@@ -32,8 +36,9 @@ struct symbolizer *symbolizer_new(const char *recording_folder, const char *sysr
     struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
     if (recording_folder)
         symbolizer->folder = xformat("%s/" RECORDING_SYMBOLS, recording_folder);
-    /* libdwfl takes a relative folder to be relative to the binary. */
-    AUTO_FREE char *absolute = sysroot ? realpath(sysroot, NULL) : NULL;
+    /* libdwfl takes a relative folder to be relative to the binary. /proc/PID/root must stay a
+     * link. */
+    AUTO_FREE char *absolute = sysroot && sysroot[0] != '/' ? realpath(sysroot, NULL) : NULL;
     symbolizer->search.sysroot = sysroot ? intern(absolute ? absolute : sysroot) : NULL;
     return symbolizer;
 }
@@ -45,6 +50,8 @@ void symbolizer_free(struct symbolizer *symbolizer)
     for (size_t i = 0; i < symbolizer->objects.count; i++) {
         binary_close(symbolizer->objects.items[i]->binary);
         address_table_free(&symbolizer->objects.items[i]->table);
+        if (symbolizer->objects.items[i]->provided >= 0)
+            close(symbolizer->objects.items[i]->provided);
         free(symbolizer->objects.items[i]);
     }
     free(symbolizer->objects.items);
@@ -90,6 +97,7 @@ static struct object *find_object(struct symbolizer *symbolizer, const struct mo
         return symbolizer->recent = symbolizer->objects.items[*id];
     struct object *object = xcalloc(1, sizeof(*object));
     object->key = key;
+    object->provided = -1;
     object->module = *module;
     if (symbolizer->folder)
         address_table_load(&object->table, symbolizer->folder, key);
@@ -98,11 +106,46 @@ static struct object *find_object(struct symbolizer *symbolizer, const struct mo
     return object;
 }
 
+static const char *copy_path(const struct symbolizer *symbolizer, const char *key)
+{
+    return intern_format("%s/%s" RECORDING_BINARY_SUFFIX, symbolizer->folder, key);
+}
+
+int symbolizer_provide(struct symbolizer *symbolizer, const char *path, int descriptor)
+{
+    struct module module = {.path = intern(path), .build_id = binary_build_id(descriptor)};
+    int error = 0;
+    if (!symbolizer->folder) {
+        struct object *object = find_object(symbolizer, &module);
+        if (object->provided < 0 && !object->binary) {
+            object->provided = descriptor;
+            object->tried = false;
+            return 0;
+        }
+    } else if (access(copy_path(symbolizer, key_of(&module)), F_OK) != 0 &&
+               !binary_is_at_its_path(&module)) {
+        mkdir(symbolizer->folder, 0777);
+        error = copy_to_new_file(descriptor, copy_path(symbolizer, key_of(&module)));
+    }
+    close(descriptor);
+    return error;
+}
+
+static const char *copy_of(const struct symbolizer *symbolizer, const struct object *object)
+{
+    if (object->provided >= 0)
+        return intern_format("/proc/%d/fd/%d", getpid(), object->provided);
+    const char *path = symbolizer->folder ? copy_path(symbolizer, object->key) : NULL;
+    return path && access(path, F_OK) == 0 ? path : NULL;
+}
+
 static struct binary *open_binary(struct symbolizer *symbolizer, struct object *object)
 {
     if (!object->tried) {
         object->tried = true;
-        object->binary = binary_open(&object->module, &symbolizer->search, &object->cause);
+        struct binary_search search = symbolizer->search;
+        search.copy = copy_of(symbolizer, object);
+        object->binary = binary_open(&object->module, &search, &object->cause);
         if (object->binary)
             binary_list_segments(object->binary, &object->table);
     }

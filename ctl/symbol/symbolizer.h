@@ -21,6 +21,10 @@ time_t symbolizer_profile_time(const struct symbolizer *symbolizer);
 /* From now on, leaves out the system's debug files and debuginfod. */
 void symbolizer_skip_slow_sources(struct symbolizer *symbolizer);
 
+/* Takes over a binary that a process has mapped under `path`, for a process whose paths are not the
+ * client's. With a recording, the file is copied into it at once. Returns 0, or an errno value. */
+int symbolizer_provide(struct symbolizer *symbolizer, const char *path, int descriptor);
+
 /* Gives every frame a function, and adds frames for inlined calls. Marks the modules whose binary
  * could not be used. A frame that callgrind has named keeps its name. */
 void symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profile);

@@ -11,8 +11,6 @@
 #include "base/memory.h"
 #include "protocol.h"
 
-#define AGENT_FILE "libprofagent.so"
-
 /* Where a configured folder is if the whole prefix has moved: at the same path relative to the
  * client. */
 static char *moved_folder(const char *configured_folder, const char *client_folder)
@@ -80,4 +78,14 @@ char *agent_preload_path(void)
          strerror(errno));
     free(link);
     return NULL;
+}
+
+char *absolute_path(const char *path)
+{
+    AUTO_FREE char *here = path[0] == '/' ? xstrdup("") : get_current_dir_name();
+    if (!here) {
+        fail("cannot find the current folder: %s", strerror(errno));
+        return NULL;
+    }
+    return xformat("%s%s%s", here, here[0] && strcmp(here, "/") != 0 ? "/" : "", path);
 }

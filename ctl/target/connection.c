@@ -1,21 +1,23 @@
 #include "target/connection.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/intern.h"
+#include "target/agent_socket.h"
+#include "target/host_paths.h"
 #include "target/process.h"
 
 enum {
-    AT_ONCE_MAX = 256, /* connections, well below the usual limit on descriptors */
+    AT_ONCE_MAX = 256, /* connections */
+    SPARE_DESCRIPTORS = 16,
     POLL_MILLISECONDS = 10,
     STOPPED_SECONDS = 2, /* a tracer's stops are shorter */
     EXEC_SECONDS = 3,    /* for a new program's agent to come up, even under valgrind */
@@ -51,40 +53,6 @@ void request_add(char **request, const char *key, const char *value)
                        *byte);
     AUTO_FREE char *before = *request;
     *request = xformat("%s %s=%s", before, key, encoded);
-}
-
-/* By descriptor, for two reasons: the path may be too long for a socket's address, and another
- * user's folder could hold a link to any socket at all. */
-static bool connect_to(int fd, const char *path)
-{
-    int file = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", file);
-    int error = connect(fd, &address, sizeof(address)) == 0 ? 0 : errno;
-    close(file);
-    errno = error;
-    return error == 0;
-}
-
-static bool is_served_by(int fd, pid_t pid)
-{
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-    errno = ECONNREFUSED;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == pid;
-}
-
-int agent_connect(const struct agent *agent)
-{
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || (connect_to(fd, agent->socket) && is_served_by(fd, agent->pid)))
-        return fd;
-    int error = errno;
-    close(fd);
-    errno = error;
-    return -1;
 }
 
 static bool finished(const struct exchange *exchange)
@@ -127,6 +95,7 @@ static void parse_reply(struct exchange *exchange)
         return;
     }
     reply->json = json;
+    reply->dir_is_doubtful = reply->in_container && !host_paths_translate(reply->pid, json);
     if (!json_is_true(json_object_get(json, "ok")))
         reply->error = xstrdup(intern_printable(reply_text(reply, "error")));
 }
@@ -225,7 +194,7 @@ static void ask_batch(const struct agent *agents, size_t count, const char *line
     struct exchange exchanges[AT_ONCE_MAX];
     double start = monotonic_seconds();
     for (size_t i = 0; i < count; i++) {
-        replies[i] = (struct reply){0};
+        replies[i] = (struct reply){.pid = agents[i].pid, .in_container = agents[i].in_container};
         exchanges[i] = (struct exchange){.agent = &agents[i],
                                          .reply = &replies[i],
                                          .fd = -1,
@@ -243,13 +212,23 @@ static void ask_batch(const struct agent *agents, size_t count, const char *line
     }
 }
 
+/* Leaves descriptors for /proc and for what the replies carry. poll() too refuses more entries than
+ * the limit. */
+static size_t batch_size(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    rlim_t room = limit.rlim_cur > SPARE_DESCRIPTORS ? (limit.rlim_cur - SPARE_DESCRIPTORS) / 2 : 0;
+    return room < 1 ? 1 : room < AT_ONCE_MAX ? room : AT_ONCE_MAX;
+}
+
 void agents_ask(const struct agent *agents, size_t count, const char *request,
                 double timeout_seconds, struct reply *replies)
 {
     AUTO_FREE char *line = xformat("%s\n", request);
-    for (size_t done = 0; done < count; done += AT_ONCE_MAX)
-        ask_batch(agents + done, count - done < AT_ONCE_MAX ? count - done : AT_ONCE_MAX, line,
-                  timeout_seconds, replies + done);
+    for (size_t done = 0, batch = batch_size(); done < count; done += batch)
+        ask_batch(agents + done, count - done < batch ? count - done : batch, line, timeout_seconds,
+                  replies + done);
 }
 
 int agent_ask(const struct agent *agent, const char *request, struct reply *reply)

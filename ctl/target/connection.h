@@ -13,9 +13,12 @@ enum { REPLY_SECONDS = 60 };
 void request_add(char **request, const char *key, const char *value);
 
 struct reply {
+    pid_t pid;
     json_t *json; /* NULL if the agent didn't answer */
     char *error;  /* safe to print; NULL if the reply is "ok" */
     bool gone;    /* it didn't answer because the process ended, or no longer has the agent */
+    bool in_container;
+    bool dir_is_doubtful; /* a container claims a "dir" that isn't known to be its own */
     int descriptors[PROTOCOL_DESCRIPTORS_MAX];
     size_t descriptor_count;
 };
@@ -36,9 +39,6 @@ int agent_ask(const struct agent *agent, const char *request, struct reply *repl
 
 /* Prints a reply's error, under the name of its process, and returns -1. */
 int reply_report(const struct agent *agent, const struct reply *reply);
-
-/* A connection that doesn't block, or -1 and errno. */
-int agent_connect(const struct agent *agent);
 
 /* Seconds on the monotonic clock. */
 double monotonic_seconds(void);

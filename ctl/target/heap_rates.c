@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyze/functions.h"
+#include "target/mapped_files.h"
 
 static const char *const metrics[RATE_FIGURE_COUNT] = {"allocs", "bytes", "live"};
 
@@ -67,6 +68,8 @@ static int add_reply(struct heap_rates *rates, const struct agent *agent, const 
     json_t *details = json_array_get(json_object_get(reply->json, "parts"), 0);
     if (!details || reply->descriptor_count == 0)
         return fail("process %d sent no heap profile", agent->pid);
+    if (agent->in_container)
+        mapped_files_provide(agent->pid, rates->symbolizer);
     struct profile *profile =
         view_load_part(reply->descriptors[0], details, rates->selection, rates->symbolizer);
     if (!profile)

@@ -1,11 +1,17 @@
 libctl_a_SOURCES += \
 	ctl/target/agent_path.c ctl/target/agent_path.h \
+	ctl/target/agent_search.c ctl/target/agent_search.h \
+	ctl/target/agent_socket.c ctl/target/agent_socket.h \
 	ctl/target/agents.c ctl/target/agents.h \
 	ctl/target/background.c ctl/target/background.h \
 	ctl/target/child.c ctl/target/child.h \
 	ctl/target/connection.c ctl/target/connection.h \
+	ctl/target/container.c ctl/target/container.h \
 	ctl/target/heap_rates.c ctl/target/heap_rates.h \
+	ctl/target/host_paths.c ctl/target/host_paths.h \
+	ctl/target/keep_names.c ctl/target/keep_names.h \
 	ctl/target/launch.c ctl/target/launch.h \
+	ctl/target/mapped_files.c ctl/target/mapped_files.h \
 	ctl/target/process.c ctl/target/process.h \
 	ctl/target/program.c ctl/target/program.h \
 	ctl/target/recording_dir.c ctl/target/recording_dir.h \

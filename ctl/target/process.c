@@ -1,5 +1,6 @@
 #include "target/process.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -7,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -93,6 +95,51 @@ bool process_stopped(pid_t pid)
 bool process_busy(pid_t pid)
 {
     return any_thread_in(pid, "RD");
+}
+
+struct owner process_owner(pid_t pid)
+{
+    /* The folder has these ids even when the files in it are root's. */
+    AUTO_FREE char *path = xformat("/proc/%d", pid);
+    struct stat status = {0};
+    stat(path, &status);
+    return (struct owner){status.st_uid, status.st_gid};
+}
+
+char *process_status_field(pid_t tid, const char *field)
+{
+    AUTO_FREE char *path = xformat("/proc/%d/status", tid);
+    AUTO_FREE char *prefix = xformat("%s:\t", field);
+    AUTO_FREE char *line = NULL;
+    FILE *file = fopen(path, "re");
+    char *found = NULL;
+    for (size_t size = 0; file && !found && getline(&line, &size, file) > 0;)
+        if (strncmp(line, prefix, strlen(prefix)) == 0)
+            found = xstrdup(line + strlen(prefix));
+    if (file)
+        fclose(file);
+    return found;
+}
+
+bool process_has_pid(pid_t pid, pid_t other)
+{
+    AUTO_FREE char *pids = process_status_field(pid, "NSpid");
+    long number = 0;
+    for (char *rest = pids; rest && (number = strtol(rest, &rest, 10)) > 0 && number != other;)
+        continue;
+    return number == other;
+}
+
+pid_list process_list(void)
+{
+    pid_list pids = {0};
+    DIR *listing = opendir("/proc");
+    for (struct dirent *entry; listing && (entry = readdir(listing));)
+        if (isdigit((unsigned char)entry->d_name[0]))
+            VECTOR_PUSH(pids, (pid_t)strtol(entry->d_name, NULL, 10));
+    if (listing)
+        closedir(listing);
+    return pids;
 }
 
 void process_children(pid_t pid, pid_list *children)

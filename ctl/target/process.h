@@ -25,7 +25,22 @@ bool process_stopped(pid_t pid);
 /* Whether any of its threads is running, or waits for the disk. */
 bool process_busy(pid_t pid);
 
+/* Its effective user and group, as the client sees them. Root's if it has gone. */
+struct owner {
+    uid_t user;
+    gid_t group;
+};
+struct owner process_owner(pid_t pid);
+
+/* What follows a field's name in /proc/TID/status, or NULL. Free it. */
+char *process_status_field(pid_t tid, const char *field);
+
+/* Whether it has this other pid in a container. */
+bool process_has_pid(pid_t pid, pid_t other);
+
 typedef VECTOR(pid_t) pid_list;
+
+pid_list process_list(void);
 
 /* Appends the children of all its threads. */
 void process_children(pid_t pid, pid_list *children);

@@ -93,15 +93,19 @@ static struct executable executable_open(const char *path, int depth)
     return program;
 }
 
-static bool is_static(const struct executable *program)
+/* The loader that the program names, or NULL. The loader itself can be run as a program. */
+static const char *loader_of(const struct executable *program)
 {
+    size_t size;
+    const char *bytes = elf_rawfile(program->elf, &size);
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(program->elf, i, &segment); i++)
-        if (segment.p_type == PT_INTERP)
-            return false;
-    /* The loader can be run as a program, and has no interpreter itself. */
-    return strncmp(basename(program->path), "ld-", 3) != 0 &&
-           strcmp(basename(program->path), "ld.so") != 0;
+        if (segment.p_type == PT_INTERP && segment.p_offset < size)
+            return memchr(bytes + segment.p_offset, '\0', size - segment.p_offset)
+                       ? bytes + segment.p_offset
+                       : NULL;
+    const char *name = basename(program->path);
+    return strncmp(name, "ld-", 3) == 0 || strcmp(name, "ld.so") == 0 ? program->path : NULL;
 }
 
 /* What would make the loader ignore LD_PRELOAD, or NULL. */
@@ -134,7 +138,11 @@ int program_check_preload(const char *path, const char *agent)
     if (program.header.e_machine != ours.header.e_machine ||
         program.header.e_ident[EI_CLASS] != ours.header.e_ident[EI_CLASS])
         return fail("%s is built for another architecture than the agent, %s", program.path, agent);
-    if (is_static(&program))
+    const char *loader = loader_of(&program);
+    if (loader && strncmp(basename(loader), "ld-musl", strlen("ld-musl")) == 0)
+        return fail("%s uses the musl C library, and the agent needs glibc; build it against glibc",
+                    program.path);
+    if (!loader)
         return fail("%s is statically linked, so the agent can't be loaded into it; link it "
                     "dynamically",
                     program.path);

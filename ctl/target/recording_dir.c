@@ -7,12 +7,10 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "layout.h"
-#include "recording/saved_symbols.h"
 #include "target/target.h"
 
 /* Parts of a recording belong to other users. So all deletion goes by descriptor, and follows no
@@ -118,16 +116,34 @@ static void clear_recording(int folder)
     clear_parts(folder);
 }
 
+/* This goes first, so that a refusal leaves the recording whole. A folder of root's, from a read
+ * under sudo, can't be emptied, but can be renamed. */
+static int delete_symbols(int folder, const char *shown)
+{
+    delete_tree(folder, RECORDING_SYMBOLS);
+    if (faccessat(folder, RECORDING_SYMBOLS, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
+        return 0;
+    AUTO_FREE char *aside = xformat("." RECORDING_SYMBOLS "-old-%d", getpid());
+    if (renameat(folder, RECORDING_SYMBOLS, folder, aside) != 0)
+        return fail("cannot delete %s/" RECORDING_SYMBOLS ": %s; choose another folder with -o",
+                    shown, strerror(errno));
+    warning("%s/" RECORDING_SYMBOLS " is another user's to delete, and is now %s", shown, aside);
+    return 0;
+}
+
 static int clear_for_recording(int folder, const char *path, const char *shown, bool replace)
 {
     if (holds_recording(folder) && !replace)
         return fail("%s already holds a recording; choose another folder with -o, or add --replace",
                     shown);
     if (holds_recording(folder)) {
-        CLEANUP(agents_free) agent_list writers = agents_recording_to(path, STATUS_SECONDS);
+        CLEANUP(agents_free) agent_list all = agents_find();
+        CLEANUP(agents_free) agent_list writers = agents_recording_to(&all, path, STATUS_SECONDS);
         if (writers.count)
             return fail("%s (%d) is still recording to %s; end it, or choose another folder",
                         writers.items[0].name, writers.items[0].pid, shown);
+        if (delete_symbols(folder, shown) != 0)
+            return -1;
         clear_recording(folder);
     }
     /* A later --replace would take these for the recording's. */
@@ -190,6 +206,23 @@ void recording_dir_abandon(const char *folder)
     delete_folder(AT_FDCWD, folder, clear_recording);
 }
 
+void recording_dir_remove_if_empty(const char *folder)
+{
+    AUTO_FREE char *path = xformat("%s/" RECORDING_INDEX, folder);
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, NULL);
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
+    if (count >= 0)
+        free(entries);
+    FILE *index = count == 3 ? fopen(path, "re") : NULL; /* with "." and ".." */
+    json_auto_t *header = read_line(index), *next = read_line(index);
+    if (index)
+        fclose(index);
+    if (header && !next && unlink(path) == 0)
+        rmdir(folder);
+}
+
 /* The folders stay: valgrind would end a process that outlives the program and finds none. */
 static void delete_final_dumps(int parent, const char *name)
 {
@@ -206,19 +239,4 @@ void recording_dir_tidy(const char *folder)
 {
     AUTO_FREE char *path = xformat("%s/" RECORDING_VALGRIND, folder);
     delete_final_dumps(AT_FDCWD, path);
-}
-
-void recording_dir_save_symbols(const char *folder)
-{
-    /* The owner could not delete root's files, and root must not follow the owner's links. */
-    struct stat status;
-    if (stat(folder, &status) != 0)
-        return;
-    if (geteuid() == 0) {
-        setfsgid(status.st_gid);
-        setfsuid(status.st_uid);
-    }
-    symbols_save(folder);
-    setfsuid(geteuid());
-    setfsgid(getegid());
 }

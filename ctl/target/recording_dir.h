@@ -19,8 +19,8 @@ char *recording_dir_claim(const char *folder, bool replace);
 /* Deletes the empty recording after a launch that failed. */
 void recording_dir_abandon(const char *folder);
 
+/* Deletes a recording that holds nothing but an index without lines. */
+void recording_dir_remove_if_empty(const char *folder);
+
 /* Deletes the files that valgrind wrote as it ended. The agent has saved their costs. */
 void recording_dir_tidy(const char *folder);
-
-/* Saves the symbols of new dumps, as the user who owns the folder. */
-void recording_dir_save_symbols(const char *folder);

@@ -8,6 +8,7 @@
 #include "base/intern.h"
 #include "model/amount.h"
 #include "recording/index.h"
+#include "target/keep_names.h"
 #include "target/recording_dir.h"
 #include "target/target.h"
 
@@ -145,13 +146,14 @@ static void show_recording(const struct recording *recording, const char *folder
 static agent_list left_behind(const char *folder)
 {
     AUTO_FREE char *path = realpath(folder, NULL);
-    return path ? agents_recording_to(path, 0.05) : (agent_list){0};
+    CLEANUP(agents_free) agent_list all = agents_find_nearby();
+    return path ? agents_recording_to(&all, path, 0.05) : (agent_list){0};
 }
 
 void run_summary_print(const struct launch *launch, pid_t pid, const char *folder, int wait_status)
 {
     recording_dir_tidy(folder);
-    recording_dir_save_symbols(folder);
+    keep_symbols(folder);
     struct recording *recording = recording_open(folder);
     if (!recording)
         return;

@@ -37,15 +37,14 @@ static bool share_a_recording(const agent_list *roots)
     return shared;
 }
 
-agent_list agents_recording_to(const char *folder, double timeout_seconds)
+agent_list agents_recording_to(const agent_list *all, const char *folder, double timeout_seconds)
 {
-    CLEANUP(agents_free) agent_list all = agents_find();
-    AUTO_FREE struct reply *replies = ask_status(&all, timeout_seconds);
+    AUTO_FREE struct reply *replies = ask_status(all, timeout_seconds);
     agent_list writers = {0};
-    for (size_t i = 0; i < all.count; i++) {
+    for (size_t i = 0; i < all->count; i++) {
         AUTO_FREE char *theirs = realpath(reply_text(&replies[i], "dir"), NULL);
         if (theirs && strcmp(theirs, folder) == 0)
-            agents_add(&writers, &all.items[i]);
+            agents_add(&writers, &all->items[i]);
         reply_free(&replies[i]);
     }
     return writers;

@@ -38,5 +38,5 @@ typedef VECTOR(struct reply) reply_list;
 int target_send(struct target *target, const char *request, reply_list *served);
 void replies_free(reply_list *replies);
 
-/* The processes that write to a recording. The path is absolute, and free of links. */
-agent_list agents_recording_to(const char *folder, double timeout_seconds);
+/* Those of `all` that write to a recording. The path is absolute, and free of links. */
+agent_list agents_recording_to(const agent_list *all, const char *folder, double timeout_seconds);

@@ -8,6 +8,7 @@ import tempfile
 import pytest
 
 import harness
+import stepper
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +22,11 @@ def private_world(tmp_path, monkeypatch):
     # Processes that dropped root keep their sockets in folders beside it.
     for folder in glob.glob(f"{runtime}*"):
         shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def as_root():
+    stepper.need_root()
 
 
 @pytest.fixture

@@ -10,11 +10,9 @@ from pathlib import Path
 import pytest
 
 from harness import AGENT, LONG, PIPES, PROFCTL, WORKLOADS, costs, need, preloaded, profctl
-from harness import profctl_json, run, target, unavailable, wait_until
+from harness import profctl_json, run, target, wait_until
 from public import public_fixture  # noqa: F401
 from servers import UNPRIVILEGED, Nginx, Redis, descendants
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change users")
 
 KNOWN_COUNTS = {
     "direct": 1000,
@@ -42,9 +40,12 @@ def ask(program, line):
     return program.stdout.readline().strip()
 
 
+def plugin():
+    return target("attach_plugin.c", "-shared", "-fPIC", "-Wl,-z,now,-z,relro")
+
+
 def counter(*flags):
-    plugin = target("attach_plugin.c", "-shared", "-fPIC", "-Wl,-z,now,-z,relro")
-    return target("attach_counts.cc", f"-Wl,-rpath,{plugin.parent},--enable-new-dtags", *flags)
+    return target("attach_counts.cc", f"-Wl,-rpath,{plugin().parent},--enable-new-dtags", *flags)
 
 
 def states(*flags):
@@ -243,14 +244,15 @@ def test_cycles_against_churn(spawn):
     assert phase_costs("rec", "allocs", "cycle").keys() == {"descend"}
 
 
-@needs_root
+@pytest.mark.usefixtures("as_root")
 def test_a_tree_whose_workers_dropped_root(public):
     with Nginx(public / "server") as server:
         wait_until(lambda: len(descendants(server.pid)) == 2)
         workers = descendants(server.pid)
         profctl("attach", "--tree", server.pid, "-o", public / "rec")
         profctl("phase", "load", "-p", server.pid, "--", need("wrk"), "-d1", "-t1", server.url)
-        assert profctl_json("top", public / "rec", "--metric", "allocs", "--pid", *workers[:1])
+        by_worker = [f"--pid={worker}" for worker in workers]
+        assert sum(costs("allocs", *by_worker, folder=public / "rec").values()) > 100
         assert sum(phase_costs(public / "rec", "allocs", "load").values()) > 100
         with server.under_load():
             pass
@@ -289,31 +291,30 @@ def test_refuses_a_stopped_process_and_leaves_it_stopped(launch):
     assert "State:\tT" in Path(f"/proc/{program.pid}/status").read_text()
 
 
-@needs_root
-def test_refuses_another_mount_namespace_unless_forced(launch):
-    if run(need("unshare"), "--mount", "true", status=None).returncode != 0:
-        unavailable("the right to make a mount namespace")
-    program = launch("unshare", "--mount", states(), "read")
-    assert "another mount namespace" in refusal(program)
-    profctl("attach", "--force", program.pid)
+@pytest.mark.usefixtures("as_root")
+def test_refuses_a_seccomp_filter_that_it_cannot_read_unless_forced(launch, public):
+    program = launch(shutil.copy(states(), public), "seccomp", cwd=public, **UNPRIVILEGED)
+    client = public / "profctl"
+    assert "seccomp" in refusal(program, client=client, cwd=public, **UNPRIVILEGED)
+    run(client, "attach", "--force", program.pid, cwd=public, **UNPRIVILEGED)
     assert finishes_well(program)
 
 
-def test_refuses_a_seccomp_filter_unless_forced(launch):
-    program = launch(states(), "seccomp")
-    assert "seccomp" in refusal(program)
-    profctl("attach", "--force", program.pid)
-    assert finishes_well(program)
+def test_a_thread_that_only_reads_and_writes_is_used(spawn):
+    copy = spawn(["dd", "if=/dev/urandom", "of=/dev/null"])
+    wait_until(lambda: os.readlink(f"/proc/{copy.pid}/fd/0") == "/dev/urandom")
+    cycle(copy.pid)
+    assert copy.poll() is None
 
 
-@needs_root
+@pytest.mark.usefixtures("as_root")
 def test_refuses_another_users_process(launch, public):
     program = launch(states(), "read")
     message = refusal(program, client=public / "profctl", cwd=public, **UNPRIVILEGED)
     assert "no permission" in message and finishes_well(program)
 
 
-@needs_root
+@pytest.mark.usefixtures("as_root")
 def test_passes_on_the_loaders_complaint(launch, public):
     program = launch(shutil.copy(states(), public), "read", cwd=public, **UNPRIVILEGED)
     (public / AGENT.name).chmod(0o600)

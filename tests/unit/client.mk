@@ -7,5 +7,9 @@ tests_unit_test_names_LDADD = $(CTL_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_readers_SOURCES = tests/unit/test_readers.c tests/fuzz/readers.c tests/fuzz/readers.h
 tests_unit_test_readers_CPPFLAGS = $(CTL_CPPFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'
 tests_unit_test_readers_LDADD = $(CTL_LIBS) $(CMOCKA_LIBS)
+check_PROGRAMS += tests/unit/test_bpf
+tests_unit_test_bpf_SOURCES = tests/unit/test_bpf.c
+tests_unit_test_bpf_CPPFLAGS = $(CTL_CPPFLAGS)
+tests_unit_test_bpf_LDADD = $(CTL_LIBS) $(CMOCKA_LIBS)
 endif
 endif
