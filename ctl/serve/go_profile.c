@@ -6,7 +6,7 @@
 static const struct {
     const char *theirs, *ours;
     enum unit unit;
-} heap_metrics[] = {
+} heap_metrics[GO_HEAP_METRICS] = {
     {"alloc_objects", "allocs", UNIT_COUNT},
     {"alloc_space", "bytes", UNIT_BYTES},
     {"inuse_objects", "live-blocks", UNIT_COUNT},
@@ -38,8 +38,7 @@ struct profile *go_profile_new_cpu(void)
     return sum;
 }
 
-/* Returns the sum's node for each of the part's. */
-static uint32_t *copy_nodes(struct profile *sum, const struct profile *part)
+uint32_t *go_profile_add_stacks(struct profile *sum, const struct profile *part)
 {
     uint32_t *nodes = id_array(part->nodes.count);
     for (uint32_t i = 0; i < part->nodes.count; i++) {
@@ -56,30 +55,32 @@ static uint32_t *copy_nodes(struct profile *sum, const struct profile *part)
     return nodes;
 }
 
-static void add_column(struct metric *sum, const uint32_t *nodes, const struct profile *part,
+static void add_column(double *sum, const uint32_t *nodes, const struct profile *part,
                        const char *name, double factor)
 {
     const struct metric *metric = profile_find_metric(part, name);
     for (size_t i = 0; metric && i < part->samples.count; i++)
-        sum->values[nodes[part->samples.items[i].node]] += factor * metric->values[i];
+        sum[nodes[part->samples.items[i].node]] += factor * metric->values[i];
 }
 
-static void copy_quality(struct profile *sum, const struct profile *part)
+void go_profile_add_quality(struct profile *sum, const struct profile *part)
 {
+    for (size_t i = 0; i < part->sources.count && sum->kind == PROFILE_HEAP; i++)
+        sum->period = fmax(sum->period, fmax(1, part->sources.items[i].sampling_gap));
     for (size_t i = 0; i < part->notes.count; i++)
         profile_note(sum, "%s", part->notes.items[i]);
     for (size_t i = 0; i < part->dropped.count; i++)
         profile_count_dropped(sum, part->dropped.items[i].reason, part->dropped.items[i].count);
 }
 
-void go_profile_add_heap(struct profile *sum, const struct profile *part)
+double *go_profile_heap_values(const struct profile *sum, const uint32_t *nodes,
+                               const struct profile *part, size_t metric)
 {
-    AUTO_FREE uint32_t *nodes = copy_nodes(sum, part);
-    for (size_t i = 0; i < COUNT_OF(heap_metrics); i++)
-        add_column(&sum->metrics.items[i], nodes, part, heap_metrics[i].ours, 1);
-    for (size_t i = 0; i < part->sources.count; i++)
-        sum->period = fmax(sum->period, fmax(1, part->sources.items[i].sampling_gap));
-    copy_quality(sum, part);
+    double *values = xcalloc(sum->nodes.count, sizeof(*values));
+    add_column(values, nodes, part, heap_metrics[metric].ours, 1);
+    for (size_t node = 0; node < sum->nodes.count; node++)
+        values[node] = round(values[node]);
+    return values;
 }
 
 static double total_of(const struct profile *profile, const char *name)
@@ -90,9 +91,9 @@ static double total_of(const struct profile *profile, const char *name)
 
 static void add_samples(struct profile *sum, const struct profile *part, double sign, double period)
 {
-    AUTO_FREE uint32_t *nodes = copy_nodes(sum, part);
-    add_column(&sum->metrics.items[CPU_SAMPLES], nodes, part, "samples", sign);
-    add_column(&sum->metrics.items[CPU_TIME], nodes, part, "samples", sign * period);
+    AUTO_FREE uint32_t *nodes = go_profile_add_stacks(sum, part);
+    add_column(sum->metrics.items[CPU_SAMPLES].values, nodes, part, "samples", sign);
+    add_column(sum->metrics.items[CPU_TIME].values, nodes, part, "samples", sign * period);
 }
 
 /* Each peek has its own measured period, so their times can't be subtracted stack by stack. */
@@ -108,5 +109,5 @@ void go_profile_add_cpu(struct profile *sum, const struct profile *earlier,
     if (earlier)
         add_samples(sum, earlier, -1, period);
     sum->period = round(total_of(sum, "cpu") / total_of(sum, "samples"));
-    copy_quality(sum, later);
+    go_profile_add_quality(sum, later);
 }

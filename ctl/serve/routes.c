@@ -11,7 +11,7 @@ enum { CONNECTIONS_MAX = 32, IDLE_SECONDS = 120, DEFAULT_SECONDS = 30, SECONDS_M
 static const char index_page[] =
     "<!doctype html><title>profctl</title><ul>\n"
     "<li><a href=\"" ROUTE_PREFIX "heap\">heap</a>: live memory\n"
-    "<li><a href=\"" ROUTE_PREFIX "allocs\">allocs</a>: allocations in this phase\n"
+    "<li><a href=\"" ROUTE_PREFIX "allocs\">allocs</a>: allocations so far\n"
     "<li><a href=\"" ROUTE_PREFIX "profile?seconds=30\">profile</a>: CPU time, for 30 seconds\n"
     "</ul>\n";
 

@@ -8,11 +8,15 @@
 #include <unistd.h>
 
 #include "load/view.h"
-#include "serve/go_profile.h"
+#include "serve/heap_counters.h"
+#include "target/mapped_files.h"
 #include "write/export.h"
 
 /* Held for all but the waiting: the rest of the client isn't made for threads. */
 static pthread_mutex_t client_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct heap_counters heap_counters;
+
+#define UNREADABLE "an agent sent a profile that can't be read"
 
 /* The first and the last peek at one span of one process. */
 struct span_peeks {
@@ -23,10 +27,18 @@ struct span_peeks {
 struct scraper {
     const struct selector *selector;
     const char *profiler;
-    struct profile *sum;
+    struct profile *sum; /* for the heap, it only gathers notes */
     VECTOR(struct span_peeks) spans;
     char *error;
 };
+
+static struct symbolizer *shared_symbolizer(void)
+{
+    static struct symbolizer *symbolizer;
+    if (!symbolizer)
+        symbolizer = symbolizer_new(NULL, NULL);
+    return symbolizer;
+}
 
 static bool same_member(const struct reply *a, const struct reply *b, const char *key)
 {
@@ -79,10 +91,13 @@ static reply_list ask_tree(struct scraper *scraper, const char *request)
     return served;
 }
 
-/* A profiler that has stopped still has costs to show, but they would pass for current ones. */
-static void require_running(struct scraper *scraper)
+/* Fails if the profiler has stopped: it still has costs, but they would pass for current ones. */
+static void begin(struct scraper *scraper)
 {
     CLEANUP(replies_free) reply_list statuses = ask_tree(scraper, "status");
+    for (size_t i = 0; i < statuses.count; i++)
+        if (statuses.items[i].in_container)
+            mapped_files_provide(statuses.items[i].pid, shared_symbolizer());
     int running = false;
     for (size_t i = 0; !running && i < statuses.count; i++)
         json_unpack(statuses.items[i].json, "{s:{s:{s:b}}}", "profilers", scraper->profiler,
@@ -96,8 +111,7 @@ static void peek(struct scraper *scraper, bool is_baseline)
 {
     if (scraper->error)
         return;
-    AUTO_FREE char *request = xformat("peek profilers=%s", scraper->profiler);
-    reply_list replies = ask_tree(scraper, request);
+    reply_list replies = ask_tree(scraper, "peek profilers=cpu");
     for (size_t i = 0; i < replies.count; i++)
         keep(scraper, replies.items[i], is_baseline);
     free(replies.items);
@@ -106,16 +120,13 @@ static void peek(struct scraper *scraper, bool is_baseline)
 /* A reply has one part, or none if there is nothing to show yet. */
 static struct profile *load(struct scraper *scraper, const struct reply *reply)
 {
-    static struct symbolizer *symbolizer;
-    if (!symbolizer)
-        symbolizer = symbolizer_new(NULL, NULL);
     if (reply->descriptor_count == 0)
         return NULL;
     json_t *details = json_array_get(json_object_get(reply->json, "parts"), 0);
     struct profile *part =
-        view_load_part(reply->descriptors[0], details, &(struct selection){0}, symbolizer);
+        view_load_part(reply->descriptors[0], details, &(struct selection){0}, shared_symbolizer());
     if (!part && !scraper->error)
-        scraper->error = xstrdup("an agent sent a profile that can't be read");
+        scraper->error = xstrdup(UNREADABLE);
     return part;
 }
 
@@ -125,16 +136,25 @@ static void add_span(struct scraper *scraper, const struct span_peeks *peeks)
     if (!last)
         return;
     struct profile *first = load(scraper, &peeks->first);
-    if (scraper->sum->kind == PROFILE_HEAP)
-        go_profile_add_heap(scraper->sum, last);
-    else
-        go_profile_add_cpu(scraper->sum, first, last);
+    go_profile_add_cpu(scraper->sum, first, last);
     profile_free(last);
     if (first)
         profile_free(first);
 }
 
-static struct scrape finish(struct scraper *scraper, const char *shown)
+static struct scrape encode(const struct profile *sum, const char *shown)
+{
+    struct scrape scrape = {0};
+    FILE *stream = open_memstream(&scrape.bytes, &scrape.size);
+    if (!stream)
+        return (struct scrape){.error = xstrdup("out of memory")};
+    write_pprof(stream,
+                &(struct export_content){.measure = {sum, profile_find_metric(sum, shown)}});
+    fclose(stream);
+    return scrape;
+}
+
+static struct scrape finish_cpu(struct scraper *scraper)
 {
     for (size_t i = 0; i < scraper->spans.count; i++) {
         if (!scraper->error)
@@ -143,17 +163,8 @@ static struct scrape finish(struct scraper *scraper, const char *shown)
         reply_free(&scraper->spans.items[i].last);
     }
     free(scraper->spans.items);
-
-    struct scrape scrape = {.error = scraper->error};
-    FILE *stream = scrape.error ? NULL : open_memstream(&scrape.bytes, &scrape.size);
-    if (stream) {
-        write_pprof(stream,
-                    &(struct export_content){
-                        .measure = {scraper->sum, profile_find_metric(scraper->sum, shown)}});
-        fclose(stream);
-    } else if (!scrape.error) {
-        scrape.error = xstrdup("out of memory");
-    }
+    struct scrape scrape =
+        scraper->error ? (struct scrape){.error = scraper->error} : encode(scraper->sum, "cpu");
     profile_free(scraper->sum);
     return scrape;
 }
@@ -169,10 +180,19 @@ struct scrape scrape_heap(const struct selector *selector, const char *shown)
 {
     pthread_mutex_lock(&client_lock);
     struct scraper scraper = {selector, "heap", .sum = go_profile_new_heap()};
-    require_running(&scraper);
-    scraper.sum->time = wall_time();
-    peek(&scraper, false);
-    struct scrape scrape = finish(&scraper, shown);
+    begin(&scraper);
+    CLEANUP(replies_free)
+    reply_list peeks = scraper.error ? (reply_list){0} : ask_tree(&scraper, "peek profilers=heap");
+    if (!scraper.error &&
+        heap_counters_update(&heap_counters, &peeks, !selector->only, shared_symbolizer()) != 0)
+        scraper.error = xstrdup(UNREADABLE);
+    struct scrape scrape = {.error = scraper.error};
+    if (!scraper.error) {
+        go_profile_add_quality(heap_counters.sum, scraper.sum);
+        heap_counters.sum->time = wall_time();
+        scrape = encode(heap_counters.sum, shown);
+    }
+    profile_free(scraper.sum);
     pthread_mutex_unlock(&client_lock);
     return scrape;
 }
@@ -182,7 +202,7 @@ struct scrape scrape_cpu(const struct selector *selector, double seconds)
 {
     pthread_mutex_lock(&client_lock);
     struct scraper scraper = {selector, "cpu", .sum = go_profile_new_cpu()};
-    require_running(&scraper);
+    begin(&scraper);
     scraper.sum->time = wall_time();
     double begun = monotonic_seconds(), elapsed = 0;
     peek(&scraper, true);
@@ -194,7 +214,7 @@ struct scrape scrape_cpu(const struct selector *selector, double seconds)
         peek(&scraper, false);
     }
     scraper.sum->duration = (int64_t)(elapsed * 1e9);
-    struct scrape scrape = finish(&scraper, "cpu");
+    struct scrape scrape = finish_cpu(&scraper);
     pthread_mutex_unlock(&client_lock);
     return scrape;
 }

@@ -1,6 +1,6 @@
 /* A tree's profile as it is now, in pprof's format and with names.
  *
- * Everything comes from the protocol's `peek`, which shows the phase so far and changes nothing.
+ * The protocol's `peek` shows the phase so far, and changes nothing.
  * Any thread may call these.
  */
 #pragma once

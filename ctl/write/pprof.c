@@ -1,5 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 #include <zlib.h>
 
 #include "analyze/quality.h"
@@ -9,7 +10,7 @@
 #include "write/rounding.h"
 
 /* The model has offsets, so each module is given an address range of its own. */
-enum { MODULE_BITS = 40, FLUSH_SIZE = 1 << 16 };
+enum { MODULE_BITS = 40, MODULE_RANGES = (1 << 22) - 1, FLUSH_SIZE = 1 << 16 };
 
 NAMED_VECTOR(message, unsigned char);
 
@@ -20,6 +21,7 @@ struct writer {
     struct message out, entry, inner; /* the file, a message in it, and one in that */
     struct id_map string_ids;
     uint32_t string_count;
+    uint64_t *module_start;
     uint32_t *location, *caller; /* by node: its location, and the node that made the real call */
 };
 
@@ -118,19 +120,33 @@ static void write_header(struct writer *writer, struct measure shown)
     free(notes.items);
 }
 
+/* A binary gets the same range in every file, since scrapers match stacks by their addresses. */
+static uint64_t choose_start(struct id_map *taken, const struct module *module)
+{
+    const char *name = module->build_id[0] ? module->build_id : module->path;
+    uint64_t range = XXH3_64bits(name, strlen(name)) % MODULE_RANGES + 1;
+    while (id_map_get(taken, range) != NONE)
+        range++;
+    *id_map_slot(taken, range) = 0;
+    return range << MODULE_BITS;
+}
+
 static void write_mappings(struct writer *writer)
 {
+    struct id_map taken = {0};
     for (uint64_t id = 1; id <= writer->profile->modules.count; id++) {
         const struct module *module = &writer->profile->modules.items[id - 1];
+        uint64_t start = writer->module_start[id - 1] = choose_start(&taken, module);
         put_number(&writer->entry, MAPPING_ID, id);
-        put_number(&writer->entry, MAPPING_START, id << MODULE_BITS);
-        put_number(&writer->entry, MAPPING_LIMIT, ((id + 1) << MODULE_BITS) - 1);
+        put_number(&writer->entry, MAPPING_START, start);
+        put_number(&writer->entry, MAPPING_LIMIT, start + (UINT64_C(1) << MODULE_BITS) - 1);
         put_number(&writer->entry, MAPPING_PATH, string_id(writer, module->path));
         put_number(&writer->entry, MAPPING_BUILD_ID, string_id(writer, module->build_id));
         for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
             put_number(&writer->entry, field, 1);
         end_entry(writer, PPROF_MAPPING);
     }
+    id_map_free(&taken);
 }
 
 static void write_functions(struct writer *writer)
@@ -153,7 +169,8 @@ static void write_location(struct writer *writer, uint32_t innermost)
     put_number(&writer->entry, LOCATION_ID, writer->location[innermost]);
     put_number(&writer->entry, LOCATION_MAPPING, mapping);
     put_number(&writer->entry, LOCATION_ADDRESS,
-               frame->address ? (mapping << MODULE_BITS) + frame->address : 0);
+               frame->address ? (mapping ? writer->module_start[frame->module] : 0) + frame->address
+                              : 0);
     for (uint32_t node = innermost; node != writer->caller[innermost];
          node = profile->nodes.items[node].parent) {
         put_number(&writer->inner, LINE_FUNCTION, node_frame(profile, node)->function + 1);
@@ -225,8 +242,9 @@ void write_pprof(FILE *stream, const struct export_content *content)
     struct measure shown = content->measure;
     enum { GZIP_WINDOW = 16 + MAX_WBITS, MEMORY_LEVEL = 8 };
     const struct profile *profile = shown.profile;
-    struct writer writer = {profile, stream, .location = id_array(profile->nodes.count),
-                            .caller = id_array(profile->nodes.count)};
+    struct writer writer = {
+        profile, stream, .module_start = xcalloc(profile->modules.count, sizeof(uint64_t)),
+        .location = id_array(profile->nodes.count), .caller = id_array(profile->nodes.count)};
     deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
                  Z_DEFAULT_STRATEGY);
     write_header(&writer, shown);
@@ -239,6 +257,7 @@ void write_pprof(FILE *stream, const struct export_content *content)
     free(writer.out.items);
     free(writer.entry.items);
     free(writer.inner.items);
+    free(writer.module_start);
     free(writer.location);
     free(writer.caller);
     id_map_free(&writer.string_ids);

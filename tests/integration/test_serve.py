@@ -1,5 +1,6 @@
 """serve, as pprof and scrapers see it."""
 
+import collections
 import concurrent.futures
 import http.client
 import re
@@ -68,10 +69,13 @@ def test_cpu_profile_covers_only_its_own_seconds(program, url):
     time.sleep(0.3)
     print(file=program.stdin, flush=True)
     assert program.stdout.readline() == "late\n"
-    before = cpu_seconds(program.pid)
+    before, began = cpu_seconds(program.pid), time.monotonic()
     heading, costs = pprof(url + "profile?seconds=2", "-unit=seconds")
     assert "Duration" in heading and not costs.get("burn_early") and not costs.get("hold_blocks")
-    assert 0 < costs["burn_late"] <= cpu_seconds(program.pid) - before + 0.1
+    used = cpu_seconds(program.pid) - before
+    assert costs["burn_late"] <= used + 0.1
+    # The kernel's count also covers pprof's start and end.
+    assert costs["burn_late"] >= 0.4 * used * 2 / (time.monotonic() - began)
 
 
 def test_a_scrape_leaves_the_phases_alone(url):
@@ -93,6 +97,52 @@ def test_dumps_and_other_scrapes_during_a_cpu_scrape(url):
     Path("cpu.pb.gz").write_bytes(scrape.result()[1])
     assert pprof("./cpu.pb.gz")[1]["burn_early"] > 0
     assert "A phase ended" in run("go", "tool", "pprof", "-comments", "./cpu.pb.gz").stdout
+
+
+def allocs_by_addresses(url):
+    """Alloy's key for a stack is its addresses alone, and it subtracts one scrape from the next."""
+    Path("scrape.pb.gz").write_bytes(fetch(url + "allocs")[1])
+    text = run(need("go"), "tool", "pprof", "-raw", "-symbolize=none", "./scrape.pb.gz").stdout
+    samples, _, locations = text.partition("\nLocations\n")
+    addresses = dict(re.findall(r"^ *(\d+): (0x\w+) M=", locations, re.M))
+    counts = collections.Counter()
+    for count, stack in re.findall(r"^ *(\d+) +\d+ +\d+ +\d+: ([\d ]+)$", samples, re.M):
+        counts[tuple(addresses.get(location) for location in stack.split())] += int(count)
+    return counts
+
+
+def test_counters_never_fall_and_addresses_stay(spawn):
+    tree = spawn([target("container_tree.c")], env=preloaded(DIR="rec", START="heap"), **PIPES)
+    assert tree.stdout.readline() == "ready\n"
+
+    def serve():
+        return spawn([PROFCTL, "serve", "--port", 0], **PIPES).stdout.readline().strip()
+
+    def do(steps):
+        for step in steps.split():
+            if step in ("work", "fork"):
+                print(step, file=tree.stdin, flush=True)
+                assert tree.stdout.readline()
+            else:
+                profctl(step)
+
+    do("work")
+    url = serve()
+    before = allocs_by_addresses(url)
+    assert allocs_by_addresses(serve()) == before and before.total() >= 200
+    for steps, allocated in [
+        ("work dump", 200),
+        ("work flush work dump work dump work", 800),
+        ("zero work", 200),
+        ("work zero", 0),
+        ("fork work dump work", 600),
+    ]:
+        do(steps)
+        after = allocs_by_addresses(url)
+        assert not before - after
+        assert (after - before).total() // 100 * 100 == allocated, steps
+        before = after
+    tree.communicate()
 
 
 def test_wrong_requests_get_the_cause(program, url):
