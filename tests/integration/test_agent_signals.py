@@ -74,6 +74,7 @@ def test_a_program_that_resets_every_signal_is_still_driven_and_sampled(launch):
     os.kill(target.paused(), signal.SIGUSR2)
     wait_until(ends)
     target.finish()
+    assert harness.profctl_json("top", "rec", "--metric", "samples")["total"] >= 5
 
 
 @pytest.mark.parametrize("steps", ["raise=USR1", "handle=USR1 reset-all kill=USR1"])

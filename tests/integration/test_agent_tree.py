@@ -239,7 +239,7 @@ def test_a_confined_program_works_and_answers(launch, step):
     stepper.need_root()
     os.mkdir("jail")
     if subprocess.run([stepper.program("tree"), step]).returncode != 0:
-        pytest.skip(f"this system refuses {step} without the agent too")
+        harness.unavailable(f"the right to {step}")
     target = launch("tree", f"{step} alloc=400 pause")
     ask(target.paused(), "dump")
     assert allocs() == [400] and os.listdir("jail") == []
@@ -249,7 +249,7 @@ def test_a_confined_program_works_and_answers(launch, step):
 def test_init_of_a_new_pid_namespace_goes_by_its_outer_pid(launch):
     stepper.need_root()
     if subprocess.run([stepper.program("tree"), "namespace=pid"]).returncode != 0:
-        pytest.skip("this system refuses a PID namespace without the agent too")
+        harness.unavailable("the right to make a PID namespace")
     target = launch("tree", "namespace=pid fork alloc=400 pause parent wait")
     assert target.paused() == 1
     (child,) = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().split()

@@ -154,7 +154,7 @@ def small_disk():
     stepper.need_root()
     os.mkdir("disk")
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", "disk"]).returncode != 0:
-        pytest.skip("this system refuses to mount a tmpfs")
+        harness.unavailable("the right to mount a tmpfs")
     yield Path("disk").resolve()
     harness.run("umount", "--lazy", "disk")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import costs, need, preloaded, profctl, run, wait_until
+from harness import costs, need, preloaded, profctl, run, wait_until, unavailable
 from profiled import begin_fixture, labels, parts, program, record, state  # noqa: F401
 from public import public_fixture  # noqa: F401
 from stepper import NOBODY, need_root
@@ -199,7 +199,7 @@ def disk():
     need_root()
     os.mkdir("disk")
     if run("mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", "disk", status=None).returncode:
-        pytest.skip("this system refuses to mount a tmpfs")
+        unavailable("the right to mount a tmpfs")
     yield Path("disk").resolve()
     run("umount", "--lazy", "disk")
 

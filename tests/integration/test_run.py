@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import AGENT, BUILD, PROFCTL, costs, need
+from harness import AGENT, BUILD, PROFCTL, costs, need, unavailable
 from harness import profctl, profctl_json, run, target, wait_until
 from profiled import begin_fixture, labels, parts, program, record, state  # noqa: F401
 from servers import is_alive
+from public import public_fixture  # noqa: F401
+from servers import UNPRIVILEGED
 from stepper import NOBODY, need_root
 
 
@@ -203,7 +205,7 @@ def test_a_static_program_or_interpreter_is_refused():
 def test_a_setuid_program_is_refused():
     need_root()
     if os.statvfs(".").f_flag & os.ST_NOSUID:
-        pytest.skip("this folder ignores setuid")
+        unavailable("a folder that honours setuid")
     shutil.copy(program(), "privileged")
     os.chown("privileged", NOBODY, NOBODY)
     os.chmod("privileged", 0o4755)
@@ -272,3 +274,17 @@ def test_the_background_gives_a_daemons_pid(background):
 def test_the_background_shows_why_the_program_failed_at_once():
     done = profctl("run", "--background", "sh", "-c", "echo bad setting >&2; exit 3", status=1)
     assert done.stdout == "" and "status 3" in done.stderr and "bad setting" in done.stderr
+
+
+def test_replace_gets_past_symbols_that_root_saved(public, as_root):
+    def launch(*options):
+        words = public / "profctl", "run", "-o", "rec", *options, "true"
+        return run(*words, cwd=public, **UNPRIVILEGED)
+
+    launch()
+    symbols = public / "rec" / "symbols"
+    symbols.mkdir(exist_ok=True)
+    (symbols / "of-root").touch()
+    os.chown(symbols, 0, 0)
+    assert "another user's" in launch("--replace").stderr
+    assert labels(public / "rec") == ["exit"]

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import pty
+import re
 import shutil
 import signal
 import socket
@@ -11,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROFCTL, costs, preloaded, profctl, profctl_json, run, wait_until
+from harness import PIPES, PROFCTL, costs, preloaded, profctl, profctl_json, run, wait_until
 from profiled import begin_fixture, labels, parts, program, state  # noqa: F401
 from public import public_fixture  # noqa: F401
 from servers import descendants, is_alive
@@ -235,3 +237,30 @@ def test_phase_exits_as_its_command_did(begin):
 
     end = f"kill -9 {running.pid}; while kill -0 {running.pid}; do sleep 0.01; done 2>&-"
     assert "ended before" in profctl("phase", "gone", "sh", "-c", end, status=1).stderr
+
+
+def test_a_terminal_gets_one_line_for_a_dump(begin, spawn):
+    begin("pause")
+    screen, device = pty.openpty()
+    assert spawn([PROFCTL, "dump"], stdout=device).wait(timeout=60) == 0
+    shown = os.read(screen, 4096).decode()
+    os.close(screen), os.close(device)
+    assert re.fullmatch(rf"Wrote \d files of 1 process to {os.path.abspath('rec')}\r\n", shown)
+
+
+def test_more_processes_than_descriptors(spawn):
+    script = "for i in $(seq 40); do cat <&3 & done 3<&0; wait"
+    tree = spawn(["sh", "-c", script], env=preloaded(DIR="rec", START="heap"), **PIPES)
+    wait_until(lambda: profctl("list").stdout.count(" cat ") == 40)
+    limited = 'ulimit -n 24 && exec "$0" dump --timeout 20'
+    assert run("sh", "-c", limited, PROFCTL).stdout.count(".heap.pb.gz") == 41
+    tree.communicate()
+
+
+def test_a_dump_reads_only_the_new_lines_of_the_index(begin):
+    begin("churn=5 pause")
+    profctl("dump")
+    index = Path("rec/index.jsonl")
+    # A client that read this line again would refuse the whole recording.
+    index.write_text(index.read_text().replace('"version":1', '"version":9', 1))
+    assert profctl("dump").stderr == ""

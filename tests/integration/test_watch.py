@@ -41,7 +41,7 @@ def test_watch_shows_rates_and_leaves_the_phase_alone(crowd):
     look = min(looks[1:], key=lambda look: look["allocs_per_second"] or float("inf"))
     top = look["rows"][0]
     assert top["name"] == "allocate_a_little"
-    assert 0 < top["allocs_per_second"] <= 1.5 * 2 * 100 / 0.005
+    assert 0.02 * 2 * 100 / 0.005 <= top["allocs_per_second"] <= 1.5 * 2 * 100 / 0.005
     assert top["bytes_per_second"] == pytest.approx(64 * top["allocs_per_second"], rel=0.01)
     assert list(Path("rec").glob("*.heap.pb.gz")) == []
     process.communicate()
