@@ -1,10 +1,7 @@
 #include "unwind/cfi.h"
 
-#include <stdbool.h>
-#include <string.h>
-
 #include "os/glibc.h"
-#include "util/arch.h"
+#include "unwind/bytes.h"
 
 /* Pointer encodings, from the Linux Standard Base. */
 enum {
@@ -44,70 +41,28 @@ enum {
     CFA_OFFSET_SIGNED = 0x11,
     CFA_DEFINE_SIGNED = 0x12,
     CFA_DEFINE_OFFSET_SIGNED = 0x13,
+    CFA_VALUE_OFFSET = 0x14,
+    CFA_VALUE_OFFSET_SIGNED = 0x15,
     CFA_VALUE_EXPRESSION = 0x16,
+    CFA_NEGATE_RA_STATE_WITH_PC = 0x2c,
     CFA_NEGATE_RA_STATE = 0x2d,
     CFA_ARGS_SIZE = 0x2e,
+    CFA_OFFSET_NEGATED = 0x2f,
 };
 
-enum { NO_REGISTER = -1, REMEMBERED_MAX = 4 };
-
-struct saved {
-    enum { UNCHANGED, AT_OFFSET, UNDEFINED, ELSEWHERE } how;
-    int64_t offset;
-};
-
-struct row {
-    int64_t cfa_register, cfa_offset;
-    struct saved ra, fp, sp;
-};
+enum { REMEMBERED_MAX = 4 };
 
 struct machine {
     const uint8_t *at;
-    uint64_t code_factor, ra_register;
+    struct frame_info *info;
+    uint64_t code_factor;
     int64_t data_factor;
     uint8_t address_encoding;
     bool has_augmentation;
     uint64_t location; /* from the start of the function */
-    struct row row, initial, remembered[REMEMBERED_MAX];
+    struct row initial, *remembered;
     unsigned remembered_count;
 };
-
-static uint64_t read_fixed(struct machine *m, size_t size)
-{
-    uint64_t value = 0;
-    memcpy(&value, m->at, size);
-    m->at += size;
-    return value;
-}
-
-static uint64_t read_leb(struct machine *m, bool is_signed)
-{
-    uint64_t value = 0;
-    unsigned shift = 0;
-    uint8_t byte;
-    do {
-        byte = *m->at++;
-        value |= (uint64_t)(byte & 0x7f) << (shift & 63);
-        shift += 7;
-    } while (byte & 0x80);
-    return is_signed && (byte & 0x40) && shift < 64 ? value | UINT64_MAX << shift : value;
-}
-
-static uint64_t read_unsigned(struct machine *m)
-{
-    return read_leb(m, false);
-}
-
-static int64_t read_signed(struct machine *m)
-{
-    return (int64_t)read_leb(m, true);
-}
-
-static void skip_block(struct machine *m)
-{
-    uint64_t length = read_unsigned(m);
-    m->at += length;
-}
 
 /* Returns 0 for an encoding of no fixed size. */
 static size_t encoded_size(uint8_t encoding)
@@ -119,63 +74,62 @@ static size_t encoded_size(uint8_t encoding)
     return sizes[encoding & PE_FORMAT_MASK];
 }
 
-static struct saved *column(const struct machine *m, struct row *row, uint64_t number)
+static int32_t factored(const struct machine *m, int64_t number)
 {
-    return number == m->ra_register ? &row->ra
-           : number == ARCH_FP      ? &row->fp
-           : number == ARCH_SP      ? &row->sp
-                                    : NULL;
+    return (int32_t)(number * m->data_factor);
 }
 
-static void set_saved(struct machine *m, uint64_t number, struct saved saved)
+static int32_t take_expression(struct machine *m)
 {
-    struct saved *target = column(m, &m->row, number);
-    if (target)
-        *target = saved;
+    return (int32_t)(skip_block(&m->at) - m->info->tables);
 }
 
-static void restore(struct machine *m, uint64_t number)
+/* Vector registers play no part in finding a caller. */
+static bool set_saved(struct machine *m, uint64_t number, enum saved_how how, int32_t operand)
 {
-    const struct saved *initial = column(m, &m->initial, number);
-    if (initial)
-        set_saved(m, number, *initial);
+    if (number < ARCH_REGISTERS)
+        m->info->row.registers[number] = (struct saved){how, operand};
+    return true;
 }
 
 static bool execute_on_register(struct machine *m, uint8_t code, uint64_t number)
 {
+    struct row *row = &m->info->row;
     switch (code) {
     case CFA_OFFSET_EXTENDED:
-        set_saved(m, number, (struct saved){AT_OFFSET, (int64_t)read_unsigned(m) * m->data_factor});
-        return true;
+        return set_saved(m, number, SAVED_AT_OFFSET, factored(m, (int64_t)read_unsigned(&m->at)));
+    case CFA_OFFSET_NEGATED:
+        return set_saved(m, number, SAVED_AT_OFFSET, -factored(m, (int64_t)read_unsigned(&m->at)));
     case CFA_OFFSET_SIGNED:
-        set_saved(m, number, (struct saved){AT_OFFSET, read_signed(m) * m->data_factor});
-        return true;
-    case CFA_RESTORE_EXTENDED:
-        restore(m, number);
-        return true;
+        return set_saved(m, number, SAVED_AT_OFFSET, factored(m, read_signed(&m->at)));
+    case CFA_VALUE_OFFSET:
+        return set_saved(m, number, SAVED_IS_OFFSET, factored(m, (int64_t)read_unsigned(&m->at)));
+    case CFA_VALUE_OFFSET_SIGNED:
+        return set_saved(m, number, SAVED_IS_OFFSET, factored(m, read_signed(&m->at)));
     case CFA_UNDEFINED:
+        return set_saved(m, number, SAVED_UNDEFINED, 0);
     case CFA_SAME_VALUE:
-        set_saved(m, number, (struct saved){code == CFA_UNDEFINED ? UNDEFINED : UNCHANGED, 0});
-        return true;
+        return set_saved(m, number, SAVED_UNCHANGED, 0);
     case CFA_REGISTER:
-        read_unsigned(m);
-        set_saved(m, number, (struct saved){ELSEWHERE, 0});
-        return true;
+        return set_saved(m, number, SAVED_IN_REGISTER, (int32_t)read_unsigned(&m->at));
     case CFA_EXPRESSION:
+        return set_saved(m, number, SAVED_AT_EXPRESSION, take_expression(m));
     case CFA_VALUE_EXPRESSION:
-        skip_block(m);
-        set_saved(m, number, (struct saved){ELSEWHERE, 0});
+        return set_saved(m, number, SAVED_IS_EXPRESSION, take_expression(m));
+    case CFA_RESTORE_EXTENDED:
+        if (number < ARCH_REGISTERS)
+            row->registers[number] = m->initial.registers[number];
         return true;
     case CFA_DEFINE:
-        m->row.cfa_register = (int64_t)number;
-        m->row.cfa_offset = (int64_t)read_unsigned(m);
+        row->cfa_register = (int32_t)number;
+        row->cfa_operand = (int32_t)read_unsigned(&m->at);
         return true;
     case CFA_DEFINE_SIGNED:
-        m->row.cfa_register = (int64_t)number;
-        m->row.cfa_offset = read_signed(m) * m->data_factor;
+        row->cfa_register = (int32_t)number;
+        row->cfa_operand = factored(m, read_signed(&m->at));
         return true;
     case CFA_DEFINE_REGISTER:
-        m->row.cfa_register = (int64_t)number;
+        row->cfa_register = (int32_t)number;
         return true;
     default:
         return false;
@@ -191,7 +145,7 @@ static bool execute(struct machine *m, uint8_t code)
     case CFA_ADVANCE1:
     case CFA_ADVANCE2:
     case CFA_ADVANCE4:
-        m->location += read_fixed(m, 1U << (code - CFA_ADVANCE1)) * m->code_factor;
+        m->location += read_fixed(&m->at, 1U << (code - CFA_ADVANCE1)) * m->code_factor;
         return true;
     case CFA_OFFSET:
         return execute_on_register(m, CFA_OFFSET_EXTENDED, code & CFA_OPERAND_MASK);
@@ -200,31 +154,32 @@ static bool execute(struct machine *m, uint8_t code)
     case CFA_REMEMBER:
         if (m->remembered_count == REMEMBERED_MAX)
             return false;
-        m->remembered[m->remembered_count++] = m->row;
+        m->remembered[m->remembered_count++] = m->info->row;
         return true;
     case CFA_RECALL:
         if (m->remembered_count == 0)
             return false;
-        m->row = m->remembered[--m->remembered_count];
+        m->info->row = m->remembered[--m->remembered_count];
         return true;
     case CFA_DEFINE_OFFSET:
-        m->row.cfa_offset = (int64_t)read_unsigned(m);
+        m->info->row.cfa_operand = (int32_t)read_unsigned(&m->at);
         return true;
     case CFA_DEFINE_OFFSET_SIGNED:
-        m->row.cfa_offset = read_signed(m) * m->data_factor;
+        m->info->row.cfa_operand = factored(m, read_signed(&m->at));
         return true;
     case CFA_DEFINE_EXPRESSION:
-        skip_block(m);
-        m->row.cfa_register = NO_REGISTER;
+        m->info->row.cfa_register = CFA_BY_EXPRESSION;
+        m->info->row.cfa_operand = take_expression(m);
         return true;
     case CFA_ARGS_SIZE:
-        read_unsigned(m);
+        read_unsigned(&m->at);
         return true;
     case CFA_NOP:
-    case CFA_NEGATE_RA_STATE:
+    case CFA_NEGATE_RA_STATE: /* every return address is stripped, signed or not */
+    case CFA_NEGATE_RA_STATE_WITH_PC:
         return true;
     default:
-        return execute_on_register(m, code, read_unsigned(m));
+        return execute_on_register(m, code, read_unsigned(&m->at));
     }
 }
 
@@ -236,13 +191,12 @@ static bool run(struct machine *m, const uint8_t *end, uint64_t until_location)
     return true;
 }
 
-/* Signal frames ('S') are among the letters that this refuses. */
 static bool read_augmentation(struct machine *m, const char *letters)
 {
     m->has_augmentation = letters[0] == 'z';
     if (!m->has_augmentation)
         return letters[0] == '\0';
-    uint64_t length = read_unsigned(m);
+    uint64_t length = read_unsigned(&m->at);
     const uint8_t *end = m->at + length;
     for (const char *letter = letters + 1; *letter; letter++) {
         if (*letter == 'R')
@@ -251,6 +205,8 @@ static bool read_augmentation(struct machine *m, const char *letters)
             m->at++;
         else if (*letter == 'P' && encoded_size(*m->at))
             m->at += 1 + encoded_size(*m->at);
+        else if (*letter == 'S')
+            m->info->is_signal_frame = true;
         else if (*letter != 'B' && *letter != 'G')
             return false;
     }
@@ -261,32 +217,33 @@ static bool read_augmentation(struct machine *m, const char *letters)
 static bool run_common_entry(struct machine *m, const uint8_t *entry)
 {
     m->at = entry;
-    const uint8_t *end = entry + 4 + read_fixed(m, 4);
+    const uint8_t *end = entry + 4 + read_fixed(&m->at, 4);
     m->at += 4;
     uint8_t version = *m->at++;
     const char *letters = (const char *)m->at;
     m->at += strlen(letters) + 1;
-    m->code_factor = read_unsigned(m);
-    m->data_factor = read_signed(m);
-    m->ra_register = version == 1 ? read_fixed(m, 1) : read_unsigned(m);
-    if ((version != 1 && version != 3) || !read_augmentation(m, letters) || !run(m, end, 0))
+    m->code_factor = read_unsigned(&m->at);
+    m->data_factor = read_signed(&m->at);
+    m->info->return_register = version == 1 ? read_fixed(&m->at, 1) : read_unsigned(&m->at);
+    if ((version != 1 && version != 3) || m->info->return_register >= ARCH_REGISTERS ||
+        !read_augmentation(m, letters) || !run(m, end, 0))
         return false;
-    m->initial = m->row;
+    m->initial = m->info->row;
     return true;
 }
 
 static bool run_function_entry(struct machine *m, const uint8_t *entry, uint64_t location)
 {
     m->at = entry;
-    uint64_t length = read_fixed(m, 4);
-    if (length == UINT32_MAX || !run_common_entry(m, entry + 4 - read_fixed(m, 4)))
+    uint64_t length = read_fixed(&m->at, 4);
+    if (length == UINT32_MAX || !run_common_entry(m, entry + 4 - read_fixed(&m->at, 4)))
         return false;
     size_t size = encoded_size(m->address_encoding);
     m->at = entry + 8 + size;
-    if (location >= read_fixed(m, size))
+    if (location >= read_fixed(&m->at, size))
         return false;
     if (m->has_augmentation)
-        skip_block(m);
+        skip_block(&m->at);
     return run(m, entry + 4 + length, location);
 }
 
@@ -300,7 +257,7 @@ struct search_table {
     } functions[];
 };
 
-static bool find_row(struct machine *m, uintptr_t address)
+bool cfi_find(uintptr_t address, struct frame_info *info)
 {
     struct found_object object;
     if (!glibc_find_object((void *)address, &object) || !object.eh_frame_header)
@@ -320,31 +277,36 @@ static bool find_row(struct machine *m, uintptr_t address)
         else
             high = middle;
     }
-    return low > 0 &&
-           run_function_entry(m, (const uint8_t *)table + table->functions[low - 1].entry,
-                              wanted - table->functions[low - 1].start);
+    if (low == 0)
+        return false;
+    *info = (struct frame_info){.row.cfa_register = ARCH_REGISTERS,
+                                .tables = (const uint8_t *)table,
+                                .function = (uintptr_t)table + table->functions[low - 1].start};
+    struct row remembered[REMEMBERED_MAX];
+    struct machine m = {.info = info, .remembered = remembered};
+    return run_function_entry(&m, info->tables + table->functions[low - 1].entry,
+                              address - info->function);
 }
 
-static bool fits(int64_t offset)
+static bool is_below_cfa(struct saved saved)
 {
-    return offset == (int32_t)offset && offset % (int)sizeof(void *) == 0;
+    return saved.how == SAVED_AT_OFFSET && saved.operand < 0 &&
+           saved.operand % (int)sizeof(void *) == 0;
 }
 
-struct step cfi_step(uintptr_t return_address)
+struct step cfi_plain_step(const struct frame_info *info)
 {
-    struct machine m = {.row.cfa_register = NO_REGISTER};
-    const struct row *row = &m.row;
-    /* The call may be its function's last instruction. */
-    if (!find_row(&m, return_address - 1))
-        return (struct step){.kind = STEP_UNUSUAL};
-    if (row->ra.how == UNDEFINED)
+    const struct row *row = &info->row;
+    struct saved ra = row->registers[info->return_register], fp = row->registers[ARCH_FP];
+    if (ra.how == SAVED_UNDEFINED)
         return (struct step){.kind = STEP_OUTERMOST};
-    bool plain = (row->cfa_register == ARCH_SP || row->cfa_register == ARCH_FP) &&
-                 row->sp.how == UNCHANGED && row->ra.how == AT_OFFSET && row->ra.offset < 0 &&
-                 (row->fp.how == UNCHANGED || (row->fp.how == AT_OFFSET && row->fp.offset < 0)) &&
-                 fits(row->cfa_offset) && fits(row->ra.offset) && fits(row->fp.offset);
+    bool plain = !info->is_signal_frame &&
+                 (row->cfa_register == ARCH_SP || row->cfa_register == ARCH_FP) &&
+                 row->cfa_operand % (int)sizeof(void *) == 0 &&
+                 row->registers[ARCH_SP].how == SAVED_UNCHANGED && is_below_cfa(ra) &&
+                 (fp.how == SAVED_UNCHANGED || is_below_cfa(fp));
     if (!plain)
         return (struct step){.kind = STEP_UNUSUAL};
-    return (struct step){(int32_t)row->cfa_offset, (int32_t)row->ra.offset, (int32_t)row->fp.offset,
+    return (struct step){row->cfa_operand, ra.operand, fp.operand,
                          row->cfa_register == ARCH_SP ? STEP_FROM_SP : STEP_FROM_FP};
 }

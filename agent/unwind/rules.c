@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "unwind/machine_code.h"
 #include "unwind/tables.h"
-#include "util/arch.h"
+#include "unwind/unloading.h"
+#include "unwind/unwinder.h"
 #include "util/chunks.h"
 
 enum { FIRST_CAPACITY = 1 << 10, CHUNK = 1 << 17, LOCATIONS_MAX = 1 << 22 };
@@ -12,14 +14,10 @@ enum { FIRST_CAPACITY = 1 << 10, CHUNK = 1 << 17, LOCATIONS_MAX = 1 << 22 };
  * place, and its location too if the same module comes back. */
 #define RETIRED ((uintptr_t)1 << 63)
 
-#define GENERATION_STEP ((uint64_t)1 << 48)
-
 struct rule_table *_Atomic rule_table;
-_Atomic uint64_t rule_generation;
 
 static struct location *chunks[LOCATIONS_MAX / CHUNK];
 static _Atomic uint32_t count;
-static uintptr_t context_end;
 static const struct module *libc;
 
 static struct rule_table *table_new(size_t capacity)
@@ -58,9 +56,9 @@ static bool make_room(void)
     return true;
 }
 
-static bool assign_location(struct rule *rule, uintptr_t return_address)
+static bool assign_location(struct rule *rule, uintptr_t return_address, bool may_read)
 {
-    const struct module *module = modules_locate(return_address - 1);
+    const struct module *module = (may_read ? modules_locate : modules_find)(return_address - 1);
     if (modules_is_agent(return_address - 1) ||
         (rule->location && locations_at(rule->location)->module == module))
         return true;
@@ -72,17 +70,33 @@ static bool assign_location(struct rule *rule, uintptr_t return_address)
     return true;
 }
 
-static const struct rule *learn_locked(uintptr_t return_address)
+/* A walk by rules reads the stack unchecked. So a return address that no call has pushed, as at the
+ * top of a coroutine's stack, is left to the unwinder. */
+static struct step step_for(uintptr_t return_address)
+{
+    struct frame_info info;
+    if (return_address == unwind_context_end())
+        return (struct step){.kind = STEP_OUTERMOST};
+    if (!cfi_find(return_address - 1, &info) ||
+        !code_follows_call(&(struct memory){0}, return_address))
+        return (struct step){.kind = STEP_UNUSUAL};
+    return cfi_plain_step(&info);
+}
+
+static const struct rule *learn_locked(uintptr_t return_address, bool is_on_own_stack)
 {
     if (!make_room())
         return NULL;
     struct rule *rule = place_for(rule_table, return_address);
     if (rule->return_address == return_address)
         return rule;
-    if (!assign_location(rule, return_address))
+    bool may_read = is_on_own_stack || unloading_hold_off();
+    bool assigned = assign_location(rule, return_address, may_read);
+    rule->step = may_read ? step_for(return_address) : (struct step){.kind = STEP_UNUSUAL};
+    if (may_read && !is_on_own_stack)
+        unloading_allow();
+    if (!assigned)
         return NULL;
-    rule->step = rules_is_context_end(return_address) ? (struct step){.kind = STEP_OUTERMOST}
-                                                      : cfi_step(return_address);
     rule_table->used += !rule->return_address;
     rule->return_address = return_address;
     return rule;
@@ -92,7 +106,7 @@ const struct rule *rules_learn(uintptr_t return_address)
 {
     if ((return_address & RETIRED) || !tables_lock())
         return NULL;
-    const struct rule *rule = learn_locked(return_address);
+    const struct rule *rule = learn_locked(return_address, true);
     tables_unlock();
     return rule;
 }
@@ -102,7 +116,7 @@ void rules_forget_unloaded(void)
     static _Atomic uint64_t unloads_seen;
     if (!rule_table || unloads_seen == modules_unloads() || !tables_lock())
         return;
-    unloads_seen = modules_unloads();
+    uint64_t unloads = modules_unloads();
     struct rule_table *table = rule_table;
     bool changed = false;
     for (size_t i = 0; i <= table->mask; i++) {
@@ -113,8 +127,19 @@ void rules_forget_unloaded(void)
             changed = true;
         }
     }
-    rule_generation += changed * GENERATION_STEP;
+    if (changed)
+        unloading_next_generation();
+    unloads_seen = unloads;
     tables_unlock();
+}
+
+bool locations_enter(uintptr_t return_address, uint32_t *location)
+{
+    if (!return_address || (return_address & RETIRED))
+        return false;
+    const struct rule *rule = learn_locked(return_address, false);
+    *location = rule ? rule->location : LOCATION_HIDDEN;
+    return rule != NULL;
 }
 
 uint32_t locations_count(void)
@@ -127,26 +152,9 @@ const struct location *locations_at(uint32_t location)
     return &chunks[location / CHUNK][location % CHUNK];
 }
 
-bool rules_is_context_end(uintptr_t return_address)
-{
-    return return_address == context_end;
-}
-
 bool locations_is_in_libc(uint32_t location)
 {
     return location != LOCATION_HIDDEN && libc && locations_at(location)->module == libc;
-}
-
-static void never_run(void)
-{
-}
-
-static uintptr_t find_context_end(void)
-{
-    static uintptr_t stack[32];
-    static ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof(stack)}};
-    makecontext(&context, never_run, 0);
-    return arch_context_return(&context);
 }
 
 bool rules_begin(void)
@@ -154,10 +162,9 @@ bool rules_begin(void)
     struct rule_table *table = table_new(FIRST_CAPACITY);
     if (!table)
         return false;
-    context_end = find_context_end();
-    libc = modules_locate(context_end);
+    libc = modules_locate(unwind_context_end());
     count = LOCATION_HIDDEN + 1;
     rule_table = table;
-    rule_generation += GENERATION_STEP;
+    unloading_next_generation();
     return true;
 }

@@ -32,14 +32,6 @@ struct rule_table {
 };
 
 extern HIDDEN struct rule_table *_Atomic rule_table;
-extern HIDDEN _Atomic uint64_t rule_generation;
-
-/* Changes whenever something that was derived from the rules may no longer hold. It counts in the
- * bits above those of an address. */
-ALWAYS_INLINE uint64_t rules_generation(void)
-{
-    return atomic_load_explicit(&rule_generation, memory_order_relaxed);
-}
 
 /* Starts afresh. Returns false if there is no memory. */
 bool rules_begin(void);
@@ -47,14 +39,15 @@ bool rules_begin(void);
 /* Returns NULL if the table is full. */
 const struct rule *rules_learn(uintptr_t return_address);
 
+/* Catches up with the libraries that were closed. */
 void rules_forget_unloaded(void);
+
+/* Under tables_lock(). The address need not be on any stack. False if the table is full. */
+bool locations_enter(uintptr_t return_address, uint32_t *location);
 
 uint32_t locations_count(void);
 const struct location *locations_at(uint32_t location);
 bool locations_is_in_libc(uint32_t location);
-
-/* Whether this is where a makecontext() stack ends. Unwind tables don't say so. */
-bool rules_is_context_end(uintptr_t return_address);
 
 ALWAYS_INLINE size_t rules_first_place(const struct rule_table *table, uintptr_t return_address)
 {

@@ -1,10 +1,12 @@
 /* The stacks of all profilers, as a tree: a node is a location and the node of its caller.
  *
- * Nodes are only ever added. A new stack shares the outer nodes that the walker still knows, and
- * nothing searches for more, so equal stacks may have different nodes: hashes tell stacks apart.
+ * Nodes are only ever added. A walker's stack shares the outer nodes that the walker still knows,
+ * and nothing searches for more, so equal stacks may have different nodes: hashes tell stacks
+ * apart.
  */
 #pragma once
 
+#include "unwind/unwinder.h"
 #include "unwind/walk.h"
 
 enum { NODE_NONE, NODE_WHOLE_ROOT, NODE_TRUNCATED_ROOT, NODE_FIRST };
@@ -21,6 +23,10 @@ void stacks_begin(void);
 
 /* Enters the walker's stack, under tables_lock(). Returns NODE_NONE if the table is full. */
 uint32_t stacks_add(struct walker *walker);
+
+/* Enters a stack so that equal stacks get the same node. It takes tables_lock(), and returns
+ * NODE_NONE if that fails or the table is full. */
+uint32_t stacks_intern(struct backtrace trace);
 
 uint32_t stacks_node_count(void);
 

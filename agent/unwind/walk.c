@@ -1,7 +1,6 @@
 #include "unwind/walk.h"
 
-#include "unwind/fallback.h"
-#include "util/arch.h"
+#include "unwind/unwinder.h"
 
 /* A proof reaches 2 GiB each way from its anchor: this much for the stack's start, and as much
  * again for its extent. */
@@ -126,14 +125,14 @@ ALWAYS_INLINE bool walk_by_rules(struct walker *walker, struct caller caller)
     return true;
 }
 
-static NO_INLINE void walk_by_libunwind(struct walker *walker, struct caller caller)
+static NO_INLINE void walk_by_unwinder(struct walker *walker, struct caller caller)
 {
-    struct backtrace trace =
-        fallback_unwind(caller, walker->addresses, COUNT_OF(walker->addresses));
+    struct registers start = registers_of_caller(caller);
+    struct backtrace trace = unwind(&start, NULL, walker->addresses, DEPTH_MAX);
     start_at_root(walker, trace.truncated);
     struct frame *frame = &walker->frames[DEPTH_MAX];
     for (size_t i = trace.depth; i-- > 0;) {
-        const struct rule *rule = rules_find((uintptr_t)trace.addresses[i]);
+        const struct rule *rule = rules_find(trace.addresses[i]);
         if (rule) {
             frame = push_location(frame, rule->location);
         } else {
@@ -145,24 +144,36 @@ static NO_INLINE void walk_by_libunwind(struct walker *walker, struct caller cal
     walker->proven = false;
 }
 
+/* What is on this thread's stack is loaded by now, so the rules hold for it once they have caught
+ * up. The result is not proven, and so is not remembered. */
+static NO_INLINE uint64_t walk_during_unloading(struct walker *walker, struct caller caller)
+{
+    modules_refresh();
+    rules_forget_unloaded();
+    walk_by_unwinder(walker, caller);
+    return walker->frames[walker->innermost].hash;
+}
+
 uint64_t walk_stack(struct walker *walker, struct caller caller)
 {
-    uint64_t generation = rules_generation();
+    uint64_t generation = unloading_generation();
     if (UNLIKELY(!walker->proven || walker->truncated || walker->generation != generation ||
                  caller.sp - walker->anchor + REACH > 2 * (uintptr_t)REACH)) {
         start_at_root(walker, false);
         walker->anchor = caller.sp;
         walker->generation = generation;
+        if (UNLIKELY(unloading_in_progress()))
+            return walk_during_unloading(walker, caller);
     }
     if (UNLIKELY(!walk_by_rules(walker, caller)))
-        walk_by_libunwind(walker, caller);
+        walk_by_unwinder(walker, caller);
     return walker->frames[walker->innermost].hash;
 }
 
 size_t walk_proof_end(const struct walker *walker)
 {
     enum { OUTERMOST = DEPTH_MAX - 1, FRAMES_IN_LIBC_MAX = 2 };
-    if (walker->truncated || rules_is_context_end(walker->frames[OUTERMOST].return_address))
+    if (walker->truncated || walker->frames[OUTERMOST].return_address == unwind_context_end())
         return CHECKS_MAX;
     size_t end = CHECKS_MAX;
     for (size_t i = OUTERMOST - 1; i >= OUTERMOST - FRAMES_IN_LIBC_MAX && i >= walker->innermost &&

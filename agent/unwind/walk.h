@@ -2,13 +2,14 @@
  *
  * The walker keeps the last stack and its proof, both filled from the end of their arrays, so that
  * the outer part stays in place. A walk steps outward by the rules until it meets a frame of the
- * last stack and the proof of the rest holds.
+ * last stack and the proof of the rest holds. A stack with an unusual frame goes to unwinder.h.
  */
 #pragma once
 
 #include "unwind/caller.h"
 #include "unwind/proof.h"
 #include "unwind/rules.h"
+#include "unwind/unloading.h"
 
 struct frame {
     uintptr_t return_address, sp, fp;
@@ -31,11 +32,11 @@ struct walker {
     uint64_t generation;
     uint32_t innermost;   /* the stack is frames[innermost] to frames[DEPTH_MAX - 1] */
     uint32_t first_check; /* its proof is checks[first_check] to checks[CHECKS_MAX - 1] */
-    bool proven;          /* false for a stack that came from libunwind */
+    bool proven;          /* false for a stack that came from the unwinder */
     bool truncated;
     union {
         struct fresh_frame fresh[DEPTH_MAX];
-        void *addresses[DEPTH_MAX + 16];
+        uintptr_t addresses[DEPTH_MAX + 16];
     };
     struct frame frames[DEPTH_MAX + 1]; /* the extra one is the root */
     struct check checks[CHECKS_MAX + PROOF_STRIDE];

@@ -9,7 +9,13 @@
 enum { ARCH_ADDRESS_BITS = 48 };
 
 /* DWARF register numbers. */
-enum { ARCH_FP = 29, ARCH_SP = 31 };
+enum { ARCH_FP = 29, ARCH_SP = 31, ARCH_PC = 32, ARCH_REGISTERS };
+
+/* For a perf event's sample_regs_user: the general registers and the program counter. */
+#define ARCH_PERF_REGISTERS (((uint64_t)1 << 33) - 1)
+
+/* Whether the caller's stack begins right above the saved frame pointer and return address. */
+enum { ARCH_FRAME_RECORD_ENDS_FRAME = false };
 
 /* The code address in a saved return address, whose top bits may hold an authentication code. */
 static inline uintptr_t arch_code_address(uintptr_t saved)

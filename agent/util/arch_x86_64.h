@@ -9,7 +9,13 @@
 enum { ARCH_ADDRESS_BITS = 47 };
 
 /* DWARF register numbers. */
-enum { ARCH_FP = 6, ARCH_SP = 7 };
+enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_PC = 16, ARCH_REGISTERS };
+
+/* For a perf event's sample_regs_user: the general registers and the program counter. */
+#define ARCH_PERF_REGISTERS ((uint64_t)0xff01ff)
+
+/* Whether the caller's stack begins right above the saved frame pointer and return address. */
+enum { ARCH_FRAME_RECORD_ENDS_FRAME = true };
 
 /* The code address in a saved return address. */
 static inline uintptr_t arch_code_address(uintptr_t saved)

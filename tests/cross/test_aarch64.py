@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from conftest import private_world  # noqa: F401
-from harness import target
-from heap_support import costs, record
+from harness import costs, target
+from heap_support import record
 
 
 def test_stacks_pass_signed_return_addresses():
@@ -14,3 +14,4 @@ def test_stacks_pass_signed_return_addresses():
     assert {line["arch"] for line in lines if line["type"] == "process"} == {"aarch64"}
     found = costs("allocs", column="total")
     assert (found["left_twin"], found["right_twin"], found["deep"]) == (100, 200, 100)
+    assert found["signalled"] == 100

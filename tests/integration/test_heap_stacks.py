@@ -48,6 +48,13 @@ def test_odd_stacks_are_charged_to_their_callers(build):
     assert heap_parts()[0]["dropped"] == {"allocations whose stack lacks its outer frames": 100}
 
 
+def test_generated_code_is_passed_by_its_frame_pointer():
+    record(target("heap_generated.c"))
+    found = costs("allocs", column="total")
+    assert (found["enters_generated_code"], found["main"]) == (100, 100)
+    assert heap_parts()[0]["dropped"] == {}
+
+
 def shortened(name, old, new, folder):
     text = (WORKLOADS / name).read_text()
     assert old in text

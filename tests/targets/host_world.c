@@ -94,7 +94,7 @@ static void allocate_in_handler(int signal)
     allocate("10");
 }
 
-/* A signal frame is what makes the agent call libunwind. */
+/* A signal frame is what makes the agent test memory before it reads it. */
 static void unwind_slowly(const char *unused)
 {
     (void)unused;

@@ -6,8 +6,9 @@ tests_unit_libagent_a_SOURCES = \
 	agent/util/failure.c agent/util/options.c agent/util/pages.c agent/util/self.c \
 	agent/util/settings.c agent/util/text.c \
 	agent/os/glibc.c agent/os/modules.c \
-	agent/unwind/cfi.c agent/unwind/fallback.c agent/unwind/rules.c agent/unwind/stacks.c \
-	agent/unwind/tables.c agent/unwind/walk.c \
+	agent/unwind/cfi.c agent/unwind/expression.c agent/unwind/memory.c agent/unwind/rules.c \
+	agent/unwind/stacks.c agent/unwind/tables.c agent/unwind/unloading.c agent/unwind/unwinder.c \
+	agent/unwind/walk.c $(UNWIND_ARCH_SOURCES) \
 	agent/profilers/cpu/samples.c \
 	agent/profilers/heap/account.c agent/profilers/heap/blocks.c agent/profilers/heap/exact.c \
 	agent/profilers/heap/peak.c agent/profilers/heap/pool.c agent/profilers/heap/sampled.c \
@@ -22,7 +23,8 @@ AGENT_TEST_LIBS = tests/unit/libagent.a $(CMOCKA_LIBS) -lm
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/test_cpu_samples tests/unit/test_heap_tables \
-	tests/unit/test_heap_threads tests/unit/test_request tests/unit/test_timeline
+	tests/unit/test_heap_threads tests/unit/test_request tests/unit/test_timeline \
+	tests/unit/test_unwinder
 tests_unit_test_cpu_samples_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_test_cpu_samples_LDADD = $(AGENT_TEST_LIBS)
 tests_unit_test_heap_tables_CPPFLAGS = $(AGENT_CPPFLAGS)
@@ -34,6 +36,8 @@ tests_unit_test_request_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_test_request_LDADD = $(AGENT_TEST_LIBS)
 tests_unit_test_timeline_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_test_timeline_LDADD = $(AGENT_TEST_LIBS)
+tests_unit_test_unwinder_CPPFLAGS = $(AGENT_CPPFLAGS)
+tests_unit_test_unwinder_LDADD = $(AGENT_TEST_LIBS)
 endif
 
 # Needs clang and its runtime libraries.

@@ -22,7 +22,6 @@ bool thread_exists(pid_t tid)
     return tid != 0;
 }
 
-/* The tests' stacks have no unusual frames. */
 void *libunwind_open(void)
 {
     return NULL;

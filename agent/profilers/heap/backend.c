@@ -12,7 +12,6 @@
 #include "profilers/heap/snapshot.h"
 #include "profilers/heap/tracker.h"
 #include "profilers/heap/verify.h"
-#include "unwind/fallback.h"
 #include "util/settings.h"
 
 #define ENV_HEAP_CHECK "PROFCTL_HEAP_CHECK"
@@ -33,7 +32,8 @@ struct tally {
 
 static uint64_t mean_gap;      /* of the last start, or 0 for exact mode */
 static uint64_t span_mean_gap; /* not 0 if anything in this span is an estimate */
-static bool is_late, is_bypassed;
+static bool can_start, is_late, is_bypassed;
+static struct failure load_failure;
 static struct tally at_span_start, at_last_save;
 static struct snapshot last_snapshot;
 
@@ -52,15 +52,25 @@ static bool is_checking(void)
     return setting(ENV_HEAP_CHECK) && strcmp(setting(ENV_HEAP_CHECK), "0") != 0;
 }
 
+static void heap_load(void)
+{
+    allocator_identify();
+    const char *problem = is_checking() ? verify_load() : NULL;
+    can_start =
+        !problem || fail_with(&load_failure,
+                              ENV_HEAP_CHECK " needs libunwind (%s); install libunwind8", problem);
+}
+
 static bool heap_start(const struct options *options, struct failure *failure)
 {
     const char *wanted = option_value(options, "heap");
     uint64_t gap;
     if (!parse_mode(wanted ? wanted : setting(ENV_HEAP), &gap, failure))
         return false;
-    const char *problem = fallback_load();
-    if (problem)
-        return fail_with(failure, "cannot load libunwind (%s); install libunwind8", problem);
+    if (!can_start) {
+        *failure = load_failure;
+        return false;
+    }
     is_bypassed = !redirects_apply();
     if (gap)
         sampled_set_gap(gap);
@@ -267,7 +277,7 @@ const struct backend heap_backend = {
     .can_peek = true,
     .options = {"heap"},
     .setting = ENV_HEAP,
-    .load = allocator_identify,
+    .load = heap_load,
     .probe = allocator_is_hooked,
     .start = heap_start,
     .stop = heap_stop,

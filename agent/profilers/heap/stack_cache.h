@@ -51,7 +51,7 @@ struct stack_cache {
 /* The size must not be 0. */
 ALWAYS_INLINE struct cache_key cache_first_key(struct caller caller, size_t size)
 {
-    uint64_t generation = rules_generation();
+    uint64_t generation = unloading_generation();
     return (struct cache_key){(uintptr_t)caller.frame * 8 + arch_magnitude((size - 1) | 7),
                               caller.frame[1] + generation};
 }

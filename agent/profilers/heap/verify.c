@@ -1,21 +1,58 @@
 #include "profilers/heap/verify.h"
 
+#include <dlfcn.h>
+#include <errno.h>
+
 #include "profilers/heap/account.h"
-#include "unwind/fallback.h"
+#include "unwind/libunwind.h"
 #include "unwind/stacks.h"
 
 _Atomic uint64_t stacks_verified, stacks_mismatched;
 
+static int (*reference_backtrace)(uintptr_t *buffer, int capacity);
+
+const char *verify_load(void)
+{
+    void *library = libunwind_open();
+    *(void **)&reference_backtrace = library ? dlsym(library, "unw_backtrace") : NULL;
+    return reference_backtrace ? NULL : dlerror();
+}
+
+/* libunwind begins with the agent's own frames, and runs past the end of a makecontext() stack. */
+static struct backtrace reference_stack(struct caller caller, uintptr_t *buffer, size_t capacity)
+{
+    int saved_errno = errno, found = reference_backtrace(buffer, (int)capacity);
+    errno = saved_errno;
+    size_t count = found > 0 ? found : 0, first = 0;
+    while (first < count &&
+           arch_unwound_address(buffer[first]) != arch_code_address(caller.frame[1]))
+        first++;
+    size_t end = first;
+    while (end < count && buffer[end])
+        if (arch_unwound_address(buffer[end++]) == unwind_context_end())
+            break;
+    size_t depth = end - first;
+    return (struct backtrace){buffer + first, depth > DEPTH_MAX ? DEPTH_MAX : depth,
+                              depth > DEPTH_MAX || end == capacity};
+}
+
+/* libunwind gives an interrupted instruction's own address, which is 1 less than ours. */
+static bool is_same_place(uintptr_t ours, uintptr_t reference)
+{
+    return ours - arch_unwound_address(reference) <= 1;
+}
+
 static bool matches(uint32_t node, struct backtrace trace)
 {
     for (size_t i = 0; i < trace.depth; i++) {
-        uintptr_t address = (uintptr_t)trace.addresses[i];
+        uintptr_t address = trace.addresses[i];
         if (modules_is_agent(address - 1))
             continue;
         if (node < NODE_FIRST)
             return false;
         const struct location *location = locations_at(stacks_node(node)->location);
-        if (location->return_address != address || (location->module && location->module->unloaded))
+        if (!is_same_place(location->return_address, address) ||
+            (location->module && location->module->unloaded))
             return false;
         node = stacks_node(node)->parent;
     }
@@ -24,12 +61,14 @@ static bool matches(uint32_t node, struct backtrace trace)
 
 void verify_stack(uint32_t site, struct caller caller)
 {
-    struct heap_thread *thread = account_enter();
+    struct heap_thread *thread = reference_backtrace && libunwind_usable() ? account_enter() : NULL;
     if (!thread)
         return;
     struct walker *walker = &thread->walker;
+    self_enter();
     struct backtrace trace =
-        fallback_unwind(caller, walker->addresses, COUNT_OF(walker->addresses));
+        reference_stack(caller, walker->addresses, COUNT_OF(walker->addresses));
+    self_leave();
     stacks_verified++;
     stacks_mismatched += !matches(site_identity(site)->stack, trace);
     account_leave();

@@ -1,0 +1,62 @@
+#include "unwind/memory.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "os/glibc.h"
+
+enum { SMALLEST_PAGE = 4096 };
+
+/* This futex operation reads the word, and wakes and moves nobody. No seccomp filter forbids it. */
+static bool page_is_readable(uintptr_t page)
+{
+    int saved_errno = errno;
+    bool readable =
+        syscall(SYS_futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, page, 0) >= 0 || errno == EAGAIN;
+    errno = saved_errno;
+    return readable;
+}
+
+static bool is_readable(struct memory *memory, uintptr_t address, size_t size)
+{
+    if (address + size < address)
+        return false;
+    if (address < memory->readable_start || address >= memory->readable_end + SMALLEST_PAGE)
+        memory->readable_start = memory->readable_end = address & -(uintptr_t)SMALLEST_PAGE;
+    for (; memory->readable_end < address + size; memory->readable_end += SMALLEST_PAGE)
+        if (!page_is_readable(memory->readable_end))
+            return false;
+    return true;
+}
+
+bool memory_read(struct memory *memory, uintptr_t address, size_t size, uintptr_t *value)
+{
+    const struct stack_copy *copy = memory->copy;
+    if (copy ? copy->size < size || address - copy->start > copy->size - size
+             : !is_readable(memory, address, size))
+        return false;
+    const char *bytes =
+        copy ? (const char *)copy->bytes + (address - copy->start) : (char *)address;
+    *value = 0;
+    if (size == sizeof(*value))
+        memcpy(value, bytes, sizeof(*value));
+    else
+        memcpy(value, bytes, size);
+    return true;
+}
+
+bool memory_read_code(const struct memory *memory, uintptr_t address, void *code, size_t size)
+{
+    struct found_object object;
+    bool stays = !memory->copy ||
+                 (glibc_find_object((void *)address, &object) && address + size <= object.end);
+    bool readable = stays && is_readable(&(struct memory){0}, address, size);
+    if (readable)
+        memcpy(code, (const void *)address, size);
+    else
+        memset(code, 0, size);
+    return readable;
+}
