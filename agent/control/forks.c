@@ -15,6 +15,7 @@
 #include "os/glibc.h"
 #include "os/modules.h"
 #include "os/process.h"
+#include "os/thread_registry.h"
 #include "output/note.h"
 #include "profilers/backends.h"
 #include "unwind/tables.h"
@@ -88,6 +89,7 @@ static void after_fork_in_child(void)
     descriptor_after_fork();
     glibc_reset_loader_lock();
     modules_after_fork();
+    thread_registry_after_fork();
     if (!resume_after_fork()) {
         /* The agent can't follow this child, which must not keep its parent's socket alive. */
         listener_close(false);

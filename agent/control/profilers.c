@@ -8,6 +8,7 @@
 #include "control/command_lock.h"
 #include "control/exec_state.h"
 #include "os/descriptor.h"
+#include "os/signal_stack.h"
 #include "output/note.h"
 #include "output/recording.h"
 #include "profilers/backends.h"
@@ -31,6 +32,8 @@ const struct profiler *profiler_at(int index)
 void profilers_select(unsigned set)
 {
     sets.selected = set;
+    if (set)
+        signal_stacks_enable();
 }
 
 void profilers_forget(void)
@@ -171,6 +174,8 @@ static void start_companions(void)
 bool profilers_start(unsigned set, const struct options *options, struct failure *failure)
 {
     bool all_started = true;
+    if (set)
+        signal_stacks_enable();
     if (!sets.collected)
         mark_span_start();
     command_lock_set_loading(true);

@@ -1,29 +1,18 @@
-/* Tells the profilers when each of the program's threads begins and ends. */
+/* Tells the registry and the profilers when each of the program's threads begins and ends. */
 #include <pthread.h>
-#include <stdatomic.h>
 
 #include "os/next.h"
+#include "os/signal_stack.h"
 #include "profilers/backends.h"
 #include "util/self.h"
-
-enum { STARTING_MAX = 256 };
-
-typedef void *thread_routine(void *argument);
-
-/* Carries a routine to its new thread, without malloc. If all are in use, the timeline finds the
- * thread at its next reading. */
-static struct launch {
-    thread_routine *_Atomic routine;
-    void *argument;
-} launches[STARTING_MAX];
 
 static pthread_key_t end_key;
 static _Atomic bool has_end_key;
 
-static void on_thread_end(void *unused)
+static void on_thread_end(void *record)
 {
-    (void)unused;
     NOTIFY_BACKENDS(thread_ending);
+    thread_announce_end(record);
 }
 
 __attribute__((constructor)) static void make_end_key(void)
@@ -34,37 +23,28 @@ __attribute__((constructor)) static void make_end_key(void)
 /* Ends in a tail call, so that the thread's stacks hold no frame of the agent's. */
 static void *begin_thread(void *pointer)
 {
-    struct launch *launch = pointer;
-    void *argument = launch->argument;
-    thread_routine *routine = atomic_exchange(&launch->routine, NULL);
+    struct thread_record *reserved = pointer;
+    thread_routine *routine = reserved->routine;
+    void *argument = reserved->argument;
     self_enter();
-    pthread_setspecific(end_key, &end_key);
+    struct thread_record *self = thread_announce(reserved);
+    signal_stack_install(self);
+    pthread_setspecific(end_key, self);
     self_leave();
     NOTIFY_BACKENDS(thread_started);
     return routine(argument);
-}
-
-static struct launch *claim_launch(thread_routine *routine)
-{
-    for (struct launch *launch = launches; launch < launches + STARTING_MAX; launch++) {
-        thread_routine *none = NULL;
-        if (!launch->routine && atomic_compare_exchange_strong(&launch->routine, &none, routine))
-            return launch;
-    }
-    return NULL;
 }
 
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           thread_routine *routine, void *argument)
 {
     NOTIFY_BACKENDS(before_new_thread);
-    struct launch *launch = has_end_key ? claim_launch(routine) : NULL;
-    if (!launch)
+    struct thread_record *reserved = has_end_key ? thread_reserve(routine, argument) : NULL;
+    if (!reserved)
         return NEXT(pthread_create)(thread, attributes, routine, argument);
-    launch->argument = argument;
-    int error = NEXT(pthread_create)(thread, attributes, begin_thread, launch);
+    int error = NEXT(pthread_create)(thread, attributes, begin_thread, reserved);
     if (error)
-        launch->routine = NULL;
+        thread_cancel_reservation(reserved);
     return error;
 }
 
@@ -72,4 +52,9 @@ EXPORT int pthread_cancel(pthread_t thread)
 {
     NOTIFY_BACKENDS(before_cancel);
     return NEXT(pthread_cancel)(thread);
+}
+
+EXPORT int sigaltstack(const stack_t *restrict wanted, stack_t *restrict old)
+{
+    return signal_stack_exchange(NEXT(sigaltstack), wanted, old);
 }

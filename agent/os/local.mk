@@ -12,4 +12,6 @@ libprofagent_so_SOURCES += \
 	agent/os/rebind.c agent/os/rebind.h \
 	agent/os/redirect.c agent/os/redirect.h \
 	agent/os/signal_mask.h \
+	agent/os/signal_stack.c agent/os/signal_stack.h \
+	agent/os/thread_registry.c agent/os/thread_registry.h \
 	agent/os/threads.c agent/os/threads.h

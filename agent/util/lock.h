@@ -61,3 +61,18 @@ static inline void futex_wake(_Atomic int *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
 }
+
+/* For a lock whose holder may have stopped for ever. False if the time has run out. */
+static inline bool lock_take_within(struct lock *lock, uint64_t nanoseconds)
+{
+    if (lock_try(lock))
+        return true;
+    int saved_errno = errno;
+    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + nanoseconds;
+    bool taken = false;
+    do
+        taken = atomic_exchange(&lock->state, LOCK_WAITED_FOR) == LOCK_FREE;
+    while (!taken && futex_wait(&lock->state, LOCK_WAITED_FOR, deadline));
+    errno = saved_errno;
+    return taken;
+}

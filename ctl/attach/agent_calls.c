@@ -50,6 +50,7 @@ const struct agent_call agent_calls[] = {
     OPTIONAL(rt_tgsigqueueinfo),
     OPTIONAL(sched_yield),
     OPTIONAL(setitimer),
+    OPTIONAL(sigaltstack),
     OPTIONAL(tgkill),
 
     /* The process */

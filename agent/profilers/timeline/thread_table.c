@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "os/descriptor.h"
+#include "os/thread_registry.h"
 #include "profilers/timeline/thread_events.h"
 #include "util/clock.h"
 #include "util/pages.h"
@@ -30,7 +31,7 @@ static struct thread *threads; /* never moves, since descriptors' slots are in i
 static size_t used, listed;
 static size_t unfollowed;
 static bool waits_unknown;
-static uint64_t last_search;
+static uint64_t last_search, last_serial;
 
 static uint64_t excess(uint64_t a, uint64_t b)
 {
@@ -194,20 +195,13 @@ static void read_thread(struct thread *thread, bool thoroughly)
     account(thread, now, running, may_have_waited ? read_waiting(thread) : thread->waiting);
 }
 
-/* While the control thread has no ID it may be coming or going, and would seem the program's. */
-static bool can_search(void)
-{
-    return threads_agent_id() != 0;
-}
-
 static bool is_new(pid_t tid, uint64_t *running)
 {
     return tid != threads_agent_id() && !find(tid) && thread_cpu_time(tid, running);
 }
 
-static void follow_existing(pid_t tid, void *unused)
+static void follow_existing(pid_t tid)
 {
-    (void)unused;
     uint64_t running;
     if (!is_new(tid, &running))
         return;
@@ -222,10 +216,9 @@ static void follow_existing(pid_t tid, void *unused)
     read_name(thread);
 }
 
-/* For threads that no hook announces: glibc's own, those of clone(), and all after an attach. */
-static void follow_unannounced(pid_t tid, void *unused)
+/* For threads that no hook announces: glibc's own, and those of clone(). */
+static void follow_unannounced(pid_t tid)
 {
-    (void)unused;
     uint64_t running;
     take_events();
     struct thread *thread = is_new(tid, &running) ? follow(tid, last_search, true) : NULL;
@@ -233,13 +226,23 @@ static void follow_unannounced(pid_t tid, void *unused)
         read_name(thread);
 }
 
+/* Visits the threads that have entered the registry since the last search. */
+static void search(void (*visit)(pid_t tid))
+{
+    thread_registry_refresh();
+    uint64_t newest = thread_registry_last_serial();
+    FOR_EACH_LIVE_THREAD (record)
+        if (record->serial > last_serial)
+            visit(record->tid);
+    last_serial = newest;
+}
+
 static void read_all(bool thoroughly)
 {
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     take_events();
-    if (can_search() && (thoroughly || now - last_search >= SEARCH_INTERVAL)) {
-        if (threads_count() > listed + 1 && listed < THREAD_TABLE_MAX)
-            threads_each(follow_unannounced, NULL);
+    if (thoroughly || now - last_search >= SEARCH_INTERVAL) {
+        search(follow_unannounced);
         last_search = now;
     }
     for (size_t i = 0; i < used; i++)
@@ -257,12 +260,11 @@ bool thread_table_start(bool forked)
     for (struct thread_event stale; thread_events_take(&stale);)
         continue;
     last_search = clock_read(CLOCK_MONOTONIC);
+    last_serial = 0;
     if (forked)
         follow(getpid(), last_search, false);
     else
-        follow_existing(getpid(), NULL);
-    if (!forked && can_search())
-        threads_each(follow_existing, NULL);
+        search(follow_existing);
     return true;
 }
 
