@@ -10,7 +10,7 @@
 #include "model/amount.h"
 #include "model/names.h"
 
-enum { FINDINGS_MAX = 6 };
+enum { FINDINGS_MAX = 6, ENOUGH_SAMPLES = 20 };
 
 struct search {
     const struct view *view, *baseline;
@@ -38,7 +38,22 @@ static void add(struct search *search, struct finding finding)
         VECTOR_PUSH(search->found, finding);
 }
 
-/* The function with most self cost; its `function` is NULL if there is no cost. */
+/* N samples of equal weight have a variance of total * total / N. */
+static bool has_enough_samples(struct measure measure)
+{
+    AUTO_FREE double *variances = sampling_variances(measure);
+    double total = 0, variance = 0;
+    for (size_t i = 0; i < measure.profile->samples.count; i++) {
+        if (headline_may_blame(
+                node_function(measure.profile, measure.profile->samples.items[i].node))) {
+            total += measure.metric->values[i];
+            variance += variances[i];
+        }
+    }
+    return total > 0 && total * total >= ENOUGH_SAMPLES * variance;
+}
+
+/* The function with most self cost. `function` is NULL if none stands out. */
 struct leader {
     const struct function *function;
     double cost, whole;
@@ -46,47 +61,76 @@ struct leader {
 
 static struct leader leader_of(struct measure measure)
 {
-    if (!measure.metric)
+    if (!measure.metric || !has_enough_samples(measure))
         return (struct leader){0};
     AUTO_FREE struct function_cost *costs = function_costs(measure, EVERY_PHASE);
-    if (function_costs_sort(costs, measure.profile->functions.count, ORDER_BY_SELF) == 0)
-        return (struct leader){0};
-    return (struct leader){costs[0].function, costs[0].self, measure_total(measure, EVERY_PHASE)};
+    size_t count = function_costs_sort(costs, measure.profile->functions.count, ORDER_BY_SELF);
+    double whole = measure_total(measure, EVERY_PHASE);
+    for (size_t i = 0; i < count && costs[i].self >= 0.05 * whole; i++)
+        if (headline_may_blame(costs[i].function))
+            return (struct leader){costs[i].function, costs[i].self, whole};
+    return (struct leader){0};
 }
 
-static const char *first_untold(const struct search *search, const struct sentences *causes)
+/* The row that moved most in the total's direction, beyond noise; or NULL. */
+static const struct diff_row *largest_mover(const struct diff *diff)
 {
-    for (size_t i = 0; i < causes->count; i++) {
-        const char *cause = intern_format(" %s.", name_collapse(causes->items[i], "<>", 0));
-        bool told = false;
-        for (size_t k = 0; k < search->found.count; k++)
-            told |= search->found.items[k].closing == cause;
-        if (!told)
-            return cause;
+    const struct diff_row *mover = NULL;
+    double change = diff->total.after - diff->total.before, largest = 0.1;
+    for (const struct diff_row *row = diff->rows.items; row < diff->rows.items + diff->rows.count;
+         row++) {
+        double part = (row->self.after - row->self.before) / change;
+        if (part > largest && !change_is_noise(row->self) && headline_may_blame(row->function)) {
+            mover = row;
+            largest = part;
+        }
     }
-    return NULL;
+    return mover;
+}
+
+static bool is_told(const struct search *search, const struct diff_row *row)
+{
+    for (size_t i = 0; i < search->found.count; i++)
+        if (search->found.items[i].function &&
+            search->found.items[i].function->name == row->function->name &&
+            strstr(search->found.items[i].closing, row->cause))
+            return true;
+    return false;
+}
+
+static void add_change(struct search *search, struct measure before, struct measure after)
+{
+    CLEANUP(diff_free) struct diff diff = {0};
+    if (diff_compute(before, after, ORDER_BY_SELF, &diff) != 0)
+        return;
+    struct change total = diff.total;
+    enum unit unit = after.metric->unit;
+    if (change_is_noise(total) || fabs(total.after - total.before) <= 0.02 * total.before ||
+        !(has_enough_samples(before) || has_enough_samples(after)))
+        return;
+    struct finding finding = {
+        intern(amount_percent_change(total.before, total.after).text),
+        intern_format("%s against the baseline", after.metric->name),
+        intern_format("From %s to %s.", text_of(total.before, unit), text_of(total.after, unit)),
+        .command = "diff", .metric = after.metric->name};
+    const struct diff_row *row = largest_mover(&diff);
+    if (row) {
+        struct amount share = amount_signed(row->self.after - row->self.before, unit);
+        finding.opening = intern_format("%s ", finding.opening);
+        finding.function = row->function;
+        finding.closing = row->cause[0] && !is_told(search, row)
+                              ? intern_format(": %s.", name_collapse(row->cause, "<>", 0))
+                              : intern_format(" accounts for %s.", share.text);
+    }
+    add(search, finding);
 }
 
 static void find_changes(struct search *search)
 {
     for (size_t i = 0; search->baseline && i < search->measures.count; i++) {
-        struct measure after = search->measures.items[i];
-        struct measure before = view_find(search->baseline, after.metric->name);
-        CLEANUP(diff_free) struct diff diff = {0};
-        if (!before.metric || diff_compute(before, after, ORDER_BY_SELF, &diff) != 0)
-            continue;
-        struct change total = diff.total;
-        enum unit unit = after.metric->unit;
-        if (change_is_noise(total) || fabs(total.after - total.before) <= 0.02 * total.before)
-            continue;
-        add(search,
-            (struct finding){
-                total.before ? intern_format("%+.1f%%", 100 * (total.after / total.before - 1))
-                             : "new",
-                intern_format("%s against the baseline", after.metric->name),
-                intern_format("From %s to %s.", text_of(total.before, unit),
-                              text_of(total.after, unit)),
-                NULL, first_untold(search, &diff.findings), "diff", after.metric->name});
+        struct measure before = view_find(search->baseline, search->measures.items[i].metric->name);
+        if (before.metric)
+            add_change(search, before, search->measures.items[i]);
     }
 }
 
@@ -135,12 +179,17 @@ static void find_growth(struct search *search)
     for (size_t i = 0; i < view->recording->phases.count; i++) {
         if (!view->selected_phases[i] || is_exit(view, i))
             continue;
-        if (count > 0 && levels[i] <= levels[count - 1])
-            return;
         levels[count++] = levels[i];
     }
     if (count < 3 || levels[count - 1] < 1.1 * levels[0])
         return;
+    /* One large rise and then tiny ones is a cache that has filled. */
+    double mean_rise = (levels[count - 1] - levels[0]) / (double)(count - 1);
+    if (mean_rise * (double)(count - 1) <= 3 * quality_error(live))
+        return;
+    for (size_t i = 1; i < count; i++)
+        if (levels[i] - levels[i - 1] <= fmin(0.1 * mean_rise, 0.01 * levels[i - 1]))
+            return;
     add(search,
         (struct finding){
             intern(amount_signed(levels[count - 1] - levels[0], UNIT_BYTES).text), "of live heap",
@@ -167,7 +216,8 @@ static void find_allocator_time(struct search *search)
 {
     double allocator = search->usage[USAGE_ALLOCATOR], mean = search->usage[USAGE_ALLOCATOR_MEAN];
     double whole = allocator + search->usage[USAGE_PROGRAM];
-    if (!(allocator > 0 && allocator >= 0.1 * whole))
+    if (!(allocator > 0 && allocator >= 0.1 * whole) ||
+        !has_enough_samples(view_find(search->view, "cpu")))
         return;
     const char *each = isnan(mean) ? ""
                                    : intern_format(", or %s for each allocation and its free",
@@ -192,22 +242,24 @@ static void find_slack(struct search *search)
         json_is_true(json_object_get(split, "slack_has_anonymous")) ||
         slack < fmax(8 << 20, 0.3 * resident))
         return;
-    add(search, (struct finding){
-                    percent(slack, resident), "of resident memory is slack",
-                    intern_format("After #%zu %s the allocator keeps %s beside %s of live blocks.",
-                                  number, view->recording->phases.items[number - 1].label,
-                                  text_of(slack, UNIT_BYTES),
-                                  text_of((double)details_integer(split, "live"), UNIT_BYTES)),
-                    .command = "phases"});
+    add(search,
+        (struct finding){percent(slack, resident), "of resident memory is the allocator's slack",
+                         intern_format("After #%zu %s the allocator holds %s of free blocks, "
+                                       "headers and padding beside %s of live blocks.",
+                                       number, view->recording->phases.items[number - 1].label,
+                                       text_of(slack, UNIT_BYTES),
+                                       text_of((double)details_integer(split, "live"), UNIT_BYTES)),
+                         .command = "phases"});
 }
 
 static void find_cpu_shortage(struct search *search)
 {
     double running = search->usage[USAGE_USER] + search->usage[USAGE_SYSTEM];
     double waiting = search->usage[USAGE_WAITING];
-    if (waiting >= 50e6 && waiting >= 0.25 * running)
+    if (waiting * fmax(search->view->selection.per, 1) >= 50e6 && waiting >= 0.25 * running)
         add(search,
-            (struct finding){percent(waiting, waiting + running), "of runnable time without a CPU",
+            (struct finding){percent(waiting, waiting + running),
+                             "of the time, threads that could run had no CPU",
                              intern_format("Threads ran for %s, and waited %s more for a free CPU.",
                                            text_of(running, UNIT_NANOSECONDS),
                                            text_of(waiting, UNIT_NANOSECONDS)),

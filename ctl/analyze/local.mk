@@ -16,4 +16,7 @@ libctl_a_SOURCES += \
 	ctl/analyze/resident.c ctl/analyze/resident.h \
 	ctl/analyze/rule_files.c ctl/analyze/rule_files.h \
 	ctl/analyze/sizes.c ctl/analyze/sizes.h \
+	ctl/analyze/trend.c ctl/analyze/trend.h \
+	ctl/analyze/trend_findings.c ctl/analyze/trend_findings.h \
+	ctl/analyze/trend_steps.c ctl/analyze/trend_steps.h \
 	ctl/analyze/usage.c ctl/analyze/usage.h

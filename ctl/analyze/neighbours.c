@@ -42,6 +42,13 @@ static void add_stacks(struct search *search, struct measure measure)
     }
 }
 
+/* A call from one nested routine to another lies within a call that is counted. */
+static bool is_covered(const struct profile *profile, const struct edge *edge)
+{
+    return profile->routines.items[edge->caller].nested &&
+           profile->routines.items[edge->callee].nested;
+}
+
 static void add_edges(struct search *search, const struct metric *metric)
 {
     const struct profile *profile = search->profile;
@@ -54,9 +61,8 @@ static void add_edges(struct search *search, const struct metric *metric)
         if (function == NONE || (metric->edge_values[i] == 0 && calls->edge_values[i] == 0))
             continue;
         struct neighbour *neighbour = &search->found[function];
-        /* A call from one nested routine to another lies within a call that is counted. */
-        bool is_covered = callee->nested && profile->routines.items[edge->caller].nested;
-        neighbour->cost += is_covered && metric != calls ? 0 : metric->edge_values[i];
+        neighbour->cost +=
+            is_covered(profile, edge) && metric != calls ? 0 : metric->edge_values[i];
         neighbour->calls = (isnan(neighbour->calls) ? 0 : neighbour->calls) + calls->edge_values[i];
         neighbour->inlined = false;
     }
@@ -92,4 +98,57 @@ struct neighbours neighbours_find(struct measure measure, const bool *members,
     }
     VECTOR_SORT(neighbours, compare_neighbours);
     return neighbours;
+}
+
+static void add_call(struct call_costs *calls, struct id_map *ids, struct call_cost call)
+{
+    if (call.caller == call.callee || call.cost == 0)
+        return;
+    uint32_t *id = id_map_slot(ids, id_pair(call.caller, call.callee));
+    if (*id == NONE) {
+        *id = calls->count;
+        VECTOR_PUSH(*calls, call);
+    } else {
+        calls->items[*id].cost += call.cost;
+    }
+}
+
+/* Whether the call that leads to a node also lies further out on its stack. */
+static bool is_repeated_call(const struct profile *profile, uint32_t node, struct call_cost call)
+{
+    const struct node *nodes = profile->nodes.items;
+    for (node = nodes[node].parent; nodes[node].parent != NONE; node = nodes[node].parent)
+        if (node_frame(profile, node)->function == call.callee &&
+            node_frame(profile, nodes[node].parent)->function == call.caller)
+            return true;
+    return false;
+}
+
+struct call_costs call_costs_find(struct measure measure)
+{
+    const struct profile *profile = measure.profile;
+    AUTO_FREE double *node_costs = node_totals(measure);
+    struct call_costs calls = {0};
+    struct id_map ids = {0};
+    for (size_t node = 0; node < profile->nodes.count; node++) {
+        uint32_t parent = profile->nodes.items[node].parent;
+        if (parent == NONE)
+            continue;
+        struct call_cost call = {node_frame(profile, parent)->function,
+                                 node_frame(profile, node)->function,
+                                 node_costs[node] / profile->per};
+        if (!is_repeated_call(profile, node, call))
+            add_call(&calls, &ids, call);
+    }
+    for (size_t i = 0; i < profile->edges.count; i++) {
+        const struct edge *edge = &profile->edges.items[i];
+        uint32_t callee = profile->routines.items[edge->callee].node;
+        if (!is_covered(profile, edge))
+            add_call(&calls, &ids,
+                     (struct call_cost){node_frame(profile, edge->node)->function,
+                                        node_frame(profile, callee)->function,
+                                        measure.metric->edge_values[i] / profile->per});
+    }
+    id_map_free(&ids);
+    return calls;
 }

@@ -6,14 +6,17 @@
 static struct position_cost position_of(const struct frame *frame, bool by_address)
 {
     if (by_address)
-        return (struct position_cost){intern(""), 0, frame->module, frame->address, 0, 0};
-    return (struct position_cost){
-        frame->line ? frame->file : intern(""), frame->line, NONE, 0, 0, 0};
+        return (struct position_cost){intern(""), 0, frame->module, frame->address,
+                                      .function = frame->function};
+    return (struct position_cost){frame->line ? frame->file : intern(""), frame->line, NONE,
+                                  .function = frame->function};
 }
 
 static int compare_positions(const void *left, const void *right)
 {
     const struct position_cost *a = left, *b = right;
+    if (a->function != b->function)
+        return ORDER(a->function, b->function);
     if (a->file != b->file)
         return strcmp(a->file, b->file);
     return ORDER(a->module, b->module) ?: ORDER(a->address, b->address) ?: ORDER(a->line, b->line);
@@ -39,7 +42,8 @@ static struct position_costs gather(const struct profile *profile, uint32_t func
 {
     struct position_costs costs = {0};
     for (size_t node = 0; node < profile->nodes.count; node++) {
-        if (node_frame(profile, node)->function != function || node_total[node] == 0)
+        if ((function != EVERY_FUNCTION && node_frame(profile, node)->function != function) ||
+            node_total[node] == 0)
             continue;
         struct position_cost cost = position_of(node_frame(profile, node), by_address);
         cost.self = node_self[node] / profile->per;

@@ -9,9 +9,12 @@ struct position_cost {
     uint32_t module; /* these two by address */
     uint64_t address;
     double self, total; /* divided; the total includes what is called or inlined there */
+    uint32_t function;
 };
 
 NAMED_VECTOR(position_costs, struct position_cost); /* in order of position */
+
+#define EVERY_FUNCTION NONE
 
 /* `node_self` and `node_total` are by node. The caller frees the items. Cost at an unknown place
  * comes first, with line 0 or address 0. */

@@ -8,6 +8,7 @@ libctl_a_SOURCES += \
 	ctl/base/memory.c ctl/base/memory.h \
 	ctl/base/message.c ctl/base/message.h \
 	ctl/base/progress.c ctl/base/progress.h \
+	ctl/base/quote.c ctl/base/quote.h \
 	ctl/base/sentences.c ctl/base/sentences.h \
 	ctl/base/text.h \
 	ctl/base/units.c ctl/base/units.h

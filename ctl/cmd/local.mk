@@ -25,7 +25,10 @@ profctl_SOURCES += \
 	ctl/cmd/serve.c ctl/cmd/serve.h ctl/cmd/serve_exec.c \
 	ctl/cmd/sizes.c \
 	ctl/cmd/status.c \
+	ctl/cmd/summary.c \
 	ctl/cmd/threads.c \
 	ctl/cmd/top.c \
+	ctl/cmd/trend.c \
+	ctl/cmd/typed_flags.c ctl/cmd/typed_flags.h \
 	ctl/cmd/verbs.c \
 	ctl/cmd/watch.c

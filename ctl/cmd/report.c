@@ -1,16 +1,27 @@
 #include "cmd/compared_input.h"
+#include "cmd/typed_flags.h"
 #include "report/html.h"
 #include "report/report_data.h"
-#include "write/out_file.h"
 
-static const char *path;
+static struct {
+    const char *output, *source_folder;
+    bool sources;
+} options;
 
 static const struct flag report_flags[] = {
     {.name = "output",
      .letter = 'o',
      .value = "FILE",
      .help = "the HTML file to write, or -",
-     .text = &path},
+     .text = &options.output},
+    {.name = "sources",
+     .help = "include the source lines that have a cost, with a few around them",
+     .given = &options.sources},
+    {.name = "source-dir",
+     .value = "DIR",
+     .help = "the same, and look for source files under DIR first",
+     .given = &options.sources,
+     .text = &options.source_folder},
     {0},
 };
 
@@ -19,17 +30,21 @@ static int run_report(const struct call *call)
     CLEANUP(reading_finish) struct reading reading;
     if (reading_parse(call, &reading) != STATUS_OK)
         return STATUS_USAGE;
-    if (!path)
+    if (!options.output)
         return call_error(call, "name the file to write with -o");
-    int status = compared_input_load(call, &reading, path);
+    reading.selection.positions = options.sources;
+    int status = compared_input_load(call, &reading, options.output);
     if (status != STATUS_OK)
         return status;
-    json_auto_t *data = report_data(&(struct report){reading.view, reading.base});
-    FILE *stream = data ? out_file_open(path) : NULL;
-    if (!stream)
-        return STATUS_FAILED;
-    html_write(stream, data);
-    return out_file_close(stream, path) == 0 ? STATUS_OK : STATUS_FAILED;
+    struct report report = {reading.view,
+                            reading.base,
+                            .has_fixed_baseline = reading_options.base_phases.count > 0,
+                            .flags = typed_flags(NULL),
+                            .has_sources = options.sources,
+                            .source_folder = options.source_folder};
+    json_auto_t *data = report_data(&report);
+    return data && html_write(options.output, "page/main.js", data) == 0 ? STATUS_OK
+                                                                         : STATUS_FAILED;
 }
 
 COMMAND(report) = {
@@ -43,6 +58,7 @@ COMMAND(report) = {
                "also shows what changed, and why. --metric picks the metric that it opens with,\n"
                "and leaves the other profilers out.",
     .examples = "profctl report rec -o report.html\n"
+                "profctl report rec --sources -o report.html\n"
                 "profctl report rec --baseline last-week -o report.html\n"
                 "profctl report rec --base-phase cold --phase warm -o report.html",
     .flags = {report_flags, compared_input_flags, baseline_flags, scope_flags, reading_flags},

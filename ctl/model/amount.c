@@ -66,6 +66,19 @@ struct amount amount_signed(double value, enum unit unit)
     return with_sign(value < 0 ? "-" : value > 0 ? "+" : "", value, unit);
 }
 
+struct amount amount_percent_change(double before, double after)
+{
+    struct amount result;
+    if (before == after || before == 0 || after == 0)
+        strcpy(result.text, before == after ? "same" : before == 0 ? "new" : "gone");
+    else if (after >= 100 * before && before > 0)
+        strcpy(result.text, ">100x");
+    else
+        snprintf(result.text, sizeof(result.text), "%+.1f%%",
+                 100 * (after - before) / fabs(before));
+    return result;
+}
+
 struct amount amount_size_class(uint64_t bound)
 {
     const struct scale *scale = byte_scales;

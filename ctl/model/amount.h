@@ -13,6 +13,9 @@ struct amount amount(double value, enum unit unit);
 /* The same with a sign, for a difference. */
 struct amount amount_signed(double value, enum unit unit);
 
+/* "+5.0%", or "same", "new", "gone" or ">100x". */
+struct amount amount_percent_change(double before, double after);
+
 /* A size class by its upper bound: "17-32 B". */
 struct amount amount_size_class(uint64_t bound);
 

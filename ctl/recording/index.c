@@ -136,7 +136,9 @@ static int read_line(struct index_reader *reader, const struct lines *lines)
                           "the recording has format %lld, and this profctl reads up to %d; "
                           "use a newer profctl",
                           (long long)details_integer(line, "version"), RECORDING_VERSION);
-    if (strcmp(type, "process") == 0)
+    if (strcmp(type, "recording") == 0 && json_is_object(json_object_get(line, "tags")))
+        replace_details(&reader->recording->tags, json_object_get(line, "tags"));
+    else if (strcmp(type, "process") == 0)
         read_process(reader, line);
     else if (strcmp(type, "part") == 0)
         read_part(reader, line);
@@ -259,6 +261,7 @@ void recording_free(struct recording *recording)
     free(recording->processes.items);
     free(recording->spans.items);
     free(recording->parts.items);
+    json_decref(recording->tags);
     free(recording->folder);
     free(recording);
 }

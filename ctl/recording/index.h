@@ -48,6 +48,7 @@ struct recording {
     VECTOR(struct recorded_process) processes;
     VECTOR(struct recorded_span) spans;
     VECTOR(struct recorded_part) parts;
+    json_t *tags; /* of `run --tag`: an object, or NULL */
     size_t torn_lines;
 };
 

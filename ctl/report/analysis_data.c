@@ -4,20 +4,16 @@
 
 #include "analyze/diff.h"
 #include "analyze/findings.h"
+#include "analyze/neighbours.h"
 #include "analyze/resident.h"
 #include "base/progress.h"
-#include "model/amount.h"
+#include "write/table.h"
 
-/* Frees the sentences. */
-static json_t *sentences_data(struct sentences *sentences)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < sentences->count; i++)
-        json_array_append_new(array, json_string(sentences->items[i]));
-    free(sentences->items);
-    *sentences = (struct sentences){0};
-    return array;
-}
+struct context {
+    const struct report *report;
+    struct name_list *names;
+    struct source_lines *lines;
+};
 
 static json_t *diff_data(struct measure before, struct measure after, struct name_list *names)
 {
@@ -52,17 +48,37 @@ static json_t *totals_data(struct measure measure, struct name_list *names)
     return json_pack("{so so}", "name", ids, "total", totals);
 }
 
-static json_t *metric_data(struct measure measure, const struct view *baseline,
-                           struct name_list *names)
+static json_t *calls_data(struct measure measure, struct name_list *names)
 {
+    const struct function *functions = measure.profile->functions.items;
+    struct call_costs calls = call_costs_find(measure);
+    json_t *callers = json_array(), *callees = json_array(), *costs = json_array();
+    for (size_t i = 0; i < calls.count; i++) {
+        const struct call_cost *call = &calls.items[i];
+        json_array_append_new(callers, json_integer(name_list_id(names, &functions[call->caller])));
+        json_array_append_new(callees, json_integer(name_list_id(names, &functions[call->callee])));
+        json_array_append_new(costs, json_figure(call->cost));
+    }
+    free(calls.items);
+    return json_pack("{so so so}", "caller", callers, "callee", callees, "cost", costs);
+}
+
+static json_t *metric_data(const struct context *context, struct measure measure,
+                           const struct view *baseline)
+{
+    struct name_list *names = context->names;
     const struct metric *metric = measure.metric;
     struct sentences notes = {0};
     quality_describe(measure, &notes);
     bool estimated = metric->error > 0 || measure.profile->kind == PROFILE_CPU;
     json_t *data = json_pack("{ss sb so}", "name", metric->name, "estimated", estimated, "notes",
                              sentences_data(&notes));
-    if (profile_is_graph(measure.profile))
+    if (profile_is_graph(measure.profile)) {
         json_object_set_new(data, "totals", totals_data(measure, names));
+        json_object_set_new(data, "calls", calls_data(measure, names));
+    }
+    if (context->report->has_sources)
+        json_object_set_new(data, "lines", line_costs_data(measure, context->lines, names));
     struct measure before = baseline ? view_find(baseline, metric->name) : (struct measure){0};
     if (before.metric &&
         json_object_set_new(data, "diff", diff_data(before, measure, names)) != 0) {
@@ -72,8 +88,8 @@ static json_t *metric_data(struct measure measure, const struct view *baseline,
     return data;
 }
 
-static json_t *metrics_data(const struct view *view, const struct view *baseline,
-                            struct name_list *names)
+static json_t *metrics_data(const struct context *context, const struct view *view,
+                            const struct view *baseline)
 {
     json_auto_t *metrics = json_array();
     for (size_t i = 0; i < view->profiles.count; i++) {
@@ -81,7 +97,7 @@ static json_t *metrics_data(const struct view *view, const struct view *baseline
         for (size_t k = 0; k < profile->metrics.count; k++) {
             struct measure measure = {profile, &profile->metrics.items[k]};
             if (measure.metric->display != DISPLAY_NEVER && measure.metric->kind != METRIC_CALLS &&
-                json_array_append_new(metrics, metric_data(measure, baseline, names)) != 0)
+                json_array_append_new(metrics, metric_data(context, measure, baseline)) != 0)
                 return NULL;
         }
     }
@@ -102,31 +118,22 @@ static json_t *findings_data(struct findings findings, struct name_list *names)
     return array;
 }
 
-static void describe_selection(const struct selection *selection, struct sentences *notes)
-{
-    if (selection->per && selection->per != 1)
-        sentences_add(notes, "Costs and times are divided by %s, except on the timeline.",
-                      amount(selection->per, UNIT_COUNT).text);
-    if (selection->focus.count || selection->ignore.count || selection->threads.count)
-        sentences_add(notes, "Stacks are filtered by --focus, --ignore or --thread.");
-}
-
 /* `baseline_phase` is the number of the baseline's phase that is compared, or 0 for all. */
-static json_t *analysis_data(const struct view *view, const struct view *baseline,
-                             uint32_t baseline_phase, const struct timelines *timelines,
-                             struct name_list *names)
+static json_t *analysis_data(const struct context *context, const struct view *view,
+                             const struct view *baseline, uint32_t baseline_phase,
+                             const struct timelines *timelines)
 {
-    json_t *metrics = metrics_data(view, baseline, names);
+    json_t *metrics = metrics_data(context, view, baseline);
     if (!metrics)
         return NULL;
     CLEANUP(usages_free) struct usages usages;
     usages_compute(view, timelines, &usages);
-    describe_selection(&view->selection, &usages.notes);
     for (size_t i = 0; view->recording && i < view->recording->phases.count; i++) {
         json_auto_t *split = view->selected_phases[i] ? resident_split(view, timelines, i) : NULL;
         resident_describe(split, &usages.notes);
     }
-    json_t *findings = findings_data(findings_find(view, baseline, timelines, &usages), names);
+    json_t *findings =
+        findings_data(findings_find(view, baseline, timelines, &usages), context->names);
     return json_pack("{so so so so?}", "metrics", metrics, "findings", findings, "notes",
                      sentences_data(&usages.notes), "baseline_phase",
                      baseline ? json_integer(baseline_phase) : NULL);
@@ -147,34 +154,42 @@ static uint32_t matching_phase(const struct view *view, uint32_t phase, const st
     return NONE;
 }
 
-static json_t *phase_data(const struct report *report, uint32_t phase,
-                          const struct timelines *timelines, struct name_list *names)
+static json_t *phase_data(const struct context *context, uint32_t phase,
+                          const struct timelines *timelines)
 {
-    uint32_t match = matching_phase(report->view, phase, report->baseline);
+    const struct report *report = context->report;
+    uint32_t match =
+        report->has_fixed_baseline ? NONE : matching_phase(report->view, phase, report->baseline);
     CLEANUP(view_cleanup) struct view *view = view_take_phase(report->view, phase);
     CLEANUP(view_cleanup)
-    struct view *baseline = match == NONE ? NULL : view_take_phase(report->baseline, match);
+    struct view *namesake = match == NONE ? NULL : view_take_phase(report->baseline, match);
+    const struct view *baseline = report->has_fixed_baseline ? report->baseline : namesake;
     struct timelines own = {0};
     for (size_t i = 0; i < timelines->count; i++)
         if (timelines->items[i].part->phase == phase)
             VECTOR_PUSH(own, timelines->items[i]);
-    json_t *data = view ? analysis_data(view, baseline, match + 1, &own, names) : NULL;
+    json_t *data =
+        view ? analysis_data(context, view, baseline, namesake ? match + 1 : 0, &own) : NULL;
     free(own.items);
     return data;
 }
 
 json_t *analyses_data(const struct report *report, const struct timelines *timelines,
-                      struct name_list *names)
+                      struct name_list *names, struct source_lines *lines)
 {
+    const struct context context = {report, names, lines};
     const struct view *view = report->view;
     json_auto_t *all = json_object();
-    if (json_object_set_new(all, "0", analysis_data(view, report->baseline, 0, timelines, names)))
+    if (json_object_set_new(all, "0",
+                            analysis_data(&context, view, report->baseline, 0, timelines)))
         return NULL;
-    for (size_t i = 0; view->recording && i < view->recording->phases.count; i++) {
-        progress_update("analyzing phases", i, view->recording->phases.count);
-        if (view->selected_phases[i] &&
-            json_object_set_new(all, intern_format("%zu", i + 1),
-                                phase_data(report, i, timelines, names)) != 0)
+    size_t count = view->recording ? view->recording->phases.count : 0, selected = 0;
+    for (size_t i = 0; i < count; i++)
+        selected += view->selected_phases[i];
+    for (size_t i = 0; i < count && selected > 1; i++) {
+        progress_update("analyzing phases", i, count);
+        if (view->selected_phases[i] && json_object_set_new(all, intern_format("%zu", i + 1),
+                                                            phase_data(&context, i, timelines)))
             return NULL;
     }
     return json_incref(all);

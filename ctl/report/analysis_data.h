@@ -6,10 +6,9 @@
 #pragma once
 
 #include "load/timeline.h"
-#include "report/call_tree.h"
-#include "report/report_data.h"
+#include "report/source_data.h"
 
-/* An object by phase number, with "0" for all phases. The views must not be unfolded yet. NULL,
- * with a message, if the baseline cannot be compared. */
+/* An object by phase number, with "0" for all phases; a sole phase has only that. The views must
+ * not be unfolded yet. NULL, with a message, if the baseline cannot be compared. */
 json_t *analyses_data(const struct report *report, const struct timelines *timelines,
-                      struct name_list *names);
+                      struct name_list *names, struct source_lines *lines);

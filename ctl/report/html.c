@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "report/assets.h"
+#include "write/out_file.h"
 
 enum { COMPRESSION_LEVEL = 4 };
 
@@ -57,8 +58,11 @@ static void write_data(FILE *stream, const json_t *data)
     fputs("</script>", stream);
 }
 
-void html_write(FILE *stream, const json_t *data)
+int html_write(const char *path, const char *script, const json_t *data)
 {
+    FILE *stream = out_file_open(path);
+    if (!stream)
+        return -1;
     const char *markup = asset_text("page/page.html");
     const char *place = strstr(markup, placeholder);
     fwrite(markup, 1, place - markup, stream);
@@ -67,5 +71,7 @@ void html_write(FILE *stream, const json_t *data)
             fprintf(stream, "<style>\n%s</style>\n", asset->text);
     write_scripts(stream);
     write_data(stream, data);
+    fprintf(stream, "\n<script type=\"module\">import \"%s\";</script>", script);
     fputs(place + strlen(placeholder), stream);
+    return out_file_close(stream, path);
 }

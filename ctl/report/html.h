@@ -1,8 +1,8 @@
-/* The report as one file: the page's markup, styles and scripts, and its data. */
+/* A page as one file: the page's markup, styles and scripts, and its data. */
 #pragma once
 
 #include <jansson.h>
-#include <stdio.h>
 
-/* The caller checks the stream for errors. */
-void html_write(FILE *stream, const json_t *data);
+/* `script` is the module that draws the data, such as "page/main.js". Returns 0, or -1 with a
+ * message. */
+int html_write(const char *path, const char *script, const json_t *data);

@@ -5,7 +5,9 @@ libctl_a_SOURCES += \
 	ctl/report/html.c ctl/report/html.h \
 	ctl/report/profile_data.c ctl/report/profile_data.h \
 	ctl/report/report_data.c ctl/report/report_data.h \
-	ctl/report/svg.c ctl/report/svg.h
+	ctl/report/source_data.c ctl/report/source_data.h \
+	ctl/report/svg.c ctl/report/svg.h \
+	ctl/report/trend_data.c ctl/report/trend_data.h
 
 # For base64.
 profctl_LDADD += -lresolv
@@ -23,16 +25,23 @@ REPORT_ASSETS = \
 	ctl/report/page/flame-styles.js \
 	ctl/report/page/flame.js \
 	ctl/report/page/format.js \
+	ctl/report/page/fragment.js \
 	ctl/report/page/frames.js \
 	ctl/report/page/lanes.js \
 	ctl/report/page/main.js \
+	ctl/report/page/range-figures.js \
 	ctl/report/page/scrolling-canvas.js \
+	ctl/report/page/search.js \
+	ctl/report/page/source.js \
 	ctl/report/page/stacks.js \
 	ctl/report/page/state.js \
 	ctl/report/page/table.js \
+	ctl/report/page/theme.js \
 	ctl/report/page/timeline-paint.js \
 	ctl/report/page/timeline.js \
 	ctl/report/page/tracks.js \
+	ctl/report/page/trend.js \
+	ctl/report/page/unpack.js \
 	ctl/report/page/usage.js \
 	ctl/report/page/view-compare.js \
 	ctl/report/page/view-flame.js \
@@ -52,4 +61,4 @@ ctl/report/libctl_a-assets.$(OBJEXT): ctl/report/assets.inc
 CLEANFILES += ctl/report/assets.inc
 EXTRA_DIST += $(REPORT_ASSETS) ctl/report/embed.sh ctl/report/page/types.d.ts \
 	ctl/report/eslint.config.js ctl/report/package.json ctl/report/package-lock.json \
-	ctl/report/tsconfig.json
+	ctl/report/svg/globals.d.ts ctl/report/tsconfig.json

@@ -15,8 +15,11 @@ static const char *const metric_kinds[] = {[METRIC_COUNTER] = "counter",
 static json_t *metric_data(const struct view *view, struct measure measure)
 {
     const struct metric *metric = measure.metric;
-    return json_pack("{ss ss ss sb}", "name", metric->name, "unit", unit_name(metric->unit), "kind",
-                     metric_kinds[metric->kind], "preferred", headline_has_metric(view, measure));
+    const struct metric_type *type = metric_type_find(metric->name);
+    return json_pack("{ss ss ss ss sb sb}", "name", metric->name, "description",
+                     type ? type->description : "", "unit", unit_name(metric->unit), "kind",
+                     metric_kinds[metric->kind], "preferred", headline_has_metric(view, measure),
+                     "listed", headline_is_listed(view, measure));
 }
 
 /* Samples that the page doesn't tell apart, such as those of two threads, become one row. */

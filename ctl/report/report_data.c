@@ -11,6 +11,16 @@
 #include "report/analysis_data.h"
 #include "report/profile_data.h"
 
+json_t *sentences_data(struct sentences *sentences)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < sentences->count; i++)
+        json_array_append_new(array, json_string(sentences->items[i]));
+    free(sentences->items);
+    *sentences = (struct sentences){0};
+    return array;
+}
+
 /* Paths are cut to their last part: a report gets passed around. */
 static json_t *names_data(const struct name_list *names, json_t *objects)
 {
@@ -78,9 +88,10 @@ static json_t *timelines_data(const struct timelines *timelines, int64_t origin)
     json_t *all = json_array();
     for (size_t i = 0; i < timelines->count; i++) {
         const struct timeline *timeline = &timelines->items[i];
-        json_t *data = json_pack("{si ss si so}", "pid", timeline->process->pid, "process",
-                                 timeline->process->name, "phase", (int)timeline->part->phase + 1,
-                                 "start", since(origin, timeline->start));
+        json_t *data =
+            json_pack("{si si ss si so}", "key", timeline->process->pid, "pid",
+                      timeline->process->pid, "process", timeline->process->name, "phase",
+                      (int)timeline->part->phase + 1, "start", since(origin, timeline->start));
         json_object_update_missing(data, timeline->document);
         json_array_append_new(all, data);
     }
@@ -126,13 +137,22 @@ static json_t *command_data(const struct view *view)
     return json_string(line);
 }
 
+/* Whether the profiles' totals can stand beside the timeline, which no stack filter touches. */
+static bool is_unfiltered(const struct selection *selection)
+{
+    return !selection->focus.count && !selection->ignore.count && !selection->threads.count &&
+           (!selection->per || selection->per == 1);
+}
+
 json_t *report_data(const struct report *report)
 {
     const struct view *view = report->view;
     CLEANUP(name_list_free) struct name_list names = {0};
+    CLEANUP(source_lines_free) struct source_lines lines = {0};
     CLEANUP(timelines_free) struct timelines timelines;
-    json_t *analyses =
-        timelines_read(view, &timelines) == 0 ? analyses_data(report, &timelines, &names) : NULL;
+    json_t *analyses = timelines_read(view, &timelines) == 0
+                           ? analyses_data(report, &timelines, &names, &lines)
+                           : NULL;
     if (!analyses)
         return NULL;
     json_t *data = time_data(view, &timelines);
@@ -140,6 +160,12 @@ json_t *report_data(const struct report *report)
     for (size_t i = 0; i < view->profiles.count; i++)
         if (view->profiles.items[i]->metrics.count)
             json_array_append_new(profiles, profile_data(report, view->profiles.items[i], &names));
+    const struct selection *selection = &view->selection;
+    json_object_update_new(
+        data,
+        json_pack("{si ss sb so?}", "processes", (int)headline_process_count(view), "flags",
+                  report->flags + (report->flags[0] == ' '), "unfiltered", is_unfiltered(selection),
+                  "sources", report->has_sources ? sources_data(report, &lines, &names) : NULL));
     json_t *objects = json_array();
     json_object_update_new(
         data, json_pack("{ss so ss ss so so so so ss?}", "title", headline_title(view), "command",

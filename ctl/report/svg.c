@@ -13,6 +13,9 @@ enum { MARGIN = 10, PADDING = 3, HEADER = 40, ROW = 17, NOTE_ROW = 15 };
 #define LETTER 6.7
 #define NARROWEST 0.1
 
+/* Frames that are too narrow to draw are listed for the search, unless there are more than this. */
+enum { UNDRAWN_MAX = 20000 };
+
 /* As in page/theme.css: for objects in the order of their first box, and for a change. */
 static const char *const object_colours[] = {"#f9bd6b", "#8ec8f2", "#7fd1b4", "#e3accd", "#efe58a"};
 static const char neutral[] = "#ccd2db", more[] = "#f08a3c", less[] = "#5aa9e8";
@@ -146,16 +149,39 @@ static void write_box(struct picture *picture, const struct box *box)
     write_fill(picture, box);
     fprintf(stream, "/><text x=\"%.1f\" y=\"%u\">", x + PADDING, y + ROW - 5);
     double letters = floor((width - 2 * PADDING) / LETTER);
-    const char *name = box->function->name;
+    const char *name = box->function->name, *brief = name_collapse(name, "<>", 0);
     if (letters >= 3)
-        write_text(stream, (double)strlen(name) > letters ? name_collapse(name, "<>", 0) : name,
-                   (size_t)letters);
-    fputs("</text></g>\n", stream);
+        write_text(stream, (double)strlen(name) > letters ? brief : name, (size_t)letters);
+    fputs("</text>", stream);
+    if (brief != name) {
+        fputs("<desc>", stream);
+        write_text(stream, brief, SIZE_MAX);
+        fputs("</desc>", stream);
+    }
+    fputs("</g>\n", stream);
 }
 
 static bool is_shown(const struct picture *picture, const struct box *box)
 {
     return box->size * picture->scale >= NARROWEST;
+}
+
+/* A line "START SIZE NAME" for each, or an element with no text if they are too many. */
+static void write_undrawn(const struct picture *picture)
+{
+    const struct box *end = picture->boxes + picture->count;
+    double whole = picture->boxes[0].size;
+    size_t count = 0;
+    for (const struct box *box = picture->boxes; box < end; box++)
+        count += box->size > 0 && !is_shown(picture, box);
+    fprintf(picture->stream, "<metadata id=\"undrawn\" data-count=\"%zu\">", count);
+    for (const struct box *box = picture->boxes; box < end && count <= UNDRAWN_MAX; box++) {
+        if (box->size > 0 && !is_shown(picture, box)) {
+            fprintf(picture->stream, "\n%.8f %.3g ", box->start / whole, box->size / whole);
+            write_text(picture->stream, box->function->name, SIZE_MAX);
+        }
+    }
+    fputs("</metadata>\n", picture->stream);
 }
 
 static void write_picture(struct picture *picture)
@@ -182,13 +208,16 @@ static void write_picture(struct picture *picture)
     for (const struct box *box = picture->boxes; box < picture->boxes + picture->count; box++)
         if (is_shown(picture, box))
             write_box(picture, box);
+    write_undrawn(picture);
     for (size_t i = 0; i < flame->notes.count; i++) {
         fprintf(stream, "<text class=\"note\" x=\"%d\" y=\"%zu\">", MARGIN,
                 notes_top + (i + 1) * NOTE_ROW);
         write_text(stream, flame->notes.items[i], SIZE_MAX);
         fputs("</text>\n", stream);
     }
-    fprintf(stream, "<script><![CDATA[\n%s]]></script>\n</svg>\n", asset_text("svg/flame.js"));
+    /* An SVG file can't have modules, so the page's search function goes in without "export". */
+    fprintf(stream, "<script><![CDATA[\n%s\n%s]]></script>\n</svg>\n",
+            strstr(asset_text("page/search.js"), "function nameTest"), asset_text("svg/flame.js"));
 }
 
 void svg_write(FILE *stream, const struct flame *flame)

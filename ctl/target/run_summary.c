@@ -1,16 +1,24 @@
 #include "target/run_summary.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/intern.h"
+#include "base/progress.h"
+#include "base/quote.h"
 #include "model/amount.h"
 #include "recording/index.h"
 #include "target/keep_names.h"
 #include "target/recording_dir.h"
 #include "target/target.h"
+#include "write/summary.h"
+
+enum { FINDINGS_SHOWN = 3, QUICK_SIZE = 4 << 20, BYTES_PER_OPEN = 4096 };
 
 /* One metric over a profiler's parts. */
 struct figure {
@@ -36,20 +44,53 @@ static struct figure figure_of(const struct recording *recording, const char *me
     return figure;
 }
 
+static double sum_of(const struct recording *recording, const char *metric)
+{
+    struct figure figure = figure_of(recording, metric);
+    return figure.recorded ? figure.sum : NAN;
+}
+
 static void show_figures(const struct recording *recording)
 {
-    struct figure allocs = figure_of(recording, "allocs"), cpu = figure_of(recording, "cpu");
-    struct figure instructions = figure_of(recording, "Ir");
-    if (allocs.recorded)
-        fprintf(stderr, "  heap       %s%s allocations, %s; %s at a process's peak\n",
-                allocs.sampled ? "an estimated " : "", amount(allocs.sum, UNIT_COUNT).text,
-                amount(figure_of(recording, "bytes").sum, UNIT_BYTES).text,
-                amount(figure_of(recording, "peak").highest, UNIT_BYTES).text);
-    if (cpu.recorded)
-        fprintf(stderr, "  cpu        %s\n", amount(cpu.sum, UNIT_NANOSECONDS).text);
-    if (instructions.recorded)
-        fprintf(stderr, "  callgrind  %s instructions, with the agent's hooks\n",
-                amount(instructions.sum, UNIT_COUNT).text);
+    struct summary_totals totals = {sum_of(recording, "allocs"),
+                                    sum_of(recording, "bytes"),
+                                    figure_of(recording, "peak").highest,
+                                    sum_of(recording, "cpu"),
+                                    sum_of(recording, "Ir"),
+                                    .heap_is_sampled = figure_of(recording, "allocs").sampled,
+                                    .instructions_have_hooks = true};
+    summary_print_totals(stderr, FORMAT_TEXT, &totals);
+}
+
+static bool is_quick_to_read(const struct recording *recording)
+{
+    off_t size = 0;
+    struct stat status;
+    for (size_t i = 0; i < recording->parts.count && size <= QUICK_SIZE; i++)
+        size += BYTES_PER_OPEN +
+                (stat(recording->parts.items[i].path, &status) == 0 ? status.st_size : 0);
+    return size <= QUICK_SIZE;
+}
+
+/* These take a full read, which a script should not have to wait for. */
+static void show_findings(const struct recording *recording)
+{
+    if (!isatty(STDERR_FILENO) || !is_quick_to_read(recording))
+        return;
+    CLEANUP(view_cleanup) struct view *view = view_load(recording->folder, &(struct selection){0});
+    CLEANUP(timelines_free) struct timelines timelines = {0};
+    if (!view || timelines_read(view, &timelines) != 0)
+        return;
+    CLEANUP(usages_free) struct usages usages;
+    usages_compute(view, &timelines, &usages);
+    struct findings findings = findings_find(view, NULL, &timelines, &usages);
+    progress_clear();
+    for (size_t i = 0; i < findings.count && i < FINDINGS_SHOWN; i++) {
+        fputs(i ? "" : "\n", stderr);
+        summary_print_finding(stderr, FORMAT_TEXT, &findings.items[i],
+                              finding_command(&findings.items[i], view, NULL, ""));
+    }
+    free(findings.items);
 }
 
 /* Each note once, and what was dropped, added up. */
@@ -117,28 +158,13 @@ static void check_last_phase(const struct recording *recording, const struct lau
                 "--dump-every, or \"profctl dump\"");
 }
 
-/* A word that a shell takes as it is. */
-static char *quoted(const char *text)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-                                "+,-./:=@_";
-    const char *shown = intern_printable(text);
-    if (!shown[strspn(shown, plain)])
-        return xstrdup(shown);
-    AUTO_FREE char *inside = xcalloc(4 * strlen(shown) + 1, 1);
-    char *end = inside;
-    for (const char *letter = shown; *letter; letter++)
-        end += sprintf(end, *letter == '\'' ? "'\\'%c" : "%c", *letter);
-    return xformat("'%s'", inside);
-}
-
 static void show_recording(const struct recording *recording, const char *folder)
 {
-    size_t phases = recording->phases.count, processes = count_processes(recording);
-    fprintf(stderr, "profctl: recorded %zu phase%s of %zu process%s; see \"profctl top %s\"\n",
-            phases, phases == 1 ? "" : "s", processes, processes == 1 ? "" : "es", folder);
+    fprintf(stderr, "profctl: recorded %s; see \"profctl summary %s\" or \"profctl top %s\"\n",
+            summary_extent(recording->phases.count, count_processes(recording)), folder, folder);
     show_figures(recording);
     show_caveats(recording);
+    show_findings(recording);
 }
 
 /* Processes that outlive the program, such as a daemon. They only get a hint, so the timeout is
@@ -158,7 +184,7 @@ void run_summary_print(const struct launch *launch, pid_t pid, const char *folde
     if (!recording)
         return;
 
-    AUTO_FREE char *shown = quoted(folder);
+    const char *shown = shell_quote(folder);
     if (recording->parts.count)
         show_recording(recording, shown);
     else

@@ -9,6 +9,7 @@ libctl_a_SOURCES += \
 	ctl/write/pprof.c \
 	ctl/write/rounding.h \
 	ctl/write/stacks.c \
+	ctl/write/summary.c ctl/write/summary.h \
 	ctl/write/table.c ctl/write/table.h \
 	ctl/write/table_layout.c \
 	ctl/write/trace.c \

@@ -21,7 +21,7 @@ from tables import at_most, print_verdicts, table
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.append(str(TESTS / "integration"))
 
-from browser import Browser  # noqa: E402
+from browser import Browser, Chromium  # noqa: E402
 
 SECONDS = 3  # within the first four, while readings are most frequent
 DUMPS = 60
@@ -121,7 +121,7 @@ def big_report() -> None:
     # Chromium reserves far more addresses than the cap that is meant for the peers.
     _, hard = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (hard, hard))
-    browser = Browser(chromium, driver)
+    browser = Chromium(chromium, driver)
     try:
         times = {
             view: median(seconds_until_painted(browser, fragment) for _ in range(OPENINGS))

@@ -8,6 +8,7 @@ import tempfile
 import pytest
 
 import harness
+from page_support import browsers, episodes, page, shop  # noqa: F401
 import stepper
 
 

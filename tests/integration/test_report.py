@@ -1,8 +1,5 @@
-"""The report in headless Chromium, on real recordings, against what the tables say."""
+"""Using the report in headless browsers, on real recordings."""
 
-import os
-import re
-import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,118 +7,11 @@ import pytest
 
 import harness
 from harness import profctl, profctl_json
+from page_support import HOSTILE, PRINTER, VIEWS, Keys, Select, assert_same_costs, click, figures
+from page_support import function_table, number, point_at, press, range_in_view, table, top
 
-try:
-    from selenium.webdriver import ActionChains, Keys
-    from selenium.webdriver.support.select import Select
-
-    from browser import Browser
-except ImportError:
-    Browser = None
-
-HOSTILE = "</script><img src=x onerror=alert(1)>&amp;"
-PRINTER = "shop::operator<<(std::ostream&, shop::Receipt const&)"
 FLAME_ROW = 20
 GUTTER = 176
-VIEWS = ["summary", "timeline", "flame", "functions", "sizes", "compare"]
-
-TABLE_VALUES = """
-const rows = document.querySelectorAll(`${arguments[0]} tbody tr`);
-return [...rows].map((row) => [...row.cells].map((cell) => cell.dataset.value ?? null));
-"""
-
-
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    """A folder with the recordings "before" and "after", and the report of both."""
-    folder = tmp_path_factory.mktemp("shop")
-    with tempfile.TemporaryDirectory(prefix="profctl-test.") as runtime:
-        environment = {**os.environ, "PROFCTL_RUNTIME_DIR": runtime, "DEBUGINFOD_URLS": ""}
-        options = {"cwd": folder, "env": environment}
-        for name, flags in [("before", []), ("after", ["-DREGRESSED"])]:
-            program = harness.target("shop.cc", *flags)
-            profctl("run", "-o", name, "--", program, 2, HOSTILE, **options)
-        profctl("report", "after", "--baseline", "before", "-o", "report.html", **options)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    if not Browser:
-        harness.unavailable("python3-selenium")
-    browser = Browser(harness.need("chromium"), harness.need("chromedriver"))
-    yield browser
-    browser.close()
-
-
-@pytest.fixture
-def page(chromium):
-    """The browser. No test may cause an error in it, or a request beyond the file itself."""
-    chromium.driver.get("about:blank")
-    chromium.errors(), chromium.requests()
-    yield chromium
-    assert chromium.errors() == []
-    beyond = [url for url in chromium.requests() if not url.startswith(("data:", "about:"))]
-    assert all(re.fullmatch(r"file://.*\.(html|svg)", url) for url in beyond), beyond
-
-
-def click(page, selector, text=None):
-    found = [one for one in page.all(selector) if text is None or text in one.text]
-    page.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", found[0])
-    found[0].click()
-    page.settle()
-
-
-def point_at(page, selector, x, y):
-    """Moves the mouse to a place in an element, and returns the actions for more."""
-    target = page.one(selector)
-    box = page.driver.execute_script("return arguments[0].getBoundingClientRect()", target)
-    actions = ActionChains(page.driver, duration=0)
-    actions.w3c_actions.pointer_action.move_to_location(int(box["x"] + x), int(box["y"] + y))
-    actions.w3c_actions.key_action.pause()
-    return actions
-
-
-def press(page, *keys):
-    ActionChains(page.driver).send_keys(*keys).perform()
-    page.settle()
-
-
-def figures(page, selector):
-    pairs = page.all(f"{selector} .figures div")
-    return dict(pair.text.rsplit("\n", 1) for pair in pairs)
-
-
-def number(text):
-    digits, scale = re.match(r"([+\d,.]+)( [kM]$)?", text).groups()
-    return float(digits.replace(",", "")) * {None: 1, " k": 1e3, " M": 1e6}[scale]
-
-
-def table(page, selector):
-    while page.all(f"{selector} .more button"):
-        click(page, f"{selector} .more button")
-    return page.driver.execute_script(TABLE_VALUES, selector)
-
-
-def function_table(page):
-    return {row[0]: (float(row[1]), float(row[2])) for row in table(page, "#functions")}
-
-
-def top(source, metric, *arguments):
-    answer = profctl_json("top", source, "--metric", metric, *arguments)
-    rows = {row["name"]: (row["self"], row["total"]) for row in answer["rows"]}
-    return answer["total"], rows
-
-
-def assert_same_costs(shown, expected):
-    assert shown.keys() == expected.keys()
-    for name, costs in expected.items():
-        assert shown[name] == pytest.approx(costs, rel=1e-8), name
-
-
-def range_in_view(page):
-    start, end = next(iter(figures(page, "#in-view").values())).split(" to ")
-    return number(start), number(end)
 
 
 def test_the_summary_has_each_phases_costs_and_the_findings(page, shop):
@@ -213,7 +103,7 @@ def test_the_keyboard_alone_gets_around(page, shop):
     assert page.all("#findings")
 
 
-def test_the_timeline_zooms_pans_and_goes_to_occurrences(page, shop):
+def test_the_timeline_zooms_pans_and_goes_to_events(page, shop):
     phases = profctl_json("phases", shop / "after")["phases"]
     page.open(shop / "report.html", "view=timeline")
     start, end = range_in_view(page)
@@ -223,7 +113,10 @@ def test_the_timeline_zooms_pans_and_goes_to_occurrences(page, shop):
     click(page, "#zoom-in")
     zoomed = range_in_view(page)
     assert zoomed[1] - zoomed[0] == pytest.approx((end - start) / 2, rel=0.1)
-    point_at(page, "canvas", 700, 120).click_and_hold().move_by_offset(-200, 0).release().perform()
+    right = page.one("canvas").size["width"] - 20
+    point_at(page, "canvas", right, 120).click_and_hold().move_by_offset(
+        -150, 0
+    ).release().perform()
     assert range_in_view(page)[0] > zoomed[0]
     press(page, "0")
     assert range_in_view(page) == (start, end)

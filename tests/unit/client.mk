@@ -11,5 +11,9 @@ check_PROGRAMS += tests/unit/test_bpf
 tests_unit_test_bpf_SOURCES = tests/unit/test_bpf.c
 tests_unit_test_bpf_CPPFLAGS = $(CTL_CPPFLAGS)
 tests_unit_test_bpf_LDADD = $(CTL_LIBS) $(CMOCKA_LIBS)
+check_PROGRAMS += tests/unit/test_trend_steps
+tests_unit_test_trend_steps_SOURCES = tests/unit/test_trend_steps.c
+tests_unit_test_trend_steps_CPPFLAGS = $(CTL_CPPFLAGS)
+tests_unit_test_trend_steps_LDADD = $(CTL_LIBS) $(CMOCKA_LIBS)
 endif
 endif

@@ -10,10 +10,13 @@ import { openFunction, pick, remember, state } from "page/state.js";
 
 const LONG_NAME = 56;
 
-/** @param {Metric} chosen */
+/** The choice, and what the chosen metric means. @param {Metric} chosen */
 export function metricChoice(chosen, among = metrics) {
   const names = among.map((metric) => metric.name);
-  return choice("metric", names, chosen.name, (metric) => pick({ metric }));
+  const buttons = choice("metric", names, chosen.name, (metric) => pick({ metric }));
+  [...buttons.children].forEach((label, i) => label.setAttribute("title", among[i].description));
+  const meaning = chosen.description && `${chosen.name}: ${chosen.description}`;
+  return [buttons, meaning && element("p", { id: "meaning", class: "muted" }, meaning)];
 }
 
 export function directionChoice() {
@@ -23,8 +26,9 @@ export function directionChoice() {
 /**
  * @param {(matches: Uint8Array | null) => string} search Called at once and on each change. Its
  *   result is shown beside the box.
+ * @param {() => void} [next] goes to the next match
  */
-export function searchBox(search) {
+export function searchBox(search, next) {
   const result = element("output", { id: "found", for: "search" });
   const input = element("input", {
     id: "search",
@@ -34,13 +38,28 @@ export function searchBox(search) {
     spellcheck: "false",
     value: state.search,
   });
-  const update = () => (result.textContent = search(matchNames(input.value)));
+  const nextButton =
+    next && button("Next", next, { id: "next-match", title: "Next match (Enter)" });
+  function update() {
+    let matches = null;
+    let problem = "";
+    try {
+      matches = matchNames(input.value);
+    } catch (error) {
+      problem = `Not a regular expression: ${String(error).split(": ").pop()}`;
+    }
+    const found = search(matches);
+    result.textContent = problem || found;
+    input.setAttribute("aria-invalid", String(Boolean(problem)));
+    nextButton?.toggleAttribute("hidden", !matches);
+  }
+  input.addEventListener("keydown", ({ key }) => key === "Enter" && next?.());
   input.addEventListener("input", () => {
     remember({ search: input.value });
     update();
   });
   update();
-  return span("search", result, input);
+  return span("search", result, nextButton, input);
 }
 
 /** @param {number} name @param {() => void} [click] */

@@ -1,12 +1,7 @@
-// The report's data, which the page carries as deflated JSON in base64.
+// The report's data, and ways to look things up in it.
 
-async function unpack() {
-  const binary = atob(document.getElementById("data")?.textContent ?? "");
-  const packed = new Uint8Array(binary.length);
-  for (let i = 0; i < binary.length; i++) packed[i] = binary.charCodeAt(i);
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Response(stream).json();
-}
+import { nameTest } from "page/search.js";
+import { unpack } from "page/unpack.js";
 
 /** @type {ReportData} */
 export const data = await unpack();
@@ -44,9 +39,14 @@ export function phaseTitle(phase) {
   return `#${phase.number} ${phase.label}`;
 }
 
+/** A sole phase shares the analysis of all phases. @param {number} phase */
+export function analysis(phase) {
+  return data.analyses[phase] ?? data.analyses[ALL_PHASES];
+}
+
 /** @param {Metric} metric @param {number} phase @returns {MetricAnalysis} */
 export function analysisOf({ name }, phase) {
-  const found = data.analyses[phase].metrics.find((metric) => metric.name === name);
+  const found = analysis(phase).metrics.find((metric) => metric.name === name);
   return found ?? { name, estimated: false, notes: [] };
 }
 
@@ -61,22 +61,8 @@ export function namePlace(name) {
   return parts.filter(Boolean).join(" · ");
 }
 
-/**
- * Which names a search finds: plain text in any case, or a /regular expression/. Null if the
- * search is empty or not yet a whole expression.
- * @param {string} search
- */
+/** Marks by name, or null for an empty search. A broken expression throws. @param {string} search */
 export function matchNames(search) {
-  if (!search) return null;
-  const lower = search.toLowerCase();
-  let test = (/** @type {string} */ text) => text.toLowerCase().includes(lower);
-  if (/^\/.+\/$/.test(search)) {
-    try {
-      const expression = new RegExp(search.slice(1, -1));
-      test = (text) => expression.test(text);
-    } catch {
-      return null;
-    }
-  }
-  return Uint8Array.from(data.names.text, (text) => Number(test(text)));
+  const test = nameTest(search);
+  return test && Uint8Array.from(data.names.text, (text) => Number(test(text)));
 }

@@ -2,44 +2,82 @@
 
 import { ALL_PHASES, data } from "page/data.js";
 import { bytes, duration } from "page/format.js";
+import { exact, highestReading } from "page/range-figures.js";
 import { state } from "page/state.js";
 import { curves, levels, marks, threadName } from "page/tracks.js";
 
 /** @typedef {import("page/tracks.js").Range} Range */
-/** @typedef {Range & {label: string, figure?: string, pid?: number, tid?: number}} TimelineEvent */
+/** @typedef {Range & {label: string, figure?: string, process?: number, tid?: number, phase?: number}} TimelineEvent */
 
 const PEAK_COLUMNS = 2000;
 const PEAKS = 20;
+const EDGE = 2e6; // a block this near to a timeline's start or end reaches it
+const LONGEST_GAP = 1e9; // between two timelines of a process; nothing is known of a longer one
 
 /** @param {{phase: number}} thing */
 function inPickedPhase({ phase }) {
   return state.phase === ALL_PHASES || phase === state.phase;
 }
 
-/** @param {(thread: TimelineThread) => {start: number, duration: number}[]} stretches @returns {TimelineEvent[]} */
-function ofThreads(stretches) {
-  return data.timelines.filter(inPickedPhase).flatMap((timeline) =>
-    timeline.threads.flatMap((thread) =>
-      stretches(thread).map(({ start, duration }) => ({
-        from: timeline.start + start,
-        to: timeline.start + start + duration,
-        label: threadName(timeline, thread),
-        pid: timeline.pid,
-        tid: thread.tid,
-      })),
-    ),
-  );
+/** @param {Timeline} timeline @param {TimelineThread} thread @param {number} start @param {number} end */
+function ofThread(timeline, thread, start, end) {
+  return {
+    from: timeline.start + start,
+    to: timeline.start + end,
+    label: threadName(timeline, thread),
+    process: timeline.key,
+    tid: thread.tid,
+  };
 }
 
-/** Leaves out threads that never ran in a phase: they were idle, and would fill the list. */
-export function longestBlocks() {
-  return ofThreads(({ blocks = [], user, system }) => (user + system > 0 ? blocks : []))
+/** Every thread's blocks, with those that go on from one phase into the next joined. */
+function joinedBlocks() {
+  /** @type {TimelineEvent[]} */
+  const all = [];
+  /** @type {Map<string, {block: TimelineEvent, cutAt: number}>} by thread: the one still going on */
+  const unfinished = new Map();
+  const everRan = new Set();
+  for (const timeline of data.timelines) {
+    for (const thread of timeline.threads) {
+      const key = `${timeline.key} ${thread.tid}`;
+      const ran = thread.user + thread.system > 0;
+      // The agent lists no block under 20 ms, and a phase can be shorter.
+      const whole = [{ start: thread.start, duration: thread.end - thread.start }];
+      const blocks = [...(ran ? (thread.blocks ?? []) : whole)].sort((a, b) => a.start - b.start);
+      const earlier = unfinished.get(key);
+      unfinished.delete(key);
+      if (ran) everRan.add(key);
+      for (const { start, duration } of thread.tid ? blocks : []) {
+        /** @type {TimelineEvent} */
+        let block = ofThread(timeline, thread, start, start + duration);
+        if (earlier && start < EDGE && block.from - earlier.cutAt < LONGEST_GAP)
+          block = Object.assign(earlier.block, { to: block.to });
+        else all.push(block);
+        if (start + duration > timeline.duration - EDGE)
+          unfinished.set(key, { block, cutAt: block.to });
+      }
+    }
+  }
+  // A thread that never ran was idle, rather than held up.
+  return all.filter(({ process, tid }) => everRan.has(`${process} ${tid}`));
+}
+
+/** Those that overlap a range, at their whole length. @param {Range} range */
+export function longestBlocks(range) {
+  return joinedBlocks()
+    .filter(({ from, to }) => Math.min(to, range.to) - Math.max(from, range.from) > EDGE)
     .sort((a, b) => b.to - b.from - (a.to - a.from))
     .map((block) => ({ ...block, figure: duration(block.to - block.from) }));
 }
 
 export function threadStarts() {
-  return ofThreads(({ started, start }) => (started ? [{ start, duration: 0 }] : []))
+  return data.timelines
+    .filter(inPickedPhase)
+    .flatMap((timeline) =>
+      timeline.threads
+        .filter(({ started }) => started)
+        .map((thread) => ofThread(timeline, thread, thread.start, thread.start)),
+    )
     .sort((a, b) => a.from - b.from)
     .map((start) => ({ ...start, figure: String(start.tid) }));
 }
@@ -52,9 +90,9 @@ export function markList() {
     .sort((a, b) => a.from - b.from);
 }
 
-/** A peak is a maximum after which the level falls by a tenth before it climbs higher. @param {Range} range @returns {TimelineEvent[]} */
-export function memoryPeaks(range) {
-  const label = curves.live.length ? "live heap" : "resident";
+/** A peak is a maximum after which the level falls by a tenth before it climbs higher. @param {Range} range */
+function peaksInReadings(range) {
+  const label = curves.live.length ? "heap" : "resident";
   const columns = levels(curves.live.length ? curves.live : curves.resident, range, PEAK_COLUMNS);
   const step = (range.to - range.from) / PEAK_COLUMNS;
   const tops = [];
@@ -71,13 +109,22 @@ export function memoryPeaks(range) {
     }
   }
   if (top >= 0) tops.push(top);
-  return tops
-    .sort((a, b) => columns[b] - columns[a])
+  return tops.map((i) => {
+    const from = range.from + i * step;
+    const phase = data.phases.findLast(({ start }) => start <= from + step / 2)?.number;
+    return { from, to: from + step, label, level: columns[i], phase };
+  });
+}
+
+/** With the heap tracker's exact peak of each phase whose readings missed it. @param {Range} range @returns {TimelineEvent[]} */
+export function memoryPeaks(range) {
+  const missed = data.phases.flatMap(({ number: phase, start: from, end: to }) => {
+    const level = inPickedPhase({ phase }) ? (exact.peak.get(phase) ?? 0) : 0;
+    const isMissed = level > 0 && level > 1.1 * highestReading(curves.live, { from, to });
+    return isMissed ? [{ from, to, label: `in #${phase}`, level, phase }] : [];
+  });
+  return [...peaksInReadings(range), ...missed]
+    .sort((a, b) => b.level - a.level)
     .slice(0, PEAKS)
-    .map((i) => ({
-      from: range.from + i * step,
-      to: range.from + (i + 1) * step,
-      label,
-      figure: bytes(columns[i]),
-    }));
+    .map((peak) => ({ ...peak, figure: bytes(peak.level) }));
 }

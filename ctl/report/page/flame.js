@@ -3,7 +3,8 @@
 import { nameText, namePlace } from "page/data.js";
 import { box, button, element, figures, fill, hideTooltip, showTooltip, span } from "page/dom.js";
 import { shorten } from "page/format.js";
-import { openFunction } from "page/state.js";
+import { matchingFrames } from "page/frames.js";
+import { openFunction, remember, state } from "page/state.js";
 import { MONO, ScrollingCanvas, colour } from "page/scrolling-canvas.js";
 
 /** @typedef {import("page/frames.js").Frame} Frame */
@@ -19,13 +20,16 @@ import { MONO, ScrollingCanvas, colour } from "page/scrolling-canvas.js";
 const ROW = 20;
 const NARROWEST = 0.4;
 const PADDING = 4;
-const KEYS = "Arrow keys move, Enter zooms in, Escape zooms out.";
+const READABLE_WIDTH = 40;
+const KEYS = "Arrow keys move, Enter zooms in, Escape zooms out, N goes to the next match.";
 
 export class Flame {
   /** @type {Placed[][]} by depth */
   #rows = [];
   /** @type {Uint8Array | null} */
   #matches = null;
+  /** @type {Generator<Frame> | null} those that the reader has yet to visit */
+  #remaining = null;
   /** @type {Frame | undefined} */
   #hovered;
   #root;
@@ -40,11 +44,18 @@ export class Flame {
 
   /** @param {Frame} root @param {FlameStyle} style */
   constructor(root, style) {
-    this.#root = this.#zoomed = this.#cursor = root;
+    this.#root = root;
+    this.#zoomed = this.#cursor = root.follow(state.zoom.split(".").filter(Boolean).map(Number));
     this.#style = style;
+    const opensWithSearch = state.search !== "";
     this.#area = new ScrollingCanvas(
       `${style.label}. ${KEYS}`,
-      () => this.#arrange(),
+      () => {
+        const isFirst = this.#rows.length === 0;
+        this.#arrange();
+        if (isFirst && opensWithSearch && !this.#zoomed.parent) this.nextMatch();
+        else this.#moveCursor(this.#cursor);
+      },
       (context) => this.#paint(context),
     );
     const { canvas } = this.#area;
@@ -59,7 +70,25 @@ export class Flame {
   /** @param {Uint8Array | null} matches by name */
   highlight(matches) {
     this.#matches = matches;
+    this.#remaining = null;
     this.#area.repaint();
+  }
+
+  /** Goes to the next widest match, and zooms in if it is too narrow to read. */
+  nextMatch() {
+    if (!this.#matches) return;
+    let match = this.#remaining?.next().value;
+    if (!match) {
+      this.#remaining = matchingFrames(this.#root, this.#matches);
+      match = this.#remaining.next().value;
+    }
+    if (!match) return;
+    const widest = (match.values[0] * this.#area.width) / READABLE_WIDTH;
+    let around = match;
+    while (around.parent && around.parent.values[0] <= widest) around = around.parent;
+    if (around !== this.#zoomed) this.#zoomByReader(around);
+    this.#moveCursor(match);
+    this.#area.element.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {number[]} path */
@@ -74,6 +103,7 @@ export class Flame {
     if (!frame) return;
     hideTooltip();
     this.zoom(frame.path);
+    remember({ zoom: frame.path.join(".") });
     this.onZoom(frame.path);
   }
 
@@ -113,7 +143,7 @@ export class Flame {
     context.roundRect(x, y, width > 3 ? width - 1 : width, ROW - 1, width > 8 ? 2 : 0);
     context.fill();
     context.globalAlpha = 1;
-    if (frame === this.#hovered || (frame === this.#cursor && this.#area.hasKeyboard)) {
+    if (frame === this.#hovered || (frame === this.#cursor && (found || this.#area.hasKeyboard))) {
       context.strokeStyle = colour("text");
       context.lineWidth = 1.5;
       context.strokeRect(x + 0.75, y + 0.75, Math.max(1, width - 2.5), ROW - 2.5);
@@ -162,9 +192,10 @@ export class Flame {
       ArrowLeft: () => this.#moveCursor(row[row.indexOf(cursor) - 1]),
       ArrowRight: () => this.#moveCursor(row[row.indexOf(cursor) + 1]),
       Enter: () => this.#zoomByReader(cursor),
+      n: () => this.nextMatch(),
       Escape: () => this.#zoomByReader(this.#root),
     };
-    if (!actions[event.key] || event.altKey) return;
+    if (!actions[event.key] || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     actions[event.key]();
   }

@@ -75,6 +75,7 @@ export function percent(part, whole) {
 export function percentChange(before, after) {
   if (before === after) return "same";
   if (!before || !after) return before ? "gone" : "new";
+  if (before > 0 && after >= 100 * before) return ">100x";
   return signed(after - before, percent(Math.abs(after - before), before));
 }
 
@@ -91,9 +92,12 @@ export function moment(time, step) {
   return `${Math.floor(seconds / 3600)}:${minutes}:${rest}`;
 }
 
-/** @param {number} bound a power of two */
+/** As `profctl sizes` has it: "17-32 B". @param {number} bound a power of two */
 export function sizeClass(bound) {
-  return `≤ ${bytes(bound).replace(/\.0+ /, " ")}`;
+  let step = 0;
+  for (; bound >= 2048 && step < 4; step++) bound /= 1024;
+  const low = step > 0 ? bound / 2 : bound <= 8 ? 0 : bound / 2 + 1;
+  return `${low}-${bound} ${BYTE_UNITS[step]}`;
 }
 
 /** @param {string} name */
@@ -116,4 +120,9 @@ export function shorten(name, room) {
   if (name.length <= room) return name;
   const short = withoutTemplateArguments(name);
   return short.length <= room ? short : `${short.slice(0, Math.max(0, room - 1))}…`;
+}
+
+/** @param {number} number @param {string} one @param {string} many */
+export function plural(number, one, many) {
+  return `${count(number)} ${number === 1 ? one : many}`;
 }

@@ -47,6 +47,23 @@ export class Frame {
   }
 }
 
+/** The outermost frames with a marked name, the widest first. @param {Frame} root @param {Uint8Array} marks */
+export function* matchingFrames(root, marks) {
+  const queue = [root]; // the widest last
+  for (let frame; (frame = queue.pop());) {
+    if (marks[frame.name]) yield frame;
+    for (const child of marks[frame.name] ? [] : frame.children) {
+      let [low, high] = [0, queue.length];
+      while (low < high) {
+        const middle = (low + high) >> 1;
+        if (queue[middle].values[0] <= child.values[0]) low = middle + 1;
+        else high = middle;
+      }
+      queue.splice(low, 0, child);
+    }
+  }
+}
+
 /** Callers above what they call. @param {Tree} tree @param {Float64Array[]} columns self costs */
 function topDown(tree, columns) {
   const totals = columns.map((self) => inclusive(tree, self));

@@ -1,7 +1,8 @@
 // The rows of the timeline. Each paints a range of time, and gives the figures for a part of it.
 
 import { ALL_PHASES, data, phaseTitle } from "page/data.js";
-import { brief, bytes, duration, percent, shorten } from "page/format.js";
+import { brief, bytes, percent, shorten } from "page/format.js";
+import { exact, highest, rangeFigures } from "page/range-figures.js";
 import { pick, state } from "page/state.js";
 import { colour } from "page/scrolling-canvas.js";
 import { amounts, curves, levels, threads } from "page/tracks.js";
@@ -9,20 +10,18 @@ import { usageFigure } from "page/usage.js";
 
 /** @typedef {import("page/tracks.js").Range} Range */
 /** @typedef {import("page/tracks.js").Thread} Thread */
-/** @typedef {{context: CanvasRenderingContext2D, range: Range, width: number, height: number}} Plot */
+/** @typedef {{context: CanvasRenderingContext2D, range: Range, gutter: number, width: number, height: number}} Plot */
 /**
  * @typedef {object} Lane
  * @property {string} title
  * @property {string} [remark]
  * @property {number} height
  * @property {Thread} [thread]
+ * @property {"first" | "further"} [inProcess] which of its process's threads, if there are several processes
  * @property {(plot: Plot) => string | void} paint may return a remark, such as its scale
  * @property {(range: Range) => {title?: string, range?: Range, figures: [string, string][]} | null} describe
  * @property {(time: number) => void} [click]
  */
-
-// Peaks are summed column by column, so processes add up only while they are alive together.
-const PEAK_COLUMNS = 1000;
 
 /** @param {Plot} plot @param {number} time */
 export function position({ range, width }, time) {
@@ -43,11 +42,6 @@ function fillArea({ context, height }, values, top, shade) {
   context.fill();
 }
 
-/** @param {Float64Array} values */
-function highest(values) {
-  return values.reduce((most, value) => Math.max(most, value), 0);
-}
-
 /** @param {Float64Array} a @param {Float64Array} b */
 function added(a, b) {
   return a.map((value, i) => value + b[i]);
@@ -58,27 +52,8 @@ function length({ from, to }) {
   return to - from;
 }
 
-/** @param {Range} range @returns {[string, string][]} */
-export function processFigures(range) {
-  const [running] = amounts(curves.running, range);
-  const [allocs] = amounts(curves.allocs, range);
-  /** @type {[string, string][]} */
-  const heap = [
-    ["allocations", brief(Math.round(allocs), "count")],
-    ["allocated", bytes(Math.round(amounts(curves.bytes, range)[0]))],
-    ["peak live", bytes(highest(levels(curves.live, range, PEAK_COLUMNS)))],
-  ];
-  return [
-    ["CPU time", duration(running)],
-    ["parallelism", (running / length(range)).toFixed(2)],
-    ["waiting", duration(amounts(curves.waiting, range)[0])],
-    ...(curves.live.length ? heap : []),
-    ["peak resident", bytes(highest(levels(curves.resident, range, PEAK_COLUMNS)))],
-  ];
-}
-
 /** @type {Lane["describe"]} */
-const describeProcess = (range) => ({ figures: processFigures(range) });
+const describeProcess = (range) => ({ figures: rangeFigures(range) });
 
 /** @param {number} time */
 function phaseAt(time) {
@@ -136,9 +111,24 @@ const memoryLane = {
   paint(plot) {
     const resident = levels(curves.resident, plot.range, plot.width);
     const live = levels(curves.live, plot.range, plot.width);
-    const top = Math.max(1, highest(resident), highest(live));
-    fillArea(plot, resident, top, "resident");
+    const phases = data.phases.filter(
+      ({ start, end }) => start < plot.range.to && end > plot.range.from,
+    );
+    const peaks = Float64Array.from(phases, ({ number }) => exact.peak.get(number) ?? 0);
+    const top = Math.max(1, highest(resident), highest(live), highest(peaks));
+    fillArea(plot, resident, top, "resident-sum");
+    fillArea(plot, levels(curves.resident, plot.range, plot.width, "largest"), top, "resident");
     fillArea(plot, live, top, "live");
+    // The readings can miss a short spike, which the heap tracker doesn't.
+    plot.context.fillStyle = colour("heap-peak");
+    phases.forEach(({ start, end }, i) => {
+      const [left, right] = [
+        Math.max(0, position(plot, start)),
+        Math.min(plot.width, position(plot, end)),
+      ];
+      if (peaks[i])
+        plot.context.fillRect(left, (plot.height - 1.5) * (1 - peaks[i] / top), right - left, 1.5);
+    });
     return `up to ${bytes(top)}`;
   },
   describe: describeProcess,
@@ -189,11 +179,14 @@ function paintThread(plot, thread) {
   fillArea(plot, running, top, "running");
 }
 
-/** @param {Thread} thread @returns {Lane} */
-function threadLane(thread) {
+/** @param {Thread} thread @param {number} i @param {Thread[]} all @returns {Lane} */
+function threadLane(thread, i, all) {
+  const isFirst = all[i - 1]?.process !== thread.process;
+  const inProcess = data.processes < 2 ? undefined : isFirst ? "first" : "further";
   return {
+    inProcess,
     title: thread.name,
-    remark: String(thread.tid || thread.pid),
+    remark: inProcess === "first" ? `pid ${thread.pid}` : String(thread.tid || thread.pid),
     height: 26,
     thread,
     paint: (plot) => paintThread(plot, thread),

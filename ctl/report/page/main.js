@@ -2,8 +2,9 @@
 
 import { ALL_PHASES, data, metrics, phaseTitle } from "page/data.js";
 import { box, button, element, fill, hideTooltip, span } from "page/dom.js";
-import { onChange, pick, state } from "page/state.js";
-import { repaintForTheme } from "page/scrolling-canvas.js";
+import { plural } from "page/format.js";
+import { onChange, pick, remember, state } from "page/state.js";
+import { themeButton } from "page/theme.js";
 import { compareView, comparedMetrics } from "page/view-compare.js";
 import { flameView } from "page/view-flame.js";
 import { functionsView } from "page/view-functions.js";
@@ -32,18 +33,14 @@ const phasePicker = element(
 for (const phase of data.phases)
   phasePicker.append(element("option", { value: phase.number }, phaseTitle(phase)));
 
-/** @param {boolean} dark */
-function setTheme(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
-  repaintForTheme();
-}
-
 function header() {
   const recorded =
     data.recorded &&
     new Date(data.recorded).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const facts = [recorded, data.baseline && `against ${data.baseline}`].filter(Boolean).join(" · ");
-  const toggleTheme = () => setTheme(document.documentElement.dataset.theme !== "dark");
+  const processes = data.processes > 1 && plural(data.processes, "process", "processes");
+  const facts = [processes, recorded, data.baseline && `against ${data.baseline}`]
+    .filter(Boolean)
+    .join(" · ");
   return element(
     "header",
     { id: "top" },
@@ -53,14 +50,13 @@ function header() {
       element("code", { class: "clip", title: data.command }, data.command),
       span("muted clip facts", facts),
     ),
+    data.flags &&
+      element("p", { id: "flags", class: "muted" }, "Made with ", element("code", {}, data.flags)),
     box(
       "row",
       element("nav", { "aria-label": "Views" }, ...tabs),
       data.phases.length > 1 && element("label", { class: "muted" }, "Phase ", phasePicker),
-      button(span("half-moon"), toggleTheme, {
-        id: "theme",
-        "aria-label": "Switch between light and dark",
-      }),
+      themeButton(state.theme, (theme) => remember({ theme })),
     ),
   );
 }
@@ -91,9 +87,6 @@ function shortcut(event) {
   }
 }
 
-const systemTheme = matchMedia("(prefers-color-scheme: dark)");
-systemTheme.addEventListener("change", () => setTheme(systemTheme.matches));
-setTheme(systemTheme.matches);
 addEventListener("keydown", shortcut);
 onChange(draw);
 document.title = `${data.title} · profctl`;

@@ -3,7 +3,7 @@
 // Nodes are numbered in preorder, so a node's descendants are the nodes from it up to its `end`.
 // Node 0 is the root, above the outermost frames. Costs are arrays by node or by name.
 
-import { ALL_PHASES, analysisOf, data } from "page/data.js";
+import { ALL_PHASES, analysis, analysisOf, data } from "page/data.js";
 
 /** @typedef {import("page/data.js").Metric} Metric */
 /** @typedef {{name: Int32Array, parent: Int32Array, end: Int32Array}} Tree */
@@ -65,7 +65,7 @@ export function selfCosts(metric, phase) {
 
 /** @param {Metric} metric @param {number} phase of this run */
 export function baselineCosts(metric, phase) {
-  return costsByNode(metric, metric.profile.baseline, data.analyses[phase].baseline_phase);
+  return costsByNode(metric, metric.profile.baseline, analysis(phase).baseline_phase);
 }
 
 /** @param {ArrayLike<number>} values */
@@ -128,14 +128,32 @@ export function totalByName(metric, phase) {
   return sumOncePerStack(tree, total, (node) => tree.name[node]);
 }
 
-/** @param {Tree} tree @param {Float64Array} total @param {number} name */
-export function neighbours(tree, total, name) {
+/**
+ * The cost that flows into a function from each other one, and from it into each.
+ * @param {Metric} metric @param {number} phase @param {number} name
+ * @param {number} whole the function's total
+ */
+export function neighbours(metric, phase, name, whole) {
+  const { calls } = analysisOf(metric, phase);
+  if (calls) {
+    const across = (/** @type {number[]} */ near, /** @type {number[]} */ far) => {
+      const costs = new Float64Array(data.names.text.length);
+      near.forEach((own, i) => own === name && (costs[far[i]] = Math.min(calls.cost[i], whole)));
+      return costs;
+    };
+    const { caller, callee } = calls;
+    return { callers: across(callee, caller), callees: across(caller, callee) };
+  }
+  const tree = treeOf(metric);
+  const total = inclusive(tree, selfCosts(metric, phase));
   const own = (/** @type {number} */ node) => tree.name[node];
   const caller = (/** @type {number} */ node) => tree.name[tree.parent[node]];
-  return {
-    callers: sumOncePerStack(tree, total, (node) => (own(node) === name ? caller(node) : -1)),
-    callees: sumOncePerStack(tree, total, (node) => (caller(node) === name ? own(node) : -1)),
-  };
+  /** @param {typeof own} near @param {typeof own} far */
+  const across = (near, far) =>
+    sumOncePerStack(tree, total, (node) =>
+      near(node) === name && far(node) !== name ? far(node) : ROOT_NAME,
+    );
+  return { callers: across(own, caller), callees: across(caller, own) };
 }
 
 /**

@@ -1,7 +1,8 @@
-// What the reader has picked. It lives in the address's fragment, so that a view can be linked to
-// and the browser's Back button works.
+// What the reader has picked. It lives in the address's fragment, so that a view can be linked to,
+// and survives a reload and the browser's Back button.
 
 import { ALL_PHASES, data, findMetric, findPhase, metrics } from "page/data.js";
+import { pushFragment, readFragment, replaceFragment } from "page/fragment.js";
 
 const firstMetric = metrics.find((metric) => metric.preferred) ?? metrics[0];
 
@@ -12,13 +13,17 @@ const DEFAULTS = {
   direction: "top down",
   search: "",
   function: "",
+  zoom: "", // the flame graph's: the names' numbers from the root on, joined by dots
+  range: "", // the timeline's: "FROM-TO" in nanoseconds
+  sort: "", // "TABLE:COLUMN" for each table that the reader has sorted, joined by commas
+  theme: "",
 };
 
 /** @typedef {typeof DEFAULTS} State */
 
 /** @returns {State} */
-function readFragment() {
-  const given = { ...DEFAULTS, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
+function readState() {
+  const given = { ...DEFAULTS, ...readFragment() };
   return {
     ...given,
     phase: findPhase(Number(given.phase))?.number ?? ALL_PHASES,
@@ -26,7 +31,7 @@ function readFragment() {
   };
 }
 
-export const state = readFragment();
+export const state = readState();
 
 let redraw = () => {};
 
@@ -35,24 +40,24 @@ export function onChange(listener) {
   redraw = listener;
 }
 
-function fragment() {
+function changedValues() {
   const changed = Object.entries(state)
     .filter(([key, value]) => value !== DEFAULTS[/** @type {keyof State} */ (key)])
     .map(([key, value]) => [key, String(value)]);
-  return `#${new URLSearchParams(changed)}`;
+  return Object.fromEntries(changed);
 }
 
 /** Changes the state, and draws the view anew. @param {Partial<State>} changes */
 export function pick(changes) {
-  Object.assign(state, changes);
-  history.pushState(null, "", fragment());
+  Object.assign(state, changes.direction && { zoom: "" }, changes);
+  pushFragment(changedValues());
   redraw();
 }
 
 /** Changes the state, for a view that updates itself. @param {Partial<State>} changes */
 export function remember(changes) {
   Object.assign(state, changes);
-  history.replaceState(null, "", fragment());
+  replaceFragment(changedValues());
 }
 
 /** @param {number} name @param {string} [metric] */
@@ -65,7 +70,27 @@ export function pickedMetric() {
   return findMetric(state.metric) ?? firstMetric;
 }
 
+/**
+ * The options that make a table keep the order that the reader gave it.
+ * @param {string} table @param {string} [initial] a column's title
+ */
+export function keptOrder(table, initial) {
+  const isOwn = (/** @type {string} */ entry) => entry.startsWith(`${table}:`);
+  const entries = () => state.sort.split(",").filter(Boolean);
+  return {
+    sort:
+      entries()
+        .find(isOwn)
+        ?.slice(table.length + 1) ?? initial,
+    onSort(/** @type {string} */ order) {
+      const others = entries().filter((entry) => !isOwn(entry));
+      remember({ sort: [...others, `${table}:${order}`].join(",") });
+    },
+  };
+}
+
+// The theme is no step in the history, so Back leaves it as it is.
 addEventListener("popstate", () => {
-  Object.assign(state, readFragment());
+  remember({ ...readState(), theme: state.theme });
   redraw();
 });

@@ -27,6 +27,7 @@ export class Table {
   #columns;
   #sortedBy;
   #page;
+  #onSort;
   #shown;
   #headers;
   #body = element("tbody");
@@ -37,11 +38,14 @@ export class Table {
 
   /**
    * @param {Column<Row>[]} columns @param {Row[]} rows
-   * @param {{sort?: string, page?: number}} [options] `sort` is a column's title
+   * @param {{sort?: string, page?: number, onSort?: (order: string) => void}} [options]
+   *   An order is a column's title, after a "^" if it ascends.
    */
-  constructor(columns, rows, { sort, page = 50 } = {}) {
+  constructor(columns, rows, { sort = "", page = 50, onSort } = {}) {
     this.#columns = columns;
-    this.#sortedBy = columns.find((column) => column.title === sort);
+    this.#descending = !sort.startsWith("^");
+    this.#sortedBy = columns.find((column) => column.title === sort.replace(/^\^/, ""));
+    this.#onSort = onSort;
     this.#shown = this.#page = page;
     this.#headers = columns.map((column) =>
       element(
@@ -79,6 +83,7 @@ export class Table {
   #sortBy(column) {
     this.#descending = column === this.#sortedBy ? !this.#descending : !column.kind;
     this.#sortedBy = column;
+    this.#onSort?.((this.#descending ? "" : "^") + column.title);
     this.setRows(this.#rows);
   }
 

@@ -10,13 +10,19 @@ import { marks } from "page/tracks.js";
 /** @typedef {import("page/lanes.js").Plot} Plot */
 /** @typedef {import("page/tracks.js").Range} Range */
 
-export const GUTTER = 176;
 export const AXIS = 44;
 
+const WIDE_GUTTER = 176;
+const NARROW_GUTTER = 92;
 const MARK_ROW = 33;
 const INSET = 3;
 const TICK_SPACING = 90;
 const CLOCK_STEPS = [15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400];
+
+/** The room for the lanes' titles. @param {number} width the whole canvas's */
+export function gutterFor(width) {
+  return width < 600 ? NARROW_GUTTER : WIDE_GUTTER;
+}
 
 /** A round step of at least so many nanoseconds. @param {number} least */
 function roundStep(least) {
@@ -29,9 +35,9 @@ function roundStep(least) {
 }
 
 /** Paints within the plot's part of a band. @param {Plot} plot @param {number} top @param {() => void} paint */
-function inside({ context, width, height }, top, paint) {
+function inside({ context, gutter, width, height }, top, paint) {
   context.save();
-  context.translate(GUTTER, top);
+  context.translate(gutter, top);
   context.beginPath();
   context.rect(0, 0, width, height);
   context.clip();
@@ -42,7 +48,7 @@ function inside({ context, width, height }, top, paint) {
 /** @param {Plot} plot */
 export function paintAxis(plot) {
   const { context, range, width } = plot;
-  const step = roundStep(((range.to - range.from) * TICK_SPACING) / width);
+  const step = roundStep(((range.to - range.from) * Math.min(TICK_SPACING, width / 5)) / width);
   context.font = `11px ${SANS}`;
   inside(plot, 0, () => {
     for (let tick = Math.floor(range.from / step); tick * step < range.to; tick++) {
@@ -59,25 +65,30 @@ export function paintAxis(plot) {
 
 /** @param {Plot} plot @param {Lane} lane @param {number} top @param {boolean} current */
 export function paintLane(plot, lane, top, current) {
-  const { context, width } = plot;
+  const { context, gutter, width } = plot;
   const own = { ...plot, height: lane.height - 2 * INSET };
   let remark = lane.remark;
   context.fillStyle = colour(current ? "accent-soft" : "card");
-  context.fillRect(0, top, GUTTER + width, lane.height);
+  context.fillRect(0, top, gutter + width, lane.height);
   context.font = `12px ${SANS}`;
   inside(own, top + INSET, () => (remark = lane.paint(own) ?? remark));
   const twoLines = lane.height > 40;
   const y = top + (twoLines ? 16 : lane.height / 2);
   context.fillStyle = colour("text");
-  context.font = `${lane.thread ? 400 : 600} 12px ${SANS}`;
-  context.fillText(shorten(lane.title, 16), 4, y, GUTTER - 64);
+  context.font = `${lane.thread && lane.inProcess !== "first" ? 400 : 600} 12px ${SANS}`;
+  const x = lane.inProcess === "further" ? 14 : 4;
+  const hasRemark = twoLines || gutter === WIDE_GUTTER;
+  const room = gutter - x - (hasRemark && !twoLines ? 72 : 4);
+  context.fillText(shorten(lane.title, Math.ceil(room / 6.5)), x, y, room);
   context.fillStyle = colour("muted");
   context.font = `11px ${SANS}`;
   context.textAlign = twoLines ? "left" : "right";
-  context.fillText(remark ?? "", twoLines ? 4 : GUTTER - 10, twoLines ? y + 17 : y);
+  if (hasRemark)
+    context.fillText(remark ?? "", twoLines ? 4 : gutter - 10, twoLines ? y + 17 : y, gutter - 8);
   context.textAlign = "left";
   context.fillStyle = colour("line");
-  if (!lane.thread) context.fillRect(0, top + lane.height - 1, GUTTER + width, 1);
+  if (lane.inProcess === "first") context.fillRect(0, top, gutter + width, 1);
+  if (!lane.thread) context.fillRect(0, top + lane.height - 1, gutter + width, 1);
 }
 
 /** Lines for the ends of phases, and flags for marks. @param {Plot} plot */

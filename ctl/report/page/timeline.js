@@ -6,7 +6,7 @@ import { fixedLanes, threadLanes } from "page/lanes.js";
 import { ScrollingCanvas } from "page/scrolling-canvas.js";
 import {
   AXIS,
-  GUTTER,
+  gutterFor,
   paintAxis,
   paintBand,
   paintLane,
@@ -38,9 +38,13 @@ export class TimelineCanvas {
   #area;
   #changed;
 
-  /** @param {Range} home @param {(range: Range, lane?: Lane) => void} changed */
-  constructor(home, changed) {
-    this.range = this.#home = home;
+  /**
+   * @param {Range} home @param {Range} first what it shows to begin with
+   * @param {(range: Range, lane?: Lane) => void} changed
+   */
+  constructor(home, first, changed) {
+    this.#home = home;
+    this.range = first;
     this.#changed = changed;
     this.#lanes = threadLanes(home);
     this.#area = new ScrollingCanvas(
@@ -61,7 +65,7 @@ export class TimelineCanvas {
     canvas.addEventListener("dblclick", (event) => this.zoom(0.5, this.#timeAt(event.offsetX)));
     canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     canvas.addEventListener("keydown", (event) => this.#press(event));
-    changed(home);
+    changed(first);
   }
 
   /** @param {Range} range */
@@ -87,21 +91,26 @@ export class TimelineCanvas {
     this.show({ from: around + (from - around) * factor, to: around + (to - around) * factor });
   }
 
-  /** Shows an event with some time around it. @param {Range & {pid?: number, tid?: number}} target */
+  /** Shows an event with some time around it. @param {Range & {process?: number, tid?: number}} target */
   goTo(target) {
     const margin = Math.max((target.to - target.from) / 2, (this.#home.to - this.#home.from) / 16);
     this.#target = target;
     this.#pickLane(
       this.#lanes.findIndex(
-        ({ thread }) => thread?.tid === target.tid && thread?.pid === target.pid,
+        ({ thread }) => thread?.tid === target.tid && thread?.process === target.process,
       ),
     );
     this.show({ from: target.from - margin, to: target.to + margin });
     this.element.scrollIntoView({ block: "nearest" });
+    this.#area.canvas.focus({ preventScroll: true });
+  }
+
+  get #gutter() {
+    return gutterFor(this.#area.width);
   }
 
   get #plotWidth() {
-    return Math.max(1, this.#area.width - GUTTER);
+    return Math.max(1, this.#area.width - this.#gutter);
   }
 
   get #timePerPixel() {
@@ -110,7 +119,7 @@ export class TimelineCanvas {
 
   /** @param {number} x */
   #timeAt(x) {
-    return this.range.from + (x - GUTTER) * this.#timePerPixel;
+    return this.range.from + (x - this.#gutter) * this.#timePerPixel;
   }
 
   /** @param {number} index */
@@ -139,6 +148,7 @@ export class TimelineCanvas {
     const plot = {
       context,
       range: this.range,
+      gutter: this.#gutter,
       width: this.#plotWidth,
       height: this.#area.height,
     };
@@ -165,7 +175,7 @@ export class TimelineCanvas {
       !lane && marks.find((candidate) => Math.abs(candidate.time - time) < MARK_REACH * pixel);
     if (mark)
       return showTooltip(event, box("title", mark.label), box("muted", moment(mark.time, 1e6)));
-    const bucket = event.offsetX >= GUTTER && bucketAt(time, lane?.thread?.pid);
+    const bucket = event.offsetX >= this.#gutter && bucketAt(time, lane?.thread?.process);
     if (!lane || !bucket) return this.#setBand(null);
     const wide = bucket.to - bucket.from >= pixel && !lane.click;
     const under = wide ? bucket : { from: time, to: time + pixel };
@@ -211,7 +221,7 @@ export class TimelineCanvas {
     this.#drag = null;
     this.#setBand(null);
     if (drag?.moved && band) this.show(band);
-    else if (drag && !drag.moved && offsetX >= GUTTER)
+    else if (drag && !drag.moved && offsetX >= this.#gutter)
       this.#laneAt(offsetY)?.click?.(this.#timeAt(offsetX));
   }
 

@@ -10,6 +10,7 @@ import { data } from "page/data.js";
 /** @typedef {{from: number, to: number}} Range */
 /**
  * @typedef {object} Thread
+ * @property {number} process tells apart the processes of several machines, unlike the pid
  * @property {number} pid
  * @property {number} tid 0 if it stands for many
  * @property {string} name
@@ -34,9 +35,9 @@ function curve(key) {
   /** @type {Map<number, Track>} */
   const byProcess = new Map();
   for (const timeline of data.timelines) {
-    const track = byProcess.get(timeline.pid) ?? [];
+    const track = byProcess.get(timeline.key) ?? [];
     track.push(...pieces(timeline, timeline.series[key]));
-    if (track.length) byProcess.set(timeline.pid, track);
+    if (track.length) byProcess.set(timeline.key, track);
   }
   return [...byProcess.values()];
 }
@@ -51,9 +52,10 @@ function joinThreads() {
   const joined = new Map();
   for (const timeline of data.timelines) {
     for (const row of timeline.threads) {
-      const { pid, start } = timeline;
-      const key = `${pid} ${row.tid}`;
+      const { key: process, pid, start } = timeline;
+      const key = `${process} ${row.tid}`;
       const thread = joined.get(key) ?? {
+        process,
         pid,
         tid: row.tid,
         name: "",
@@ -71,7 +73,7 @@ function joinThreads() {
     }
   }
   return [...joined.values()].sort(
-    (a, b) => a.pid - b.pid || (a.tid || Infinity) - (b.tid || Infinity),
+    (a, b) => a.pid - b.pid || a.process - b.process || (a.tid || Infinity) - (b.tid || Infinity),
   );
 }
 
@@ -138,12 +140,15 @@ export function amounts(track, range, count = 1) {
   return columns;
 }
 
-/** Each process's highest level in each column, added up. @param {Track[]} tracks @param {Range} range @param {number} count */
-export function levels(tracks, range, count) {
+/**
+ * Each process's highest level in each column: their sum, or the largest.
+ * @param {Track[]} tracks @param {Range} range @param {number} count @param {"sum" | "largest"} [of]
+ */
+export function levels(tracks, range, count, of = "sum") {
   const columns = new Float64Array(count);
   const own = new Float64Array(count);
   for (const track of tracks) {
-    own.fill(0);
+    if (of === "sum") own.fill(0);
     eachOverlap(track, range, count, (column, value) => {
       if (value <= own[column]) return;
       columns[column] += value - own[column];
@@ -158,10 +163,10 @@ export function timelinesIn({ from, to }) {
   return data.timelines.filter(({ start, duration }) => start < to && start + duration > from);
 }
 
-/** The bucket around a moment, or null where nothing was recorded. @param {number} time @param {number} [pid] */
-export function bucketAt(time, pid) {
+/** The bucket around a moment, or null where nothing was recorded. @param {number} time @param {number} [process] */
+export function bucketAt(time, process) {
   const around = timelinesIn({ from: time, to: time + 1 });
-  const timeline = around.find((candidate) => pid === undefined || candidate.pid === pid);
+  const timeline = around.find((candidate) => process === undefined || candidate.key === process);
   if (!timeline) return null;
   const { start, bucket, duration } = timeline;
   const from = start + Math.floor((time - start) / bucket) * bucket;

@@ -7,6 +7,10 @@ interface ReportData {
   command: string;
   recorded: number | null; // milliseconds since the epoch
   version: string;
+  processes: number;
+  flags: string; // those that chose and filtered what it shows
+  unfiltered: boolean; // costs are those of whole processes, undivided, like the timeline's
+  sources: Record<number, Source> | null; // by name
   by: string; // what a row is: "function", "line", ...
   names: { text: string[]; object: number[]; place: string[] };
   objects: string[];
@@ -30,9 +34,11 @@ interface ProfileData {
 
 interface MetricData {
   name: string;
+  description: string;
   unit: Unit;
   kind: "counter" | "level" | "peak" | "calls";
-  preferred: boolean;
+  preferred: boolean; // shown by default
+  listed: boolean; // has a column in the table of phases
 }
 
 interface Samples {
@@ -68,7 +74,23 @@ interface MetricAnalysis {
   estimated: boolean;
   notes: string[];
   totals?: { name: number[]; total: number[] }; // a call graph's
+  calls?: { caller: number[]; callee: number[]; cost: number[] }; // likewise
+  lines?: LineCosts;
   diff?: Diff;
+}
+
+interface LineCosts {
+  line: number[]; // ids
+  self: number[];
+  total: number[];
+}
+
+// The id is -1 for a line that never has a cost.
+type SourceRow = [file: string, line: number, text: string, id: number];
+
+interface Source {
+  rows: SourceRow[];
+  notes: string[];
 }
 
 type DiffRow = [name: number, before: number, after: number, cause: string, noise: boolean];
@@ -113,6 +135,7 @@ interface Series {
 
 // One process in one phase. Times inside it count from its own start.
 interface Timeline {
+  key: number; // one for each process, also where machines share a pid
   pid: number;
   process: string;
   phase: number;
@@ -135,4 +158,33 @@ interface TimelineThread {
   system: number;
   blocks?: { start: number; duration: number }[];
   series: Partial<Record<"alive" | "running" | "waiting", Series>>;
+}
+
+// The data of the page of `profctl trend`, which is also its JSON.
+interface TrendData {
+  runs: { name: string; path: string; tags: Record<string, string> }[];
+  series: TrendSeries[];
+  findings: TrendFinding[];
+  notes: string[];
+}
+
+interface TrendSeries {
+  metric: string;
+  unit: Unit;
+  phase: string | null; // null for all phases together
+  estimated: boolean;
+  values: (number | null)[]; // by run
+}
+
+interface TrendFinding {
+  run: string;
+  index: number; // the run's
+  metric: string;
+  unit: Unit;
+  phase: string | null;
+  before: number;
+  after: number;
+  function: string | null;
+  cause: string;
+  also: string[]; // other metrics
 }

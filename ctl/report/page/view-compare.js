@@ -1,14 +1,14 @@
 // This run against the baseline: the causes, a differential flame graph, and the two side by side.
 
 import { directionChoice, functionLink, metricChoice, searchBox } from "page/controls.js";
-import { ALL_PHASES, analysisOf, data, metrics, nameText } from "page/data.js";
+import { ALL_PHASES, analysis, analysisOf, data, metrics, nameText } from "page/data.js";
 import { box, card, element, figures, meter, noteList, nothing, span } from "page/dom.js";
 import { costFigures, differentialStyle, objectColours } from "page/flame-styles.js";
 import { Flame } from "page/flame.js";
 import { amount, change, percentChange } from "page/format.js";
 import { rootFrame } from "page/frames.js";
 import { baselineCosts, matchedCost, selfCosts, treeOf } from "page/stacks.js";
-import { state } from "page/state.js";
+import { keptOrder, openFunction, state } from "page/state.js";
 import { Table } from "page/table.js";
 
 /** @typedef {import("page/data.js").Metric} Metric */
@@ -16,8 +16,8 @@ import { Table } from "page/table.js";
 
 export const comparedMetrics = metrics.filter((metric) => analysisOf(metric, ALL_PHASES).diff);
 
-/** @param {Metric} metric @param {DiffRow[]} rows */
-function changeTable({ unit }, rows) {
+/** @param {Metric} of @param {DiffRow[]} rows */
+function changeTable({ name: metric, unit }, rows) {
   const delta = (/** @type {DiffRow} */ [, before, after]) => after - before;
   const cause = (/** @type {DiffRow} */ [, , , text, noise]) =>
     [text, noise && "within noise"].filter(Boolean).join("; ");
@@ -27,7 +27,7 @@ function changeTable({ unit }, rows) {
       title: data.by,
       kind: "name",
       value: ([name]) => nameText(name),
-      show: ([name]) => functionLink(name),
+      show: ([name]) => functionLink(name, () => openFunction(name, metric)),
     },
     { title: "baseline", value: (row) => row[1], show: (row) => amount(row[1], unit) },
     { title: "this run", value: (row) => row[2], show: (row) => amount(row[2], unit) },
@@ -44,7 +44,9 @@ function changeTable({ unit }, rows) {
     },
   ];
   if (rows.some(cause)) columns.push({ title: "cause", kind: "text", value: cause, show: cause });
-  return rows.length ? new Table(columns, rows, { page: 8 }).element : nothing("Nothing changed.");
+  return rows.length
+    ? new Table(columns, rows, { page: 8, ...keptOrder("changes") }).element
+    : nothing("Nothing changed.");
 }
 
 /** @param {Metric} metric @param {Diff} diff */
@@ -99,21 +101,32 @@ function flames(metric, { before, after }) {
 export function compareView() {
   const metric = comparedMetrics.find(({ name }) => name === state.metric) ?? comparedMetrics[0];
   const { diff } = analysisOf(metric, state.phase);
-  if (!diff) return [nothing("The baseline has no phase with this label.")];
+  if (!diff)
+    return [
+      box("toolbar", ...metricChoice(metric, comparedMetrics)),
+      nothing(
+        analysis(state.phase).baseline_phase === null
+          ? "The baseline has no phase with this label."
+          : `In this phase, one of the two runs has no ${metric.name}.`,
+      ),
+    ];
   const pair = {
     before: baselineCosts(metric, state.phase),
     after: selfCosts(metric, state.phase),
   };
   const { graphs, cards } = flames(metric, pair);
-  const search = searchBox((matches) => {
-    graphs.forEach((graph) => graph.highlight(matches));
-    if (!matches) return "";
-    const cost = (/** @type {Float64Array} */ self) =>
-      amount(matchedCost(treeOf(metric), self, matches), metric.unit);
-    return `${cost(pair.before)} → ${cost(pair.after)} in matching stacks`;
-  });
+  const search = searchBox(
+    (matches) => {
+      graphs.forEach((graph) => graph.highlight(matches));
+      if (!matches) return "";
+      const cost = (/** @type {Float64Array} */ self) =>
+        amount(matchedCost(treeOf(metric), self, matches), metric.unit);
+      return `${cost(pair.before)} → ${cost(pair.after)} in matching stacks`;
+    },
+    () => graphs[0].nextMatch(),
+  );
   return [
-    box("toolbar", metricChoice(metric, comparedMetrics), directionChoice(), search),
+    box("toolbar", ...metricChoice(metric, comparedMetrics), directionChoice(), search),
     changesCard(metric, diff),
     ...cards,
   ];

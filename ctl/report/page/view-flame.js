@@ -17,14 +17,17 @@ export function flameView() {
   const { paint, legend } = objectColours(tree, self);
   const title = `Flame graph of ${metric.name}`;
   const flame = new Flame(root, { label: title, paint, figures: costFigures(metric, root) });
-  const search = searchBox((matches) => {
-    flame.highlight(matches);
-    if (!matches) return "";
-    const cost = matchedCost(tree, self, matches);
-    return `${amount(cost, metric.unit)} (${percent(cost, total)}) in matching stacks`;
-  });
+  const search = searchBox(
+    (matches) => {
+      flame.highlight(matches);
+      if (!matches) return "";
+      const cost = matchedCost(tree, self, matches);
+      return `${amount(cost, metric.unit)} (${percent(cost, total)}) in matching stacks`;
+    },
+    () => flame.nextMatch(),
+  );
   return [
-    box("toolbar", metricChoice(metric), directionChoice(), search),
+    box("toolbar", ...metricChoice(metric), directionChoice(), search),
     card(
       "flame",
       metric.profile.approximate ? `${title} (approximate)` : title,

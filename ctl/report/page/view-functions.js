@@ -1,7 +1,7 @@
 // The function table, with the callers and callees of the row that is picked.
 
 import { briefName, functionLink, metricChoice, searchBox } from "page/controls.js";
-import { analysisOf, callsBeside, data, namePlace, nameText } from "page/data.js";
+import { ALL_PHASES, analysisOf, callsBeside, data, namePlace, nameText } from "page/data.js";
 import {
   box,
   button,
@@ -14,9 +14,8 @@ import {
   nothing,
   span,
 } from "page/dom.js";
-import { amount, count, percent } from "page/format.js";
+import { amount, count, percent, shorten } from "page/format.js";
 import {
-  inclusive,
   neighbours,
   ranked,
   selfByName,
@@ -25,11 +24,15 @@ import {
   totalByName,
   treeOf,
 } from "page/stacks.js";
-import { openFunction, pick, pickedMetric, remember, state } from "page/state.js";
+import { sourceCard } from "page/source.js";
+import { keptOrder, openFunction, pick, pickedMetric, remember, state } from "page/state.js";
 import { Table } from "page/table.js";
 
 /** @typedef {import("page/data.js").Metric} Metric */
 /** @typedef {import("page/table.js").Column<number>} Column */
+
+// As in views.css: the callers then come below the table.
+const oneColumn = matchMedia("(width < 900px)");
 
 /** @param {(name: number) => void} select @returns {Column} */
 function nameColumn(select, title = data.by) {
@@ -78,22 +81,19 @@ function measure(metric) {
   const byNode = selfCosts(metric, state.phase);
   return {
     metric,
-    tree,
     whole: sum(byNode),
-    totalByNode: inclusive(tree, byNode),
     self: selfByName(tree, byNode),
     total: totalByName(metric, state.phase),
   };
 }
 
 /** @param {ReturnType<typeof measure>} costs @param {number} name @param {(name: number) => void} select */
-function details({ metric, tree, whole, totalByNode, self, total }, name, select) {
-  const { callers, callees } = neighbours(tree, totalByNode, name);
+function details({ metric, whole, self, total }, name, select) {
+  const { callers, callees } = neighbours(metric, state.phase, name, total[name]);
   /** @param {string} id @param {Float64Array} costs */
   const list = (id, costs) => {
-    const title = metric.profile.approximate ? `${id} (approximate)` : id;
     const columns = [
-      nameColumn(select, title),
+      nameColumn(select, id),
       costColumn(metric.name, costs, total[name], metric.unit),
     ];
     const rows = ranked(costs);
@@ -106,7 +106,14 @@ function details({ metric, tree, whole, totalByNode, self, total }, name, select
   return card(
     "function",
     span("name", briefName(name)),
-    button("Find in flame graph", () => pick({ view: "flame", search: exactly })),
+    span(
+      "buttons",
+      data.sources &&
+        button("Source", () =>
+          document.getElementById("source")?.scrollIntoView({ block: "center" }),
+        ),
+      button("Find in flame graph", () => pick({ view: "flame", search: exactly, zoom: "" })),
+    ),
     briefName(name) !== nameText(name) && box("muted place full-name", nameText(name)),
     box("muted place", namePlace(name)),
     figures([
@@ -116,6 +123,13 @@ function details({ metric, tree, whole, totalByNode, self, total }, name, select
     list("callers", callers),
     list("callees", callees),
   );
+}
+
+/** For a link to a function that has no cost under the reader's choices. @param {Metric} metric */
+function absent(metric) {
+  const where = state.phase === ALL_PHASES ? "run" : "phase";
+  const title = span("name", shorten(state.function, 200));
+  return card("function", title, null, nothing(`It has no ${metric.name} in this ${where}.`));
 }
 
 /** A short table, for the summary. @param {Metric} metric */
@@ -134,19 +148,24 @@ export function functionsView() {
   const { metric, whole, self, total } = costs;
   const names = ranked(total);
   const side = box("side");
+  const below = box("below");
   const columns = [
     nameColumn(select),
     costColumn("self", self, whole, metric.unit),
     costColumn("total", total, whole, metric.unit),
     ...callColumns(metric, total),
   ];
-  const table = new Table(columns, names, { sort: "self" });
+  const table = new Table(columns, names, {
+    page: data.sources ? 16 : 50,
+    ...keptOrder("functions", "self"),
+  });
 
   /** @param {number} name */
   function show(name) {
     table.isCurrent = (row) => row === name;
     table.markCurrent();
     fill(side, details(costs, name, select));
+    fill(below, sourceCard(metric, name, total[name]));
   }
 
   /** @param {number} name */
@@ -155,6 +174,7 @@ export function functionsView() {
     remember({ function: nameText(name) });
     show(name);
     if (hadFocus) side.querySelector("button")?.focus();
+    if (oneColumn.matches) side.scrollIntoView({ block: "start" });
   }
 
   const search = searchBox((matches) => {
@@ -162,13 +182,22 @@ export function functionsView() {
     table.setRows(rows);
     return matches ? `${count(rows.length)} of ${count(names.length)}` : "";
   });
-  const toolbar = box("toolbar", metricChoice(metric), search);
+  const toolbar = box("toolbar", ...metricChoice(metric), search);
   if (names.length === 0) return [toolbar, nothing(`There is no ${metric.name} here.`)];
-  show(names.find((name) => nameText(name) === state.function) ?? ranked(self)[0]);
+  const wanted = names.find((name) => nameText(name) === state.function);
+  if (wanted === undefined && state.function) fill(side, absent(metric));
+  else show(wanted ?? ranked(self)[0]);
+  if (state.function && oneColumn.matches)
+    requestAnimationFrame(() => side.scrollIntoView({ block: "start" }));
   const aside = `${amount(whole, metric.unit)} in all`;
   return [
     toolbar,
-    box("split", card("functions", `${metric.name} by ${data.by}`, aside, table.element), side),
+    box(
+      "split",
+      card("functions", `${metric.name} by ${data.by}`, aside, table.element),
+      side,
+      below,
+    ),
     noteList(analysisOf(metric, state.phase).notes),
   ];
 }

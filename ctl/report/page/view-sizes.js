@@ -15,7 +15,7 @@ import {
 } from "page/dom.js";
 import { amount, percent, shorten, sizeClass } from "page/format.js";
 import { eachSample, sum, treeOf } from "page/stacks.js";
-import { openFunction, state } from "page/state.js";
+import { keptOrder, openFunction, state } from "page/state.js";
 import { Table } from "page/table.js";
 
 /** @typedef {import("page/data.js").Metric} Metric */
@@ -123,7 +123,7 @@ function histogram(metric, classes, coloured) {
         ),
     },
   ];
-  return new Table(columns, classes, { page: 64 }).element;
+  return new Table(columns, classes, { page: 64, ...keptOrder("sizes") }).element;
 }
 
 export function sizesView() {
@@ -136,7 +136,7 @@ export function sizesView() {
     ? [legend([...entries, ["series-other", "other"]]), histogram(metric, classes, coloured)]
     : [nothing(`There is no ${metric.name} here.`)];
   return [
-    box("toolbar", metricChoice(metric, sizedMetrics)),
+    box("toolbar", ...metricChoice(metric, sizedMetrics)),
     card("sizes", `${metric.name} by requested size`, null, ...content),
     noteList(analysisOf(metric, state.phase).notes),
   ];

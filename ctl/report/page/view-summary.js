@@ -1,7 +1,15 @@
 // The first screen: headline figures, findings, what each phase cost, and where the memory was.
 
 import { functionLink } from "page/controls.js";
-import { ALL_PHASES, analysisOf, data, findPhase, metrics, phaseTitle } from "page/data.js";
+import {
+  ALL_PHASES,
+  analysis,
+  analysisOf,
+  data,
+  findPhase,
+  metrics,
+  phaseTitle,
+} from "page/data.js";
 import {
   box,
   button,
@@ -15,9 +23,9 @@ import {
   swatch,
   withTooltip,
 } from "page/dom.js";
-import { amount, brief, bytes, count, duration, percent } from "page/format.js";
+import { amount, brief, bytes, count, duration, percent, plural } from "page/format.js";
 import { phaseTotals } from "page/stacks.js";
-import { openFunction, pick, state } from "page/state.js";
+import { keptOrder, openFunction, pick, state } from "page/state.js";
 import { Table } from "page/table.js";
 import { usageColumns } from "page/usage.js";
 import { topFunctions } from "page/view-functions.js";
@@ -25,23 +33,23 @@ import { topFunctions } from "page/view-functions.js";
 /** @typedef {import("page/table.js").Column<Phase>} Column */
 
 /** @type {Record<string, string>} */
-const HEAP_TITLES = {
+const TITLES = {
+  cpu: "CPU time",
   allocs: "Allocations",
   bytes: "Allocated",
+  temporary: "Temporary allocations",
   peak: "Heap at its peak",
   live: "Live at the end",
 };
 
 const headlineMetrics = metrics
-  .filter(
-    ({ name, preferred, profile }) =>
-      preferred || name === "CEst" || (profile.kind === "heap" && Object.hasOwn(HEAP_TITLES, name)),
-  )
+  .filter(({ preferred, listed }) => preferred || listed)
   .map((metric) => ({ ...metric, byPhase: phaseTotals(metric) }));
 
-/** @param {string} title @param {string} figure @param {string} remark */
-function tile(title, figure, remark) {
-  return box("tile", box("muted", title), box("figure", figure), box("muted clip", remark));
+/** @param {string} title @param {string} figure @param {string} remark @param {string} [help] */
+function tile(title, figure, remark, help) {
+  const parts = [box("muted", title), box("figure", figure), box("muted", remark)];
+  return element("div", { class: "tile", title: help || false }, ...parts);
 }
 
 /** @param {number} value @param {Unit} unit */
@@ -49,30 +57,29 @@ function inFull(value, unit) {
   return count(value) + { count: " in all", bytes: " bytes", nanoseconds: " ns" }[unit];
 }
 
+/** @param {(typeof headlineMetrics)[0]} metric */
+function costTile(metric) {
+  const { name, unit, description, byPhase } = metric;
+  const total = byPhase.get(state.phase) ?? 0;
+  const remark = analysisOf(metric, state.phase).estimated ? "estimated" : inFull(total, unit);
+  if (Object.hasOwn(TITLES, name))
+    return tile(TITLES[name], brief(total, unit), remark, description);
+  return tile(name, brief(total, unit), description || remark, remark);
+}
+
 function tiles() {
   const phase = findPhase(state.phase);
   const { wall, user, system, parallelism } = phase?.usage ?? data.usage;
-  const phases = phase
-    ? phaseTitle(phase)
-    : `${data.phases.length} phase${data.phases.length > 1 ? "s" : ""}`;
-  const timed = user !== null && system !== null;
-  const costs = headlineMetrics
-    .filter(({ name }) => !(timed && name === "cpu"))
-    .map((metric) => {
-      const { name, unit, byPhase, profile } = metric;
-      const { estimated } = analysisOf(metric, state.phase);
-      return tile(
-        (profile.kind === "heap" && HEAP_TITLES[name]) || name,
-        brief(byPhase.get(state.phase) ?? 0, unit),
-        estimated ? "estimated" : inFull(byPhase.get(state.phase) ?? 0, unit),
-      );
-    });
+  const phases = phase ? phaseTitle(phase) : plural(data.phases.length, "phase", "phases");
+  const cpus = `${parallelism?.toFixed(2)} CPUs on average`;
+  const help = "The kernel's figure, which includes the agent's overhead";
   return box(
     "tiles",
     wall !== null && tile("Wall time", duration(wall), phases),
-    timed &&
-      tile("CPU time", duration(user + system), `${parallelism?.toFixed(2)} CPUs on average`),
-    ...costs,
+    user !== null &&
+      system !== null &&
+      tile("User + system", duration(user + system), `with the agent; ${cpus}`, help),
+    ...headlineMetrics.map(costTile),
   );
 }
 
@@ -92,7 +99,7 @@ function findingText({ opening, name, closing, command, metric }) {
 }
 
 function findingsCard() {
-  const items = data.analyses[state.phase].findings.map((finding) =>
+  const items = analysis(state.phase).findings.map((finding) =>
     element(
       "li",
       {},
@@ -119,9 +126,9 @@ const phaseColumn = {
     ),
 };
 
-/** @param {Column[]} columns @param {Phase[]} phases */
-function phaseTable(columns, phases) {
-  const table = new Table([phaseColumn, ...columns], phases, { page: 12 });
+/** @param {string} id @param {Column[]} columns @param {Phase[]} phases */
+function phaseTable(id, columns, phases) {
+  const table = new Table([phaseColumn, ...columns], phases, { page: 12, ...keptOrder(id) });
   table.isCurrent = ({ number }) => number === state.phase;
   table.markCurrent();
   return table.element;
@@ -129,11 +136,12 @@ function phaseTable(columns, phases) {
 
 function phasesCard() {
   /** @type {Column[]} */
-  const costs = headlineMetrics.map(({ name, unit, byPhase }) => {
+  const costs = headlineMetrics.map(({ name, unit, description, byPhase }) => {
     const value = (/** @type {Phase} */ phase) => byPhase.get(phase.number) ?? 0;
     const highest = data.phases.reduce((most, phase) => Math.max(most, value(phase)), 0);
     return {
       title: name,
+      help: description,
       value,
       show: (phase) =>
         span("over-meter", amount(value(phase), unit), meter(value(phase) / highest)),
@@ -151,7 +159,7 @@ function phasesCard() {
   const hint = "Pick one to filter the whole report";
   return (
     data.phases.length > 0 &&
-    card("phases", "Phases", hint, phaseTable([...times, ...costs], data.phases))
+    card("phases", "Phases", hint, phaseTable("phases", [...times, ...costs], data.phases))
   );
 }
 
@@ -218,7 +226,12 @@ function memoryCard() {
   const key = legend(parts.map(([, colour, label]) => [colour, label]));
   return (
     phases.length > 0 &&
-    card("memory", "Resident memory at each phase's end", key, phaseTable(columns, phases))
+    card(
+      "memory",
+      "Resident memory at each phase's end",
+      key,
+      phaseTable("memory", columns, phases),
+    )
   );
 }
 
@@ -232,7 +245,7 @@ function functionsCard() {
 
 export function summaryView() {
   const notes = [
-    ...data.analyses[state.phase].notes,
+    ...analysis(state.phase).notes,
     ...headlineMetrics.flatMap((metric) => analysisOf(metric, state.phase).notes),
   ];
   return [tiles(), findingsCard(), functionsCard(), phasesCard(), memoryCard(), noteList(notes)];

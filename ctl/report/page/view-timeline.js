@@ -1,4 +1,4 @@
-import { analysisOf, data, findMetric, findPhase } from "page/data.js";
+import { analysis, analysisOf, data, findMetric, findPhase } from "page/data.js";
 import {
   box,
   button,
@@ -12,9 +12,9 @@ import {
   span,
 } from "page/dom.js";
 import { count, duration, moment } from "page/format.js";
-import { processFigures } from "page/lanes.js";
+import { exact, rangeFigures } from "page/range-figures.js";
 import { longestBlocks, markList, memoryPeaks, threadStarts } from "page/events.js";
-import { state } from "page/state.js";
+import { keptOrder, pick, remember, state } from "page/state.js";
 import { Table } from "page/table.js";
 import { TimelineCanvas } from "page/timeline.js";
 import { curves, extent, timelinesIn } from "page/tracks.js";
@@ -30,18 +30,27 @@ const HINT = "Drag to pan. Ctrl+wheel, Shift+drag or double-click to zoom.";
 function resolution(range) {
   const widths = [...new Set(timelinesIn(range).map(({ bucket }) => bucket))];
   const ends = new Set([Math.min(...widths), Math.max(...widths)].map(duration));
-  return widths.length ? `Resolution ${[...ends].join(" to ")}; its figures are rounded. ` : "";
+  return widths.length
+    ? `Resolution ${[...ends].join(" to ")}; figures of a part are rounded, and can miss a short spike. `
+    : "";
 }
 
 /** @param {string} id @param {string} title @param {TimelineEvent[]} all @param {TimelineCanvas} canvas */
 function eventCard(id, title, all, canvas) {
   const items = all.slice(0, LISTED).map((entry) => {
-    const { from, label, figure } = entry;
+    const { from, label, figure, phase } = entry;
     const line = span("", span("muted", moment(from, 1e7)), span("clip", label), span("", figure));
     return element(
       "li",
       {},
       button(line, () => canvas.goTo(entry), { title: label }),
+      phase !== undefined &&
+        findMetric("peak") &&
+        button(
+          "Functions",
+          () => pick({ view: "functions", metric: "peak", phase, function: "", search: "" }),
+          { class: "link", title: "What held the heap at this phase's peak" },
+        ),
     );
   });
   const number = all.length > LISTED ? `${LISTED} of ${count(all.length)}` : count(all.length);
@@ -80,20 +89,37 @@ function threadsCard() {
     "threads",
     "Threads",
     null,
-    new Table(columns, rows, { sort: "user", page: 16 }).element,
+    new Table(columns, rows, { page: 16, ...keptOrder("threads", "user") }).element,
   );
 }
 
 function key() {
   /** @type {[string, string][]} */
   const heap = curves.live.length ? [["live", "live heap"]] : [];
+  /** @type {[string, string][]} */
+  const resident =
+    curves.resident.length > 1
+      ? [
+          ["resident", "resident, largest process"],
+          ["resident-sum", "all, with shared pages repeated"],
+        ]
+      : [["resident", "resident"]];
+  if (exact.peak.size) heap.push(["heap-peak", "its peak in the phase"]);
   return legend([
-    ["resident", "resident"],
+    ...resident,
     ...heap,
     ["running", "running"],
     ["waiting", "waiting for a CPU"],
     ["blocked", "blocked"],
   ]);
+}
+
+/** The range that the reader had zoomed to, if its middle is in the picked phase. @param {Range} home */
+function rememberedRange(home) {
+  const [from, to] = state.range.split("-").map(Number);
+  const middle = (from + to) / 2;
+  const isZoomed = from < to && to - from < home.to - home.from;
+  return isZoomed && middle >= home.from && middle <= home.to ? { from, to } : home;
 }
 
 export function timelineView() {
@@ -103,7 +129,10 @@ export function timelineView() {
   const heap = allocs && analysisOf(allocs, state.phase);
   const inView = element("div", { id: "in-view", "aria-live": "polite" });
   const footnote = box("muted footnote");
-  const canvas = new TimelineCanvas(home, (range, lane) => {
+  const canvas = new TimelineCanvas(home, rememberedRange(home), (range, lane) => {
+    const isWhole = Math.abs(range.from - home.from) + Math.abs(range.to - home.to) < 1e3;
+    const text = isWhole ? "" : `${Math.round(range.from)}-${Math.round(range.to)}`;
+    if (text !== state.range) remember({ range: text });
     const step = (range.to - range.from) / 100;
     const thread = lane?.describe(range);
     const shown = `${moment(range.from, step)} to ${moment(range.to, step)}`;
@@ -111,7 +140,7 @@ export function timelineView() {
       inView,
       figures([
         [thread ? `${lane?.title}, in view` : "in view", shown],
-        ...(thread?.figures ?? processFigures(range)),
+        ...(thread?.figures ?? rangeFigures(range, isWhole ? state.phase : undefined)),
       ]),
     );
     footnote.textContent = resolution(range) + HINT;
@@ -126,12 +155,12 @@ export function timelineView() {
     card("timeline", "Timeline", span("row", key(), zoom), inView, canvas.element, footnote),
     box(
       "events",
-      eventCard("blocks", "Longest blocks", longestBlocks(), canvas),
+      eventCard("blocks", "Longest blocks", longestBlocks(home), canvas),
       eventCard("peaks", "Memory peaks", memoryPeaks(home), canvas),
       eventCard("starts", "Thread starts", threadStarts(), canvas),
       eventCard("marks", "Marks", markList(), canvas),
     ),
     threadsCard(),
-    noteList([...data.analyses[state.phase].notes, ...(heap?.estimated ? heap.notes : [])]),
+    noteList([...analysis(state.phase).notes, ...(heap?.estimated ? heap.notes : [])]),
   ];
 }

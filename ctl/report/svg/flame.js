@@ -1,5 +1,7 @@
 // Zoom and search for the standalone flame graph. Without scripts it is still a whole picture.
 
+/* global nameTest -- svg.c puts page/search.js before this file */
+
 const MARGIN = 10;
 const LETTER = 6.7;
 const PADDING = 3;
@@ -10,13 +12,22 @@ const searchControl = /** @type {Element} */ (document.getElementById("search"))
 // Positions are shares of the whole.
 const boxes = [...document.querySelectorAll("g")].map((group) => {
   const [depth, start, size] = (group.dataset.place ?? "").split(" ").map(Number);
-  const [title, rect, text] = group.children;
-  return { group, rect, text, depth, start, size, name: title.textContent?.split("\n")[0] ?? "" };
+  const [title, rect, text, withoutTemplates] = group.children;
+  const name = title.textContent?.split("\n")[0] ?? "";
+  const brief = withoutTemplates?.textContent ?? name;
+  return { group, rect, text, depth, start, size, name, brief, label: text.textContent };
 });
+
+// Frames that are too narrow to draw still count in a search, if the file lists them.
+const undrawnList = /** @type {Element} */ (document.getElementById("undrawn"));
+const undrawn = [...(undrawnList.textContent ?? "").matchAll(/^(\S+) (\S+) (.*)$/gm)].map(
+  ([, start, size, name]) => ({ start: Number(start), size: Number(size), name }),
+);
+const allAreListed = undrawn.length === Number(undrawnList.getAttribute("data-count"));
 
 /** @param {(typeof boxes)[0]} target */
 function zoom(target) {
-  for (const { group, rect, text, depth, start, size, name } of boxes) {
+  for (const { group, rect, text, depth, start, size, name, brief, label } of boxes) {
     const outer = depth < target.depth;
     const [wide, narrow] = outer ? [{ start, size }, target] : [target, { start, size }];
     const middle = narrow.start + narrow.size / 2;
@@ -28,23 +39,37 @@ function zoom(target) {
     rect.setAttribute("x", String(x));
     rect.setAttribute("width", String(room > 3 ? room - 1 : room));
     text.setAttribute("x", String(x + PADDING));
-    const fitted = name.length <= letters ? name : `${name.slice(0, letters - 1)}…`;
-    text.textContent = letters < 3 ? "" : fitted;
+    const fitted =
+      [name, brief].find(({ length }) => length <= letters) ?? `${brief.slice(0, letters - 1)}…`;
+    text.textContent = target === boxes[0] ? label : letters < 3 ? "" : fitted;
   }
 }
 
-function search() {
-  const wanted = prompt("Find functions whose name contains:")?.toLowerCase() ?? "";
+/** The share of the stacks that hold a matching frame. @param {(name: string) => boolean} test */
+function shareFound(test) {
+  const found = [...boxes.slice(1), ...undrawn].filter(({ name }) => test(name));
   let share = 0;
   let countedUntil = 0;
-  for (const { group, name, depth, start, size } of boxes) {
-    const found = depth > 0 && wanted !== "" && name.toLowerCase().includes(wanted);
-    group.classList.toggle("found", found);
-    if (!found || start + size / 2 < countedUntil) continue;
-    share += size;
-    countedUntil = start + size;
+  for (const { start, size } of found.sort((a, b) => a.start - b.start)) {
+    share += Math.max(0, start + size - Math.max(start, countedUntil));
+    countedUntil = Math.max(countedUntil, start + size);
   }
-  searchControl.textContent = wanted ? `Search (${(100 * share).toFixed(1)}% found)` : "Search";
+  return `${allAreListed ? "" : "at least "}${(100 * share).toFixed(1)}% found`;
+}
+
+function search() {
+  const wanted = prompt("Find functions by text or /regular expression/:") ?? "";
+  let test = null;
+  let result = "";
+  try {
+    test = nameTest(wanted);
+    if (test) result = shareFound(test);
+  } catch {
+    result = "not a regular expression";
+  }
+  for (const { group, name, depth } of boxes)
+    group.classList.toggle("found", depth > 0 && Boolean(test?.(name)));
+  searchControl.textContent = result ? `Search (${result})` : "Search";
 }
 
 for (const box of boxes) box.group.addEventListener("click", () => zoom(box));

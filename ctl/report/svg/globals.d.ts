@@ -1,0 +1,1 @@
+declare const nameTest: typeof import("page/search.js").nameTest;

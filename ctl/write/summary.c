@@ -1,0 +1,96 @@
+#include "write/summary.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/quote.h"
+#include "model/amount.h"
+#include "model/names.h"
+
+enum { LONG_NAME = 60 };
+
+const char *summary_extent(size_t phases, size_t processes)
+{
+    return intern_format("%zu phase%s of %zu process%s", phases, phases == 1 ? "" : "s", processes,
+                         processes == 1 ? "" : "es");
+}
+
+static void print_total(FILE *stream, enum format format, const char *profiler, const char *text)
+{
+    fprintf(stream, format == FORMAT_MARKDOWN ? "- %s: %s\n" : "  %-10s %s\n", profiler, text);
+}
+
+void summary_print_totals(FILE *stream, enum format format, const struct summary_totals *totals)
+{
+    if (!isnan(totals->allocs))
+        print_total(stream, format, "heap",
+                    intern_format("%s%s allocations, %s; %s at a process's peak",
+                                  totals->heap_is_sampled ? "an estimated " : "",
+                                  amount(totals->allocs, UNIT_COUNT).text,
+                                  amount(totals->bytes, UNIT_BYTES).text,
+                                  amount(totals->process_peak, UNIT_BYTES).text));
+    if (!isnan(totals->cpu))
+        print_total(stream, format, "cpu", amount(totals->cpu, UNIT_NANOSECONDS).text);
+    if (!isnan(totals->instructions))
+        print_total(
+            stream, format, "callgrind",
+            intern_format("%s instructions%s", amount(totals->instructions, UNIT_COUNT).text,
+                          totals->instructions_have_hooks ? ", with the agent's hooks" : ""));
+}
+
+const char *finding_sentence(const struct finding *finding)
+{
+    const char *name = finding->function ? finding->function->name : "";
+    if (strlen(name) > LONG_NAME)
+        name = name_collapse(name, "<>", 0);
+    if (strlen(name) > LONG_NAME)
+        name = name_collapse(name, "()", 0);
+    return intern_format("%s%s%s", finding->opening, name, finding->closing);
+}
+
+/* A pattern for the function and its overloads or, if that is too long to type, for its last part.
+ */
+static const char *pattern_of(const struct function *function)
+{
+    const char *name = name_stem(function->name), *start = "^";
+    if (strlen(name) > LONG_NAME) {
+        for (name += strlen(name) - LONG_NAME / 2; (*name & 0xc0) == 0x80;)
+            name++;
+        start = "";
+    }
+    AUTO_FREE char *escaped = xcalloc(2 * strlen(name) + 1, 1);
+    for (char *end = escaped; *name; *end++ = *name++)
+        if (strchr("\\^$.*+?()[{|", *name))
+            *end++ = '\\';
+    return shell_quote(intern_format("%s%s$", start, escaped));
+}
+
+const char *finding_command(const struct finding *finding, const struct view *view,
+                            const struct view *baseline, const char *flags)
+{
+    const char *operands = shell_quote(view->path);
+    if (strcmp(finding->command, "diff") == 0 && baseline->input != view->input)
+        operands = intern_format("%s %s", shell_quote(baseline->path), operands);
+    if (strcmp(finding->command, "callers") == 0)
+        operands = intern_format("%s %s", operands, pattern_of(finding->function));
+    return intern_format("profctl %s %s%s%s%s", finding->command, operands,
+                         finding->metric ? " --metric " : "",
+                         finding->metric ? shell_quote(finding->metric) : "", flags);
+}
+
+void summary_print_finding(FILE *stream, enum format format, const struct finding *finding,
+                           const char *command)
+{
+    const char *heading = intern_format("%s %s", finding->figure, finding->topic);
+    if (format != FORMAT_MARKDOWN) {
+        fprintf(stream, "%s\n  %s\n  $ %s\n", intern_printable(heading),
+                intern_printable(finding_sentence(finding)), intern_printable(command));
+        return;
+    }
+    fputs("**", stream);
+    markdown_print(stream, heading);
+    fputs(".** ", stream);
+    markdown_print(stream, finding_sentence(finding));
+    /* An indented block holds any text as it is. */
+    fprintf(stream, "\n\n    %s\n\n", intern_printable(command));
+}
