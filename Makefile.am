@@ -24,8 +24,9 @@ libprofagent_so_SOURCES =
 libprofagent_so_CPPFLAGS = $(AGENT_CPPFLAGS)
 libprofagent_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	-fno-tree-slp-vectorize -fasynchronous-unwind-tables
-libprofagent_so_LDFLAGS = -shared -Wl,-z,now,-z,nodelete,-z,defs,--exclude-libs,ALL,--build-id
-libprofagent_so_LDADD = -l:libz.a
+libprofagent_so_LDFLAGS = -shared -Wl,-z,now,-z,nodelete,-z,defs,--exclude-libs,ALL,--build-id \
+	-Wl,--wrap=stderr
+libprofagent_so_LDADD = -l:libz.a -l:libev.a
 
 # The client is a library and a thin program, so that unit tests and fuzzers link the same code.
 CTL_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/ctl -I$(builddir)/ctl $(CLIENT_CFLAGS) \

@@ -7,10 +7,9 @@
 #include "util/lock.h"
 #include "util/self.h"
 
-enum { TIMEOUT_SECONDS = 120, TIMEOUT_WHILE_LOADING_SECONDS = 3 };
+enum { TIMEOUT_SECONDS = 30 };
 
 static struct lock lock;
-static _Atomic bool holder_is_loading;
 static _Thread_local bool holding;
 
 void command_lock_take(void)
@@ -25,28 +24,13 @@ void command_lock_release(void)
     lock_release(&lock);
 }
 
-void command_lock_set_loading(bool loading)
-{
-    holder_is_loading = loading;
-}
-
+/* It waits a second at a time, so that time spent stopped or suspended counts as one at most. */
 static bool lock_with_timeout(void)
 {
-    int expected = LOCK_FREE;
-    if (atomic_compare_exchange_strong(&lock.state, &expected, LOCK_HELD))
-        return true;
-    /* Counts its own waits, so that time spent stopped or suspended costs one at most. */
-    int waits = 0, waits_while_loading = 0;
-    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + SECOND;
-    while (atomic_exchange(&lock.state, LOCK_WAITED_FOR) != LOCK_FREE) {
-        if (futex_wait(&lock.state, LOCK_WAITED_FOR, deadline))
-            continue;
-        waits_while_loading = holder_is_loading ? waits_while_loading + 1 : 0;
-        if (++waits == TIMEOUT_SECONDS || waits_while_loading == TIMEOUT_WHILE_LOADING_SECONDS)
-            return false;
-        deadline = clock_read(CLOCK_MONOTONIC) + SECOND;
-    }
-    return true;
+    for (int second = 0; second < TIMEOUT_SECONDS; second++)
+        if (lock_take_within(&lock, SECOND))
+            return true;
+    return false;
 }
 
 /* A write past "ulimit -f" raises a signal that would end the program. */

@@ -3,8 +3,8 @@
  * The control thread holds it except while it sleeps. A thread of the program's holds it with
  * signals and cancellation off, inside self_enter(), and gets its errno back afterwards.
  *
- * Lock order: this lock, the loader's, the tables', the module list's. A constructor that forks or
- * exits inside dlopen breaks that order, so the program's threads wait with a time limit.
+ * Lock order: this lock, the tables', the module list's. No holder waits for the loader or calls
+ * malloc. One may be stuck on a dead file server, so the program's threads wait with a time limit.
  */
 #pragma once
 
@@ -24,6 +24,3 @@ void command_lock_leave(const struct saved_state *saved);
 /* For the control thread. */
 void command_lock_take(void);
 void command_lock_release(void);
-
-/* Says that the holder may be waiting for the loader, so that other threads give up sooner. */
-void command_lock_set_loading(bool loading);

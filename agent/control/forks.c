@@ -6,16 +6,17 @@
 #include "control/agent_thread.h"
 #include "control/command_lock.h"
 #include "control/exec_state.h"
+#include "control/fatal_signals.h"
 #include "control/lifecycle.h"
 #include "control/listener.h"
 #include "control/profilers.h"
 #include "control/server.h"
 #include "control/signals.h"
 #include "os/descriptor.h"
-#include "os/glibc.h"
 #include "os/modules.h"
 #include "os/process.h"
 #include "os/thread_registry.h"
+#include "os/unloading.h"
 #include "output/note.h"
 #include "profilers/backends.h"
 #include "unwind/tables.h"
@@ -87,7 +88,7 @@ static void after_fork_in_child(void)
 {
     struct failure failure;
     descriptor_after_fork();
-    glibc_reset_loader_lock();
+    unloading_after_fork();
     modules_after_fork();
     thread_registry_after_fork();
     if (!resume_after_fork()) {
@@ -99,10 +100,10 @@ static void after_fork_in_child(void)
     server_after_fork();
     agent_thread_after_fork();
     signals_after_fork();
+    fatal_signals_after_fork();
     tables_after_fork();
     NOTIFY_BACKENDS(after_fork, true);
     exec_state_after_fork();
-    agent_thread_watch_main();
     if (!agent_activate(&failure))
         note("%s", failure.message);
     unlock_after_fork();

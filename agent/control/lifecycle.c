@@ -6,6 +6,7 @@
 #include "control/command_lock.h"
 #include "control/commands.h"
 #include "control/exec_state.h"
+#include "control/fatal_signals.h"
 #include "control/listener.h"
 #include "control/profilers.h"
 #include "control/server.h"
@@ -51,7 +52,8 @@ static void save_last_span(enum save_reason reason)
 {
     struct failure failure;
     struct span_end end = {.reason = reason,
-                           .label = reason == SAVE_EXIT ? RECORDING_LABEL_EXIT : NULL};
+                           .label = reason == SAVE_EXIT ? RECORDING_LABEL_EXIT : NULL,
+                           .signal = fatal_signal_due()};
     signals_run_queued();
     if (profiler_sets().collected && !span_finish(&end, &failure))
         note_aloud("the last phase is incomplete: %s", failure.message);
@@ -87,8 +89,8 @@ static void run_safely(void (*step)(void))
     struct saved_state saved;
     int saved_errno = errno;
     bool in_hook = self_busy();
-    bool delegates = profiler_sets().collected && (in_hook || !stack_is_roomy());
-    if (!delegates || !agent_thread_call(step, in_hook ? 5 * SECOND : 120 * SECOND)) {
+    bool delegates = in_hook ? profiler_sets().collected : !stack_is_roomy();
+    if (!delegates || !agent_thread_call(step, in_hook ? 5 * SECOND : 30 * SECOND)) {
         if (!(delegates && in_hook) && command_lock_enter(&saved)) {
             step();
             command_lock_leave(&saved);
@@ -97,13 +99,18 @@ static void run_safely(void (*step)(void))
     errno = saved_errno;
 }
 
+void agent_end_for_signal(void)
+{
+    if (agent_is_active())
+        run_safely(agent_end_for_exit);
+}
+
 void agent_exit(void)
 {
     if (stage == DORMANT)
         return;
-    if (agent_is_active())
-        run_safely(agent_end_for_exit);
-    signals_die_if_due();
+    agent_end_for_signal();
+    fatal_signal_die_if_due();
 }
 
 bool agent_before_exec(bool keeps_agent)
@@ -112,7 +119,7 @@ bool agent_before_exec(bool keeps_agent)
     if (!agent_is_active())
         return false;
     run_safely(end_for_exec);
-    signals_die_if_due();
+    fatal_signal_die_if_due();
     /* Even without the lock: a timer that outlives the exec would kill the new program. */
     bool entered = stage == ENDED && command_lock_enter(&saved);
     NOTIFY_BACKENDS(before_exec);
@@ -157,11 +164,10 @@ void agent_deactivate(void)
     agent_thread_dismiss();
 }
 
-void agent_retire(const char *why)
+void agent_leave(const char *why)
 {
-    struct saved_state saved;
     struct failure ignored;
-    if (!agent_is_active() || !agent_thread_park() || !command_lock_enter(&saved))
+    if (stage != ACTIVE)
         return;
     if (profiler_sets().running) {
         note_aloud("profiling ends here: %s", why);
@@ -169,6 +175,14 @@ void agent_retire(const char *why)
     }
     agent_end_for_exit();
     agent_deactivate();
+}
+
+void agent_retire(const char *why)
+{
+    struct saved_state saved;
+    if (!agent_is_active() || !agent_thread_park() || !command_lock_enter(&saved))
+        return;
+    agent_leave(why);
     command_lock_leave(&saved);
 }
 

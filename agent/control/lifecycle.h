@@ -11,8 +11,9 @@
 /* False before load, after the last phase, and in a child of vfork or clone. */
 bool agent_is_active(void);
 
-/* Saves the last phase and removes the socket. Safe in a signal handler, as are the next two. */
+/* Saves the last phase and removes the socket. Safe in a signal handler, as are the next ones. */
 void agent_exit(void);
+void agent_end_for_signal(void);
 
 /* If it returns true and the exec fails, call agent_after_failed_exec(). */
 bool agent_before_exec(bool keeps_agent);
@@ -30,6 +31,9 @@ const char *control_request(const char *line);
 /* A failure leaves the agent active, but with no socket. */
 bool agent_activate(struct failure *failure);
 void agent_deactivate(void);
+
+/* Saves the last phase and deactivates, with a note if a profiler was running. */
+void agent_leave(const char *why);
 
 /* Ends the last phase; and takes that back, if the process lives on after all. */
 void agent_end_for_exit(void);

@@ -9,6 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "control/credentials.h"
 #include "control/socket_dir.h"
 #include "os/descriptor.h"
 #include "os/glibc.h"
@@ -133,5 +134,5 @@ bool listener_trusts(int connection)
     struct ucred peer;
     socklen_t size = sizeof(peer);
     return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == 0 || peer.uid == geteuid());
+           (peer.uid == 0 || (peer.uid == geteuid() && credentials_ids_agree()));
 }

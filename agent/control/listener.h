@@ -14,5 +14,6 @@ int listener_descriptor(void);
 /* Takes a waiting connection as a guarded descriptor. On failure errno says why. */
 bool listener_accept(int *slot);
 
-/* Whether the peer is root or the process's own user. */
+/* Whether the peer is root or the process's own user. A process that can take another user's ids
+ * back, as after seteuid(), obeys root alone. */
 bool listener_trusts(int connection);

@@ -3,7 +3,10 @@ libprofagent_so_SOURCES += \
 	agent/control/command_lock.c agent/control/command_lock.h \
 	agent/control/commands.c agent/control/commands.h \
 	agent/control/connection.c agent/control/connection.h \
+	agent/control/credentials.c agent/control/credentials.h \
+	agent/control/dispositions.c agent/control/dispositions.h \
 	agent/control/exec_state.c agent/control/exec_state.h \
+	agent/control/fatal_signals.c agent/control/fatal_signals.h \
 	agent/control/forks.c agent/control/forks.h \
 	agent/control/libev.c agent/control/libev.h \
 	agent/control/lifecycle.c agent/control/lifecycle.h \

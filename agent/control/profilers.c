@@ -5,9 +5,10 @@
 #include <strings.h>
 #include <sys/resource.h>
 
-#include "control/command_lock.h"
 #include "control/exec_state.h"
+#include "control/fatal_signals.h"
 #include "os/descriptor.h"
+#include "os/signal_names.h"
 #include "os/signal_stack.h"
 #include "output/note.h"
 #include "output/recording.h"
@@ -178,7 +179,6 @@ bool profilers_start(unsigned set, const struct options *options, struct failure
         signal_stacks_enable();
     if (!sets.collected)
         mark_span_start();
-    command_lock_set_loading(true);
     descriptor_hold_begin();
     for (int i = BACKEND_COUNT - 1; i >= 0; i--) {
         if (set_has(set, i) && !start_one(i, options) && all_started) {
@@ -187,8 +187,9 @@ bool profilers_start(unsigned set, const struct options *options, struct failure
         }
     }
     start_companions();
+    if (sets.selected)
+        fatal_signals_take_default();
     descriptor_hold_end();
-    command_lock_set_loading(false);
     exec_state_publish();
     return all_started;
 }
@@ -289,6 +290,8 @@ bool span_finish(const struct span_end *end, struct failure *failure)
     struct text line = {0};
     struct failure later;
     describe_end(&line, reason, end->label, end->phase);
+    if (end->signal)
+        json_string(&line, "signal", signal_name(end->signal, (char[SIGNAL_NAME_MAX]){0}));
     bool saved = save(sets.collected, &span, failure);
     if (!saved && end->reason == SAVE_DUMP) {
         text_free(&line);

@@ -53,6 +53,7 @@ bool profilers_save(unsigned set, enum save_reason reason, struct span_output *o
 struct span_end {
     enum save_reason reason; /* SAVE_DUMP, SAVE_EXIT or SAVE_EXEC */
     const char *label, *phase;
+    int signal; /* that ends the process, or 0 */
     struct span_output *output;
 };
 

@@ -1,11 +1,13 @@
 #include "control/server.h"
 
 #include <errno.h>
-#include <poll.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/select.h>
 
 #include "control/command_lock.h"
 #include "control/connection.h"
+#include "control/credentials.h"
 #include "control/libev.h"
 #include "control/lifecycle.h"
 #include "control/listener.h"
@@ -33,19 +35,17 @@ static void acquire_lock(struct ev_loop *loop)
 {
     (void)loop;
     command_lock_take();
+    credentials_follow();
 }
 
 static bool make_loop(struct failure *failure)
 {
     if (server->loop)
         return true;
-    if (!libev_load(failure))
-        return false;
-    /* select needs no descriptor of its own, and unlike libev's poll it survives a closed one. */
-    server->loop = libev.loop_new(EVBACKEND_SELECT | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+    server->loop = libev_new_loop();
     if (!server->loop)
-        return fail_with(failure, "libev cannot make a loop");
-    libev.set_loop_release_cb(server->loop, release_lock, acquire_lock);
+        return fail_with(failure, "the agent has no memory to serve a client");
+    ev_set_loop_release_cb(server->loop, release_lock, acquire_lock);
     return true;
 }
 
@@ -102,10 +102,10 @@ static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
 /* Watchers are set afresh before each sleep, since a descriptor may have moved or closed. */
 static void watch(ev_io *watcher, int fd, int events)
 {
-    libev.io_stop(server->loop, watcher);
+    ev_io_stop(server->loop, watcher);
     *watcher = (ev_io){.cb = on_event, .fd = fd, .events = events | EV__IOFDSET};
     if (fd >= 0)
-        libev.io_start(server->loop, watcher);
+        ev_io_start(server->loop, watcher);
 }
 
 static void run_loop(int wake, int listener, uint64_t nanoseconds)
@@ -118,21 +118,30 @@ static void run_loop(int wake, int listener, uint64_t nanoseconds)
               connection_has_work(connection) ? EV_WRITE : EV_READ);
     }
     server->timer = (ev_timer){.cb = on_timeout, .at = (double)nanoseconds / SECOND};
-    libev.now_update(server->loop);
+    ev_now_update(server->loop);
     if (nanoseconds != NEVER)
-        libev.timer_start(server->loop, &server->timer);
-    libev.run(server->loop, EVRUN_ONCE);
-    libev.timer_stop(server->loop, &server->timer);
+        ev_timer_start(server->loop, &server->timer);
+    ev_run(server->loop, EVRUN_ONCE);
+    ev_timer_stop(server->loop, &server->timer);
 }
 
+/* Not by poll, which fails for more descriptors than RLIMIT_NOFILE allows, and that may be 0. */
 static void sleep_alone(int wake, int listener, uint64_t nanoseconds)
 {
-    struct pollfd awaited[] = {{.fd = listener, .events = POLLIN}, {.fd = wake, .events = POLLIN}};
+    int end = (wake > listener ? wake : listener) + 1;
+    unsigned long readable[end / LONG_BIT + 1];
+    memset(readable, 0, sizeof(readable));
+    if (wake >= 0)
+        readable[wake / LONG_BIT] |= 1UL << wake % LONG_BIT;
+    if (listener >= 0)
+        readable[listener / LONG_BIT] |= 1UL << listener % LONG_BIT;
     struct timespec limit = clock_timespec(nanoseconds);
-    command_lock_release();
-    ppoll(awaited, 2, nanoseconds == NEVER ? NULL : &limit, NULL);
-    command_lock_take();
-    if (awaited[0].revents && agent_is_active())
+    release_lock(NULL);
+    int count =
+        pselect(end, (fd_set *)readable, NULL, NULL, nanoseconds == NEVER ? NULL : &limit, NULL);
+    acquire_lock(NULL);
+    if (count > 0 && listener >= 0 && readable[listener / LONG_BIT] >> listener % LONG_BIT & 1 &&
+        agent_is_active())
         accept_connection();
 }
 

@@ -1,7 +1,7 @@
 /* The control thread's sleep, and the clients that it serves when it wakes.
  *
- * libev runs only while someone is connected. Otherwise the thread sleeps in one ppoll, so that an
- * agent that is never asked loads no library, calls no malloc and never wakes.
+ * libev runs only while someone is connected. Otherwise the thread sleeps in one select, so that an
+ * agent that is never asked never wakes, as libev's loop would once a minute.
  */
 #pragma once
 

@@ -7,18 +7,25 @@
 
 #include "control/lifecycle.h"
 #include "entry/startup.h"
-#include "late.h"
+#include "os/glibc.h"
 #include "os/next.h"
+#include "os/objects.h"
+#include "os/rebind.h"
 #include "os/redirect.h"
 #include "profilers/backends.h"
 #include "util/self.h"
 
 static bool start(const struct late_request *request, struct failure *failure)
 {
+    objects_use_loader(true);
     redirect_prepare();
     NOTIFY_BACKENDS(attach);
-    if (!redirect_calls(TO_HOOKS))
-        return fail_with(failure, "cannot redirect the program's calls: %s", strerror(errno));
+    bool redirected = redirect_calls(TO_HOOKS);
+    int error = errno;
+    objects_use_loader(false);
+    rebind_agent_to_libc();
+    if (!redirected)
+        return fail_with(failure, "cannot redirect the program's calls: %s", error_text(error));
     return agent_start_late(request, failure);
 }
 

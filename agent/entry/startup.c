@@ -5,18 +5,20 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "control/agent_thread.h"
 #include "control/command_lock.h"
 #include "control/exec_state.h"
+#include "control/fatal_signals.h"
 #include "control/forks.h"
 #include "control/lifecycle.h"
 #include "control/periodic.h"
 #include "control/profilers.h"
 #include "control/signals.h"
 #include "control/socket_dir.h"
-#include "os/glibc.h"
+#include "hooks/confinement.h"
+#include "hooks/libraries.h"
 #include "os/next.h"
 #include "os/process.h"
+#include "os/rebind.h"
 #include "output/note.h"
 #include "output/recording.h"
 #include "profilers/backends.h"
@@ -28,8 +30,6 @@ static void on_program_exit(int status, void *unused)
     agent_exit();
 }
 
-/* Comes after the control thread's start, whose calloc has set up the program's allocator: that has
- * then registered its own fork handlers, and is unlocked by the time ours run in a child. */
 static void register_handlers(void)
 {
     forks_follow();
@@ -83,7 +83,9 @@ static void start_preloaded(void)
     profilers_select(plan.selected | plan.running);
     periodic_load(plan.epoch);
     signals_take();
-    agent_thread_watch_main();
+    fatal_signals_take_chosen();
+    confinement_hook_libc();
+    libraries_hook_libc();
     /* A child's standard error may be its parent's input, and the parent has spoken already. */
     void (*tell)(const char *, ...) = process_self()->parent[0] ? note : note_aloud;
     if (!agent_activate(&failure))
@@ -112,10 +114,10 @@ static bool is_valgrind_launcher(int count, char **arguments)
 __attribute__((constructor)) static void load(int count, char **arguments)
 {
     struct saved_state saved;
+    next_find_all();
+    rebind_agent_to_libc();
     if (!command_lock_enter(&saved))
         return;
-    next_find_all();
-    glibc_load();
     process_load(count, arguments);
     settings_load();
     if (!agent_is_attached() && !getauxval(AT_SECURE) && !is_valgrind_launcher(count, arguments)) {
@@ -144,6 +146,7 @@ bool agent_start_late(const struct late_request *request, struct failure *failur
         periodic_load(0);
         if (setting(ENV_SIGNALS))
             signals_take();
+        fatal_signals_take_chosen();
         if (!started_before)
             NOTIFY_BACKENDS(load);
         started = (!in_container || recording_hold_at(LATE_RECORDING, failure)) &&
@@ -151,9 +154,7 @@ bool agent_start_late(const struct late_request *request, struct failure *failur
         if (!started_before)
             register_handlers();
         started_before = true;
-        if (started)
-            agent_thread_watch_by_polling();
-        else
+        if (!started)
             agent_deactivate();
     }
     command_lock_leave(&saved);

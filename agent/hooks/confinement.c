@@ -1,8 +1,8 @@
 /* Calls by which a program confines itself: another user, root folder, namespace or seccomp filter.
  *
  * The control thread leaves for the length of each. The kernel refuses some of them in a process
- * with two threads; glibc aborts if a change of ids works in one thread and not in another, as it
- * does after PR_SET_KEEPCAPS; and the thread that comes back is confined as its maker is.
+ * with two threads; the others don't reach a thread that glibc doesn't know; and the thread that
+ * comes back is confined as its maker is.
  */
 #include "hooks/confinement.h"
 
@@ -15,31 +15,18 @@
 
 #include "control/agent_thread.h"
 #include "control/command_lock.h"
-#include "control/exec_state.h"
-#include "control/libev.h"
+#include "control/credentials.h"
 #include "control/lifecycle.h"
 #include "control/profilers.h"
-#include "control/socket_dir.h"
+#include "os/exports.h"
 #include "os/next.h"
+#include "os/objects.h"
 #include "output/recording.h"
-#include "profilers/backends.h"
 #include "util/self.h"
 #include "util/settings.h"
 
-static void prepare_for_user(uid_t user)
-{
-    if (user != 0 && geteuid() == 0) {
-        recording_hold_for(user);
-        socket_dir_prepare_for(user);
-    }
-    exec_state_withdraw();
-    NOTIFY_BACKENDS(before_user_change, user);
-}
-
 static void prepare_to_lose_files(void)
 {
-    struct failure ignored;
-    libev_load(&ignored);
     if (profiler_sets().selected || setting(ENV_DIR))
         recording_hold();
 }
@@ -53,7 +40,7 @@ void before_change(struct change *change)
     if (change->user == geteuid())
         change->user = SAME_USER;
     if (change->user != SAME_USER)
-        prepare_for_user(change->user);
+        credentials_before_user_change(change->user);
     if (change->hides_files)
         prepare_to_lose_files();
     command_lock_leave(&saved);
@@ -65,39 +52,47 @@ long after_change(const struct change *change, long result)
     if (!change->parked)
         return result;
     if (change->user != SAME_USER && command_lock_enter(&saved)) {
-        NOTIFY_BACKENDS(after_user_change);
-        exec_state_publish();
+        credentials_after_user_change();
         command_lock_leave(&saved);
     }
     agent_thread_unpark();
     return result;
 }
 
+/* Each function's name, parameters and arguments, the effective user to be, and whether paths may
+ * mean something else afterwards. */
+#define CALLS(X)                                                                                 \
+    X(setuid, (uid_t user), (user), user, false)                                                 \
+    X(seteuid, (uid_t user), (user), user, false)                                                \
+    X(setreuid, (uid_t real, uid_t user), (real, user), user, false)                             \
+    X(setresuid, (uid_t real, uid_t user, uid_t saved), (real, user, saved), user, false)        \
+    X(setgid, (gid_t group), (group), SAME_USER, false)                                          \
+    X(setegid, (gid_t group), (group), SAME_USER, false)                                         \
+    X(setregid, (gid_t real, gid_t group), (real, group), SAME_USER, false)                      \
+    X(setresgid, (gid_t real, gid_t group, gid_t saved), (real, group, saved), SAME_USER, false) \
+    X(setgroups, (size_t count, const gid_t *groups), (count, groups), SAME_USER, false)         \
+    X(initgroups, (const char *name, gid_t group), (name, group), SAME_USER, false)              \
+    X(capset, (void *header, const void *sets), (header, sets), SAME_USER, false)                \
+    X(chroot, (const char *path), (path), SAME_USER, true)                                       \
+    X(unshare, (int flags), (flags), SAME_USER, (flags & CLONE_NEWNS) != 0)                      \
+    X(setns, (int fd, int type), (fd, type), SAME_USER, setns_hides_files(type))
+
+/* Each has two hooks. The exported one calls the next definition. The other takes the place of the
+ * C library's own, and calls that, since the next definition may be its caller. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own
-#define DEFINE_HOOK(name, parameters, arguments, new_user, hides)            \
-    EXPORT int name parameters                                               \
+#define DEFINE_HOOK(declaration, call, new_user, hides)                      \
+    declaration                                                              \
     {                                                                        \
         struct change change = {.user = (new_user), .hides_files = (hides)}; \
         before_change(&change);                                              \
-        return (int)after_change(&change, NEXT(name) arguments);             \
+        return (int)after_change(&change, call);                             \
     }
+#define DEFINE_HOOKS(name, parameters, arguments, new_user, hides)                 \
+    static int(*libc_##name) parameters;                                           \
+    DEFINE_HOOK(EXPORT int name parameters, NEXT(name) arguments, new_user, hides) \
+    DEFINE_HOOK(static int inner_##name parameters, libc_##name arguments, new_user, hides)
 // NOLINTEND(bugprone-macro-parentheses)
-
-DEFINE_HOOK(setuid, (uid_t user), (user), user, false)
-DEFINE_HOOK(seteuid, (uid_t user), (user), user, false)
-DEFINE_HOOK(setreuid, (uid_t real, uid_t user), (real, user), user, false)
-DEFINE_HOOK(setresuid, (uid_t real, uid_t user, uid_t saved), (real, user, saved), user, false)
-DEFINE_HOOK(setgid, (gid_t group), (group), SAME_USER, false)
-DEFINE_HOOK(setegid, (gid_t group), (group), SAME_USER, false)
-DEFINE_HOOK(setregid, (gid_t real, gid_t group), (real, group), SAME_USER, false)
-DEFINE_HOOK(setresgid, (gid_t real, gid_t group, gid_t saved), (real, group, saved), SAME_USER,
-            false)
-DEFINE_HOOK(setgroups, (size_t count, const gid_t *groups), (count, groups), SAME_USER, false)
-DEFINE_HOOK(initgroups, (const char *name, gid_t group), (name, group), SAME_USER, false)
-DEFINE_HOOK(capset, (void *header, const void *sets), (header, sets), SAME_USER, false)
-DEFINE_HOOK(chroot, (const char *path), (path), SAME_USER, true)
-DEFINE_HOOK(unshare, (int flags), (flags), SAME_USER, (flags & CLONE_NEWNS) != 0)
-DEFINE_HOOK(setns, (int fd, int type), (fd, type), SAME_USER, setns_hides_files(type))
+CALLS(DEFINE_HOOKS)
 
 bool setns_hides_files(int type)
 {
@@ -110,16 +105,38 @@ void before_seccomp(void)
     agent_retire("the program is installing a seccomp filter; turn its sandbox off to profile on");
 }
 
-EXPORT int prctl(int option, ...)
+long confine_by_prctl(int (*next)(int option, ...), int option, const long words[PRCTL_WORDS])
 {
-    unsigned long words[4];
-    va_list rest;
-    va_start(rest, option);
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        words[i] = va_arg(rest, unsigned long);
-    va_end(rest);
     /* With no filter, the call only asks whether the kernel has seccomp. */
     if (option == PR_SET_SECCOMP && ((int)words[0] == SECCOMP_MODE_STRICT || words[1]))
         before_seccomp();
-    return NEXT(prctl)(option, words[0], words[1], words[2], words[3]);
+    struct change change = {.user = SAME_USER};
+    if (option == PR_CAPBSET_DROP || option == PR_SET_SECUREBITS || option == PR_SET_NO_NEW_PRIVS)
+        before_change(&change);
+    return after_change(&change, next(option, words[0], words[1], words[2], words[3]));
+}
+
+static int (*libc_prctl)(int option, ...);
+
+#define DEFINE_PRCTL(declaration, next)                    \
+    declaration(int option, ...)                           \
+    {                                                      \
+        long words[PRCTL_WORDS];                           \
+        va_list rest;                                      \
+        va_start(rest, option);                            \
+        for (size_t i = 0; i < PRCTL_WORDS; i++)           \
+            words[i] = va_arg(rest, long);                 \
+        va_end(rest);                                      \
+        return (int)confine_by_prctl(next, option, words); \
+    }
+DEFINE_PRCTL(EXPORT int prctl, NEXT(prctl))
+DEFINE_PRCTL(static int inner_prctl, libc_prctl)
+
+void confinement_hook_libc(void)
+{
+#define LIST_HOOK(name, ...) {#name, inner_##name, &libc_##name},
+    static const struct export_move moves[] = {CALLS(LIST_HOOK) LIST_HOOK(prctl, )};
+    struct dl_phdr_info libc;
+    if (credentials_are_privileged() && objects_find_libc(&libc))
+        exports_move_all(&libc, moves, COUNT_OF(moves));
 }

@@ -22,3 +22,10 @@ bool setns_hides_files(int type);
 
 /* For a program that is about to forbid itself system calls. */
 void before_seccomp(void);
+
+enum { PRCTL_WORDS = 4 };
+long confine_by_prctl(int (*next)(int option, ...), int option, const long words[PRCTL_WORDS]);
+
+/* In a privileged process, also catches the calls that are looked up in the C library itself, by
+ * dlsym or for a module opened with RTLD_DEEPBIND. Call it once, after rebind_agent_to_libc(). */
+void confinement_hook_libc(void);

@@ -117,12 +117,17 @@ EXPORT int dup2(int from, int to)
     return result;
 }
 
-EXPORT int dup3(int from, int to, int flags)
+int replace_descriptor(int from, int to, int flags)
 {
     begin_replacing(to);
     int result = NEXT(dup3)(from, to, flags);
     descriptor_change_end();
     return result;
+}
+
+EXPORT int dup3(int from, int to, int flags)
+{
+    return replace_descriptor(from, to, flags);
 }
 
 /* The two calls by which programs find out which numbers are open. */

@@ -7,3 +7,6 @@
 bool refuse_as_closed(int fd);
 
 int close_around_guarded(unsigned first, unsigned last, int flags);
+
+/* dup3(), which first moves a descriptor of the agent's out of the way. */
+int replace_descriptor(int from, int to, int flags);

@@ -19,10 +19,7 @@ EXPORT void _exit(int status)
     __builtin_unreachable();
 }
 
-EXPORT void _Exit(int status)
-{
-    _exit(status);
-}
+EXPORT void _Exit(int status) __attribute__((alias("_exit"), nothrow, leaf));
 
 EXPORT int daemon(int keep_folder, int keep_streams)
 {
@@ -110,9 +107,11 @@ static int exec_list(enum list_form form, const char *path, const char *first, v
     arguments[0] = (char *)first;
     for (size_t i = 1; i < count; i++)
         arguments[i] = va_arg(rest, char *);
-    if (form == WITH_ENVIRONMENT)
-        return execve(path, arguments, va_arg(rest, char *const *));
-    return form == SEARCHING ? execvp(path, arguments) : execv(path, arguments);
+    char *const *environment = form == WITH_ENVIRONMENT ? va_arg(rest, char *const *) : environ;
+    bool searches = form == SEARCHING && !strchr(path, '/');
+    bool prepared = before_exec(searches ? NULL : path, environment);
+    return after_exec(prepared, form == SEARCHING ? NEXT(execvp)(path, arguments)
+                                                  : NEXT(execve)(path, arguments, environment));
 }
 
 #define DEFINE_EXEC_LIST(name, form)                          \

@@ -1,18 +1,41 @@
-/* Keeps the module list and the unwind rules in step with the libraries that the program closes. */
+#include "hooks/libraries.h"
+
 #include <dlfcn.h>
 
+#include "os/exports.h"
 #include "os/next.h"
+#include "os/objects.h"
+#include "os/unloading.h"
 #include "unwind/rules.h"
-#include "unwind/unloading.h"
 
-/* The first refresh enters the library while it is still there, for profiles that point into it. */
-EXPORT int dlclose(void *handle)
+/* The refresh enters the library while it is still there, for profiles that point into it. */
+static int close_library(int (*next)(void *handle), void *handle)
 {
     modules_refresh();
     unloading_begin();
-    int result = NEXT(dlclose)(handle);
-    modules_refresh();
+    int result = next(handle);
+    modules_drop_unloaded();
     rules_forget_unloaded();
     unloading_end();
     return result;
+}
+
+EXPORT int dlclose(void *handle)
+{
+    return close_library(NEXT(dlclose), handle);
+}
+
+static int (*libc_dlclose)(void *handle);
+
+static int inner_dlclose(void *handle)
+{
+    return close_library(libc_dlclose, handle);
+}
+
+void libraries_hook_libc(void)
+{
+    struct dl_phdr_info library;
+    if (objects_find(dlerror, &library))
+        exports_move_all(&library, &(struct export_move){"dlclose", inner_dlclose, &libc_dlclose},
+                         1);
 }

@@ -2,11 +2,14 @@
  * taken, it sees what it would see without the agent. */
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#include "control/signals.h"
+#include "control/dispositions.h"
+#include "control/fatal_signals.h"
 #include "os/next.h"
 #include "os/process.h"
+#include "os/signal_mask.h"
 #include "profilers/backends.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call sigset */
@@ -16,8 +19,8 @@ static int exchange(int signal, const struct sigaction *action, struct sigaction
     const struct backend *sampler = signal == SIGPROF ? BACKEND_WITH(intercept_sigprof) : NULL;
     if (sampler && process_is_current() && sampler->intercept_sigprof(action, old))
         return 0;
-    return signals_wanted(signal) ? signals_exchange(signal, action, old)
-                                  : backends_sigaction(signal, action, old);
+    return disposition_wanted_by(signal) ? disposition_exchange(signal, action, old)
+                                         : backends_sigaction(NEXT(sigaction), signal, action, old);
 }
 
 EXPORT int sigaction(int signal, const struct sigaction *action, struct sigaction *old)
@@ -25,34 +28,45 @@ EXPORT int sigaction(int signal, const struct sigaction *action, struct sigactio
     return exchange(signal, action, old);
 }
 
-/* The older calls reach glibc's sigaction directly. That will do, unless it would put the default
- * in the agent's place or disturb the CPU profiler. */
+/* The older calls reach glibc's sigaction directly. That will do, unless the agent has a use for
+ * the signal. */
 static bool needs_exchange(int signal, sighandler_t handler)
 {
-    return handler != SIG_ERR &&
-           (signal == SIGPROF || (handler == SIG_DFL && signals_wanted(signal)));
+    return handler != SIG_ERR && (signal == SIGPROF || disposition_wanted_by(signal));
 }
 
 static sighandler_t exchange_handler(int signal, sighandler_t handler, int flags)
 {
     struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, old;
-    if (flags & SA_RESTART)
+    if (!(flags & SA_NODEFER) && handler != SIG_IGN)
         sigaddset(&action.sa_mask, signal);
     return exchange(signal, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+}
+
+/* signal() leaves out SA_RESTART for these. glibc keeps its own copy private. */
+static sigset_t interrupting;
+
+EXPORT int siginterrupt(int signal, int interrupts)
+{
+    int result = NEXT(siginterrupt)(signal, interrupts);
+    if (result == 0)
+        (interrupts ? sigaddset : sigdelset)(&interrupting, signal);
+    return result;
 }
 
 EXPORT sighandler_t signal(int signal_number, sighandler_t handler)
 {
     if (needs_exchange(signal_number, handler))
-        return exchange_handler(signal_number, handler, SA_RESTART);
-    return signals_visible_handler(backends_signal(NEXT(signal), signal_number, handler));
+        return exchange_handler(signal_number, handler,
+                                sigismember(&interrupting, signal_number) ? 0 : SA_RESTART);
+    return backends_signal(NEXT(signal), signal_number, handler);
 }
 
 EXPORT sighandler_t sysv_signal(int signal, sighandler_t handler)
 {
     if (needs_exchange(signal, handler))
         return exchange_handler(signal, handler, (int)(SA_RESETHAND | SA_NODEFER));
-    return signals_visible_handler(backends_signal(NEXT(sysv_signal), signal, handler));
+    return backends_signal(NEXT(sysv_signal), signal, handler);
 }
 
 /* A program built as strict ISO C calls signal() by the last of these names. */
@@ -78,17 +92,25 @@ EXPORT int sigignore(int signal)
     return exchange_handler(signal, SIG_IGN, 0) == SIG_ERR ? -1 : 0;
 }
 
-/* A one-shot handler often ends by sending its signal again. */
+static NO_INLINE void expect_unless_blocked(int signal)
+{
+    sigset_t blocked;
+    signal_mask(SIG_BLOCK, NULL, &blocked);
+    if (!sigismember(&blocked, signal))
+        fatal_signal_expect(signal);
+}
+
 EXPORT int raise(int signal)
 {
-    if (signals_wanted(signal))
-        signals_retake(signal);
+    if (disposition_wanted_by(signal))
+        expect_unless_blocked(signal);
     return NEXT(raise)(signal);
 }
 
-EXPORT int kill(pid_t pid, int signal)
+/* Not declared as abort(), so that it may end in a tail call and leave no frame in the core. */
+EXPORT void abort_hook(void) __asm__("abort");
+EXPORT void abort_hook(void)
 {
-    if (signals_wanted(signal) && pid == process_self()->pid)
-        signals_retake(signal);
-    return NEXT(kill)(pid, signal);
+    fatal_signal_expect(SIGABRT);
+    ((void (*)(void))NEXT(abort))();
 }

@@ -2,6 +2,7 @@
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,11 +19,19 @@ static long pass_on(long number, const long words[WORD_COUNT])
     return NEXT(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
-static long confine(long number, const long words[WORD_COUNT], bool hides_files)
+static long confine(long number, const long words[WORD_COUNT], uid_t user, bool hides_files)
 {
-    struct change change = {.user = SAME_USER, .hides_files = hides_files};
+    struct change change = {.user = user, .hides_files = hides_files};
     before_change(&change);
     return after_change(&change, pass_on(number, words));
+}
+
+/* These change one thread. The control thread goes by the main one, since a file server's other
+ * threads take each client's ids in turn. */
+static long change_ids(long number, const long words[WORD_COUNT], long user)
+{
+    return gettid() == getpid() ? confine(number, words, (uid_t)user, false)
+                                : pass_on(number, words);
 }
 
 static long execute(long number, const long words[WORD_COUNT], long environment)
@@ -48,13 +57,28 @@ EXPORT long syscall(long number, ...)
     case SYS_close_range:
         return close_around_guarded(words[0], words[1], (int)words[2]);
     case SYS_dup3:
-        return dup3((int)words[0], (int)words[1], (int)words[2]);
+        return replace_descriptor((int)words[0], (int)words[1], (int)words[2]);
     case SYS_unshare:
-        return confine(number, words, words[0] & CLONE_NEWNS);
+        return confine(number, words, SAME_USER, words[0] & CLONE_NEWNS);
     case SYS_setns:
-        return confine(number, words, setns_hides_files((int)words[1]));
+        return confine(number, words, SAME_USER, setns_hides_files((int)words[1]));
     case SYS_capset:
-        return confine(number, words, false);
+        return confine(number, words, SAME_USER, false);
+    case SYS_pivot_root:
+    case SYS_landlock_restrict_self:
+        return confine(number, words, SAME_USER, true);
+    case SYS_prctl:
+        return confine_by_prctl(NEXT(prctl), (int)words[0], words + 1);
+    case SYS_setuid:
+        return change_ids(number, words, words[0]);
+    case SYS_setreuid:
+    case SYS_setresuid:
+        return change_ids(number, words, words[1]);
+    case SYS_setgid:
+    case SYS_setregid:
+    case SYS_setresgid:
+    case SYS_setgroups:
+        return change_ids(number, words, SAME_USER);
     case SYS_seccomp:
         if (words[0] == SECCOMP_SET_MODE_FILTER
                 ? words[2] != 0

@@ -2,18 +2,23 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "os/next.h"
+#include "os/process.h"
 #include "util/clock.h"
+#include "util/compiler.h"
 
 enum { GUARDS_MAX = 256, HIGH_RANGE = 96 };
+
+/* All eventfds and their like share one inode. So each descriptor is also tagged with a signal for
+ * O_ASYNC, which has no effect without that flag. */
+enum { TAG = SIGSTKFLT };
 
 /* Entries are claimed and read without a lock. One whose number is 0 is free, or being filled. */
 static struct guard {
@@ -21,6 +26,7 @@ static struct guard {
     _Atomic int number; /* the descriptor plus one */
     dev_t device;
     ino_t inode;
+    bool tagged;
     void (*evict)(void);
 } guards[GUARDS_MAX];
 static _Atomic size_t guards_end;
@@ -46,7 +52,7 @@ static void forget(struct guard *guard)
 static bool enter(int *slot, void (*evict)(void))
 {
     struct stat file;
-    if (NEXT(fstat)(*slot, &file) != 0)
+    if (fstat(*slot, &file) != 0)
         return false;
     descriptor_release(slot);
     for (size_t i = 0; i < GUARDS_MAX; i++) {
@@ -55,6 +61,7 @@ static bool enter(int *slot, void (*evict)(void))
             continue;
         guards[i].device = file.st_dev;
         guards[i].inode = file.st_ino;
+        guards[i].tagged = fcntl(*slot, F_SETSIG, TAG) == 0;
         guards[i].evict = evict;
         guards[i].number = *slot + 1;
         for (size_t end = guards_end; end <= i;)
@@ -74,7 +81,7 @@ static int duplicate_high(int fd)
     int top = limit.rlim_cur < FD_SETSIZE ? (int)limit.rlim_cur : FD_SETSIZE;
     int floor = top > 2 * HIGH_RANGE ? top - HIGH_RANGE : top / 2;
     for (; floor > STDERR_FILENO; floor /= 2) {
-        int copy = NEXT(fcntl)(fd, F_DUPFD_CLOEXEC, floor);
+        int copy = fcntl(fd, F_DUPFD_CLOEXEC, floor);
         if (copy >= 0)
             return copy;
     }
@@ -85,7 +92,7 @@ static int duplicate_high(int fd)
 static void close_quietly(int fd)
 {
     int saved_errno = errno;
-    NEXT(close)(fd);
+    close(fd);
     errno = saved_errno;
 }
 
@@ -136,8 +143,9 @@ static bool is_intact(const struct guard *guard)
 {
     int saved_errno = errno;
     struct stat file;
-    bool intact = NEXT(fstat)(guard->number - 1, &file) == 0 && file.st_dev == guard->device &&
-                  file.st_ino == guard->inode;
+    bool intact = fstat(guard->number - 1, &file) == 0 && file.st_dev == guard->device &&
+                  file.st_ino == guard->inode &&
+                  (!guard->tagged || fcntl(guard->number - 1, F_GETSIG) == TAG);
     errno = saved_errno;
     return intact;
 }
@@ -171,14 +179,13 @@ void descriptor_close(int *slot)
     descriptor_hold_end();
 }
 
-/* Neither side waits for ever: a close can linger, and a holder can wait for the loader's lock. */
+/* Neither side waits for ever: a close can linger, and a holder can be stopped. */
 static bool wait_for_zero(_Atomic int *count, uint64_t deadline)
 {
-    int saved_errno = errno;
-    while (*count > 0 && clock_read(CLOCK_MONOTONIC) < deadline)
-        NEXT(syscall)(SYS_nanosleep, &(struct timespec){.tv_nsec = 20000}, NULL);
-    errno = saved_errno;
-    return clock_read(CLOCK_MONOTONIC) < deadline;
+    while (*count > 0)
+        if (!sleep_briefly(deadline))
+            return false;
+    return true;
 }
 
 void descriptor_hold_begin(void)
@@ -199,12 +206,14 @@ void descriptor_hold_end(void)
 void descriptor_change_begin(void)
 {
     changers++;
-    if (LIKELY(holders == 0) || hold_depth > 0)
+    /* A child of vfork or _Fork has a table of its own, and the holders are its parent's threads.
+     */
+    if (LIKELY(holders == 0) || hold_depth > 0 || !process_is_current())
         return;
     uint64_t deadline = clock_read(CLOCK_MONOTONIC) + SECOND;
-    for (bool patient = true; patient && holders > 0; changers++) {
+    for (bool in_time = true; in_time && holders > 0; changers++) {
         changers--;
-        patient = wait_for_zero(&holders, deadline);
+        in_time = wait_for_zero(&holders, deadline);
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include <link.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 struct exported {
     const struct dl_phdr_info *object;
@@ -14,8 +15,22 @@ struct exported {
 
 typedef void export_visitor(const struct exported *function, void *context);
 
-/* Call these from a dl_iterate_phdr callback, which keeps the object loaded. */
+/* The object must stay loaded meanwhile. */
 void exports_visit(const struct dl_phdr_info *object, export_visitor *visit, void *context);
+
+/* Looks up the current version of a function, without the loader. Unlike exports_visit(), it finds
+ * indirect functions too, and gives the address that they resolve to. */
+bool exports_find(const struct dl_phdr_info *object, const char *name, struct exported *function);
 
 /* Makes the loader resolve the function to another address from now on. */
 bool exports_move(const struct exported *function, void *address);
+
+struct export_move {
+    const char *name;
+    void *address;
+    void *pointer_to_original; /* set before the function moves */
+};
+
+/* The same for several functions, with fewer system calls. */
+void exports_move_all(const struct dl_phdr_info *object, const struct export_move *moves,
+                      size_t count);

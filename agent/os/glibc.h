@@ -2,13 +2,10 @@
 #pragma once
 
 #include <link.h>
-#include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-/* Looks up the internals. Call it once, before the first thread or fork. */
-void glibc_load(void);
 
 /* A loaded and relocated object. */
 struct found_object {
@@ -24,15 +21,11 @@ bool glibc_find_object(const void *address, struct found_object *found);
 const char *error_text(int error);
 const char *glibc_signal_name(int signal);
 
-/* The threads that glibc counts, or 0 if unknown. The one that ends last calls exit(). */
-unsigned glibc_thread_count(void);
-
-/* The stack that a thread needs for the program's thread-local storage, or 0 if unknown. */
-size_t glibc_minimum_stack(const pthread_attr_t *attributes);
-
 /* Where the main thread's stack began. */
 uintptr_t glibc_main_stack_end(void);
 
-/* For the child of a fork. glibc leaves the lock of dl_iterate_phdr held there if another thread
- * had it, and the child's last save would wait for ever. */
-void glibc_reset_loader_lock(void);
+/* Whether glibc may unload the object by itself, past the hook for dlclose: iconv's modules. */
+bool glibc_may_unload(const struct link_map *map);
+
+/* Whether a SIGABRT comes from abort(), which ends the process even if the handler returns. */
+bool glibc_is_aborting(const siginfo_t *info, const void *context);

@@ -73,8 +73,6 @@ bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *
                               .context = context};
     if (!imports.symbols || !imports.names)
         return true;
-    if (!object_is_relocated(object))
-        return false;
     const ElfW(Phdr) *relro = object_header(object, PT_GNU_RELRO);
     if (relro) {
         imports.relro_start = object->dlpi_addr + relro->p_vaddr;

@@ -13,6 +13,6 @@
  * return the original function. */
 typedef void *got_chooser(const char *symbol, void *current, void *context);
 
-/* Call it from a dl_iterate_phdr callback, which keeps the object loaded. Returns false if a
- * read-only page couldn't be opened, or the loader hasn't finished relocating the object. */
+/* The object must be relocated, and stay loaded meanwhile. Returns false if a read-only page
+ * couldn't be made writable. */
 bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *context);

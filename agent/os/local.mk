@@ -7,11 +7,28 @@ libprofagent_so_SOURCES += \
 	agent/os/modules.c agent/os/modules.h \
 	agent/os/next.c agent/os/next.h \
 	agent/os/object.c agent/os/object.h \
+	agent/os/objects.c agent/os/objects.h \
 	agent/os/proc.c agent/os/proc.h \
 	agent/os/process.c agent/os/process.h \
+	agent/os/raw_thread.c agent/os/raw_thread.h \
 	agent/os/rebind.c agent/os/rebind.h \
 	agent/os/redirect.c agent/os/redirect.h \
+	agent/os/signal_context.h \
 	agent/os/signal_mask.h \
+	agent/os/signal_names.c agent/os/signal_names.h \
 	agent/os/signal_stack.c agent/os/signal_stack.h \
+	agent/os/tcb.h \
 	agent/os/thread_registry.c agent/os/thread_registry.h \
-	agent/os/threads.c agent/os/threads.h
+	agent/os/threads.c agent/os/threads.h \
+	agent/os/unloading.c agent/os/unloading.h
+libprofagent_so_SOURCES += $(OS_ARCH_SOURCES)
+
+if X86_64
+OS_ARCH_SOURCES = \
+	agent/os/signal_context_x86_64.c \
+	agent/os/tcb_x86_64.c
+else
+OS_ARCH_SOURCES = \
+	agent/os/signal_context_aarch64.c \
+	agent/os/tcb_aarch64.c
+endif

@@ -8,14 +8,15 @@
 #include <sys/auxv.h>
 
 #include "os/glibc.h"
+#include "os/objects.h"
 #include "os/proc.h"
+#include "util/hash.h"
 #include "util/lock.h"
 #include "util/pages.h"
 #include "util/self.h"
 
 enum { MODULES_MAX = 1 << 13, PATH_BYTES = 1 << 21 };
 
-/* Lock order: the loader's lock, then this one. */
 static struct lock lock;
 static struct module *list;
 static _Atomic size_t count;
@@ -28,22 +29,14 @@ static _Atomic uint64_t unloads;
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
 
-/* A loaded object, as the loader describes it. */
-struct object {
-    uintptr_t bias;
-    const char *name;
-    const ElfW(Phdr) * headers;
-    size_t header_count;
-};
-
-static void read_build_id(const struct object *object, char text[BUILD_ID_TEXT_MAX])
+static void read_build_id(const struct dl_phdr_info *object, char text[BUILD_ID_TEXT_MAX])
 {
-    for (size_t i = 0; i < object->header_count; i++) {
-        const ElfW(Phdr) *header = &object->headers[i];
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *header = &object->dlpi_phdr[i];
         if (header->p_type != PT_NOTE)
             continue;
         size_t mask = header->p_align == 8 ? 7 : 3;
-        const unsigned char *notes = (const unsigned char *)(object->bias + header->p_vaddr);
+        const unsigned char *notes = (const unsigned char *)(object->dlpi_addr + header->p_vaddr);
         for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= header->p_memsz;) {
             const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
             size_t id_at = (at + sizeof(*note) + note->n_namesz + mask) & ~mask;
@@ -92,13 +85,13 @@ static const char *path_from_kernel(uintptr_t address)
     return found;
 }
 
-static const char *path_of(const struct object *object, uintptr_t address)
+static const char *path_of(const struct dl_phdr_info *object, uintptr_t address)
 {
     uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
-    if (vdso && (uintptr_t)object->headers - vdso < (uintptr_t)getpagesize())
+    if (vdso && (uintptr_t)object->dlpi_phdr - vdso < (uintptr_t)getpagesize())
         return "[vdso]";
-    const char *path = object->name[0] == '/' ? NULL : path_from_kernel(address);
-    const char *name = object->name[0] ? object->name : program_invocation_name;
+    const char *path = object->dlpi_name[0] == '/' ? NULL : path_from_kernel(address);
+    const char *name = object->dlpi_name[0] ? object->dlpi_name : program_invocation_name;
     return path ? path : keep_path(name, strlen(name));
 }
 
@@ -116,11 +109,11 @@ static void mark_unloaded(struct module *module)
 }
 
 /* A library that is loaded again at its old place gets its old entry. */
-static void enter(struct module *found, const struct object *object)
+static void enter(struct module *found, const struct dl_phdr_info *object)
 {
     struct module *entry = NULL;
     for (size_t i = 0; i < count; i++) {
-        if (same_module(&list[i], found, object->name))
+        if (same_module(&list[i], found, object->dlpi_name))
             entry = &list[i];
         else if (list[i].start < found->end && found->start < list[i].end)
             mark_unloaded(&list[i]);
@@ -137,18 +130,19 @@ static void enter(struct module *found, const struct object *object)
     }
 }
 
-static void enter_object(const struct object *object)
+static void enter_object(const struct dl_phdr_info *object, void *unused)
 {
+    (void)unused;
     if (!list)
         list = pages_map(MODULES_MAX * sizeof(*list));
     if (!paths)
         paths = pages_map(PATH_BYTES);
     uintptr_t mask = getpagesize() - 1;
-    for (size_t i = 0; list && paths && i < object->header_count; i++) {
-        const ElfW(Phdr) *header = &object->headers[i];
+    for (size_t i = 0; list && paths && i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *header = &object->dlpi_phdr[i];
         if (header->p_type != PT_LOAD || !(header->p_flags & PF_X))
             continue;
-        uintptr_t start = object->bias + header->p_vaddr;
+        uintptr_t start = object->dlpi_addr + header->p_vaddr;
         struct module found = {.start = start & ~mask,
                                .end = (start + header->p_memsz + mask) & ~mask,
                                .offset = header->p_offset & ~mask};
@@ -157,40 +151,61 @@ static void enter_object(const struct object *object)
     }
 }
 
-static int enter_listed(struct dl_phdr_info *info, size_t size, void *unused)
+static void add_to_digest(const struct dl_phdr_info *object, void *pointer)
 {
-    (void)size, (void)unused;
-    enter_object(
-        &(struct object){info->dlpi_addr, info->dlpi_name, info->dlpi_phdr, info->dlpi_phnum});
-    return 0;
+    uint64_t *digest = pointer;
+    *digest = hash_combine(*digest, (uintptr_t)object->dlpi_phdr);
+    *digest = hash_combine(*digest, (uintptr_t)object->dlpi_name + object->dlpi_phnum);
 }
 
-/* Runs as a callback, and walks the list from in there, so that the loader's lock (which is
- * recursive) is taken before ours and held throughout. */
-static int refresh_locked(struct dl_phdr_info *info, size_t size, void *unused)
+static void refresh_locked(void)
 {
-    static unsigned long long changes_seen;
-    (void)size, (void)unused;
-    lock_take(&lock);
-    if (changes_seen != info->dlpi_adds + info->dlpi_subs) {
-        changes_seen = info->dlpi_adds + info->dlpi_subs;
-        refreshes++;
-        dl_iterate_phdr(enter_listed, NULL);
-        for (size_t i = 0; i < count; i++)
-            if (list[i].seen_in != refreshes)
-                mark_unloaded(&list[i]);
-    }
+    static uint64_t digest_seen;
+    uint64_t digest = unloads;
+    if (objects_each(add_to_digest, &digest) && digest == digest_seen)
+        return;
+    refreshes++;
+    digest_seen = 0;
+    if (!objects_each(enter_object, NULL))
+        return;
+    digest_seen = digest;
+    for (size_t i = 0; i < count; i++)
+        if (list[i].seen_in != refreshes)
+            mark_unloaded(&list[i]);
+}
+
+/* The lock's holder may be a thread that has crashed, and waits for this very dump. */
+static bool begin_change(void)
+{
+    self_enter();
+    bool locked = lock_take_within(&lock, SECOND);
+    if (!locked)
+        self_leave();
+    return locked;
+}
+
+static void end_change(void)
+{
     lock_release(&lock);
-    return 1;
+    self_leave();
 }
 
 void modules_refresh(void)
 {
     int saved_errno = errno;
-    self_enter();
-    dl_iterate_phdr(refresh_locked, NULL);
-    self_leave();
+    if (begin_change()) {
+        refresh_locked();
+        end_change();
+    }
     errno = saved_errno;
+}
+
+void modules_drop_unloaded(void)
+{
+    struct found_object found;
+    for (size_t i = 0; i < count; i++)
+        if (!glibc_find_object((const void *)list[i].start, &found))
+            mark_unloaded(&list[i]);
 }
 
 uint64_t modules_unloads(void)
@@ -219,27 +234,14 @@ const struct module *modules_find(uintptr_t address)
 const struct module *modules_locate(uintptr_t address)
 {
     const struct module *known = modules_find(address);
-    struct found_object found;
-    if (known || !glibc_find_object((void *)address, &found))
+    struct dl_phdr_info object;
+    if (known || !objects_find((const void *)address, &object))
         return known;
-
-    struct object object = {.bias = found.map->l_addr, .name = found.map->l_name};
-    const ElfW(Ehdr) *elf = (const void *)found.start;
-    if (!found.map->l_prev && !object.name[0]) {
-        /* The program's segments need not be contiguous, so its header may lie elsewhere. */
-        object.headers = (const ElfW(Phdr) *)getauxval(AT_PHDR);
-        object.header_count = getauxval(AT_PHNUM);
-    } else if (memcmp(elf->e_ident, ELFMAG, SELFMAG) == 0 &&
-               elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) <= (size_t)getpagesize()) {
-        object.headers = (const ElfW(Phdr) *)((const char *)elf + elf->e_phoff);
-        object.header_count = elf->e_phnum;
-    }
     int saved_errno = errno;
-    self_enter();
-    lock_take(&lock);
-    enter_object(&object);
-    lock_release(&lock);
-    self_leave();
+    if (begin_change()) {
+        enter_object(&object, NULL);
+        end_change();
+    }
     errno = saved_errno;
     return modules_find(address);
 }

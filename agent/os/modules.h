@@ -24,8 +24,11 @@ struct module {
     uint64_t seen_in; /* the last refresh that found it */
 };
 
-/* Catches up with the loader. Cheap if nothing was loaded or unloaded since the last call. */
+/* Catches up with the loader, unless that stays busy. Cheap if nothing has changed. */
 void modules_refresh(void);
+
+/* Marks the modules that are gone. Unlike a refresh, it works beside another thread's dlclose. */
+void modules_drop_unloaded(void);
 
 /* How many times a module has been found gone. */
 uint64_t modules_unloads(void);
@@ -36,7 +39,7 @@ const struct module *modules_at(size_t index);
 /* The loaded module that holds an address, as of the last refresh, or NULL. */
 const struct module *modules_find(uintptr_t address);
 
-/* The same, but up to date, and without taking the loader's lock: for use in a hook. */
+/* The same, but up to date. The address must not be unloaded meanwhile. */
 const struct module *modules_locate(uintptr_t address);
 
 /* Whether an address is in the agent's own code. Safe in a signal handler. */

@@ -2,8 +2,6 @@
 
 #include <stddef.h>
 
-#include "os/glibc.h"
-
 const ElfW(Phdr) * object_header(const struct dl_phdr_info *object, ElfW(Word) type)
 {
     for (size_t i = 0; i < object->dlpi_phnum; i++)
@@ -38,11 +36,4 @@ void *object_dynamic_table(const struct dl_phdr_info *object, ElfW(Sxword) tag)
 {
     uintptr_t value = object_dynamic_value(object, tag);
     return (void *)(value && value < object->dlpi_addr ? value + object->dlpi_addr : value);
-}
-
-bool object_is_relocated(const struct dl_phdr_info *object)
-{
-    struct found_object found;
-    const ElfW(Phdr) *first = object_header(object, PT_LOAD);
-    return first && glibc_find_object((void *)(object->dlpi_addr + first->p_vaddr), &found);
 }

@@ -1,5 +1,5 @@
-/* Reading the headers of a loaded object. Call these from a dl_iterate_phdr callback, which keeps
- * it loaded. */
+/* Reading the headers of a loaded object. Something must keep it loaded meanwhile, as
+ * objects_each() does. */
 #pragma once
 
 #include <link.h>
@@ -15,6 +15,3 @@ const ElfW(Phdr) * object_segment(const struct dl_phdr_info *object, const void 
 /* An entry of the dynamic section, as a number or as an address; 0 if there is none. */
 uintptr_t object_dynamic_value(const struct dl_phdr_info *object, ElfW(Sxword) tag);
 void *object_dynamic_table(const struct dl_phdr_info *object, ElfW(Sxword) tag);
-
-/* An object is listed from the moment that it is mapped, before the loader has relocated it. */
-bool object_is_relocated(const struct dl_phdr_info *object);

@@ -1,10 +1,14 @@
 #include "os/rebind.h"
 
-#include <dlfcn.h>
 #include <errno.h>
+#include <string.h>
 
 #include "os/exports.h"
 #include "os/object.h"
+#include "os/objects.h"
+#include "util/clock.h"
+
+#define REBIND_TIMEOUT (500 * MILLISECOND)
 
 struct walk {
     object_filter *defines;
@@ -21,33 +25,46 @@ static void turn_definition(const struct exported *function, void *context)
         walk->error = errno;
 }
 
-static int turn_definitions(struct dl_phdr_info *object, size_t size, void *context)
+static void turn_definitions(const struct dl_phdr_info *object, void *context)
 {
-    (void)size;
     struct walk *walk = context;
     if (walk->defines(object))
         exports_visit(object, turn_definition, walk);
-    return 0;
 }
 
-static int turn_imports(struct dl_phdr_info *object, size_t size, void *context)
+static void turn_imports(const struct dl_phdr_info *object, void *context)
 {
-    (void)size;
     struct walk *walk = context;
-    if (object_is_relocated(object) && !got_redirect(object, walk->choose, walk->context))
+    if (!got_redirect(object, walk->choose, walk->context))
         walk->error = errno;
-    return 0;
 }
 
+/* A dlopen that began before the definitions changed may have bound either address, so the walk of
+ * the imports has to include its objects. One that begins later needs no help. That walk goes
+ * backward: an object that loses its hook for dlclose may then unload those that it has opened. */
 bool rebind(object_filter *defines, got_chooser *choose, void *context)
 {
     struct walk walk = {defines, choose, context, 0};
-    dl_iterate_phdr(turn_definitions, &walk);
-    /* A dlopen that began before that may have bound either address, and dladdr waits for it to
-     * end. One that begins later needs no help. */
-    Dl_info unused;
-    dladdr(&walk, &unused);
-    dl_iterate_phdr(turn_imports, &walk);
+    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + REBIND_TIMEOUT;
+    while (!(objects_each(turn_definitions, &walk) && objects_each_backward(turn_imports, &walk)) &&
+           !walk.error)
+        if (!sleep_briefly(deadline))
+            walk.error = EBUSY;
     errno = walk.error;
     return walk.error == 0;
+}
+
+static void *choose_from_libc(const char *symbol, void *current, void *libc)
+{
+    struct exported function;
+    bool stays = object_segment(libc, current) || strcmp(symbol, "realloc") == 0 ||
+                 strcmp(symbol, "free") == 0;
+    return !stays && exports_find(libc, symbol, &function) ? function.address : NULL;
+}
+
+void rebind_agent_to_libc(void)
+{
+    struct dl_phdr_info agent, libc;
+    if (objects_find(_DYNAMIC, &agent) && objects_find_libc(&libc))
+        got_redirect(&agent, choose_from_libc, &libc);
 }

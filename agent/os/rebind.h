@@ -10,5 +10,10 @@
 typedef bool object_filter(const struct dl_phdr_info *object);
 
 /* Asks `choose` about the definitions in the objects that `defines` picks, and about all imports.
- * Returns false, with errno set, if some page couldn't be written. */
+ * Returns false, with errno set, if some page couldn't be written or the loader stayed busy. */
 bool rebind(object_filter *defines, got_chooser *choose, void *context);
+
+/* Sends the agent's own calls straight to the C library: past its own hooks, and past those of a
+ * sanitizer or the program, which don't know the control thread. Only realloc and free stay, since
+ * the hooks call them for the program. */
+void rebind_agent_to_libc(void);

@@ -10,6 +10,7 @@
 
 #include "os/exports.h"
 #include "os/object.h"
+#include "os/objects.h"
 #include "os/rebind.h"
 
 enum { PAIRS_MAX = 256 };
@@ -39,11 +40,6 @@ static struct pair *pair_named(const char *name)
     return bsearch(&(struct pair){.name = name}, pairs, pair_count, sizeof(*pairs), compare_pairs);
 }
 
-static bool is_agent(const struct dl_phdr_info *object)
-{
-    return object_segment(object, pairs);
-}
-
 static void add_hook(const struct exported *function, void *unused)
 {
     (void)unused;
@@ -51,12 +47,10 @@ static void add_hook(const struct exported *function, void *unused)
         pairs[pair_count++] = (struct pair){.name = function->name, .hook = function->address};
 }
 
-static int list_hooks(struct dl_phdr_info *object, size_t size, void *unused)
+static void list_hooks(const struct dl_phdr_info *object, void *unused)
 {
-    (void)size;
-    if (is_agent(object))
+    if (objects_is_agent(object))
         exports_visit(object, add_hook, unused);
-    return 0;
 }
 
 static void note_original(const struct exported *function, void *wanted)
@@ -67,12 +61,10 @@ static void note_original(const struct exported *function, void *wanted)
 }
 
 /* The first definition behind the program's own is the one that a preloaded agent would find. */
-static int find_originals(struct dl_phdr_info *object, size_t size, void *wanted)
+static void find_originals(const struct dl_phdr_info *object, void *wanted)
 {
-    (void)size;
-    if (object->dlpi_name[0] && !is_agent(object))
+    if (object->dlpi_name[0] && !objects_is_agent(object))
         exports_visit(object, note_original, wanted);
-    return 0;
 }
 
 /* A hook may be called for ever, so the library that it calls must stay. */
@@ -86,7 +78,7 @@ static void pin_library(void *function)
 void redirect_prepare(void)
 {
     if (pair_count == 0) {
-        dl_iterate_phdr(list_hooks, NULL);
+        objects_each(list_hooks, NULL);
         qsort(pairs, pair_count, sizeof(*pairs), compare_pairs);
     }
     /* dlsym tells whether a name is global, but not where: a program that is not
@@ -95,7 +87,7 @@ void redirect_prepare(void)
     bool wanted[PAIRS_MAX] = {0};
     for (size_t i = 0; i < pair_count; i++)
         wanted[i] = !pairs[i].original && dlsym(global_scope, pairs[i].name);
-    dl_iterate_phdr(find_originals, wanted);
+    objects_each(find_originals, wanted);
     for (size_t i = 0; i < pair_count; i++)
         if (wanted[i] && pairs[i].original)
             pin_library(pairs[i].original);
@@ -119,7 +111,7 @@ static void *turn(const struct pair *pair, const void *current, enum direction d
 
 static bool is_not_agent(const struct dl_phdr_info *object)
 {
-    return !is_agent(object);
+    return !objects_is_agent(object);
 }
 
 static void *choose(const char *symbol, void *current, void *walk)
@@ -146,25 +138,25 @@ static void turn_loader_pointer(void **slot, struct walk *walk)
 }
 
 /* The loader looks the allocator up by itself, and keeps the result among its RELRO data. */
-static int turn_loader_pointers(struct dl_phdr_info *object, size_t size, void *walk)
+static void turn_loader_pointers(const struct dl_phdr_info *object, void *walk)
 {
-    (void)size;
     const ElfW(Phdr) *relro = object_header(object, PT_GNU_RELRO);
-    if (!relro || !object->dlpi_addr || object->dlpi_addr != getauxval(AT_BASE))
-        return 0;
+    if (!relro)
+        return;
     uintptr_t start = object->dlpi_addr + relro->p_vaddr;
     uintptr_t end = (start + relro->p_memsz) & -(uintptr_t)getpagesize();
     for (uintptr_t at = start & -sizeof(void *); at < end; at += sizeof(void *))
         turn_loader_pointer((void **)at, walk);
-    return 0;
 }
 
 bool redirect_calls(enum direction direction)
 {
     struct walk walk = {.direction = direction};
+    struct dl_phdr_info loader;
     if (!rebind(is_not_agent, choose, &walk))
         walk.error = errno;
-    dl_iterate_phdr(turn_loader_pointers, &walk);
+    if (objects_find((const void *)getauxval(AT_BASE), &loader))
+        turn_loader_pointers(&loader, &walk);
     errno = walk.error;
     return walk.error == 0;
 }

@@ -18,5 +18,5 @@ void redirect_prepare(void);
 /* The original that was paired with a hook, or NULL. */
 void *redirect_original(const char *symbol);
 
-/* Returns false, with errno set, if some page couldn't be written. */
+/* Returns false, with errno set, as rebind() does. */
 bool redirect_calls(enum direction direction);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <signal.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,4 +12,10 @@ static inline void signal_mask(int how, const sigset_t *set, sigset_t *old)
     if (old)
         sigemptyset(old);
     syscall(SYS_rt_sigprocmask, how, set, old, KERNEL_SIGSET_BYTES);
+}
+
+/* Unlike sigfillset(), it includes the two signals that glibc keeps for itself. */
+static inline void signal_fill(sigset_t *set)
+{
+    memset(set, 0xff, sizeof(*set));
 }

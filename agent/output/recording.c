@@ -13,8 +13,9 @@
 #include "os/glibc.h"
 #include "os/process.h"
 
-/* Explicit, because daemons call umask(0). A stricter umask still applies. */
-enum { FOLDER_MODE = 0755, FILE_MODE = 0644 };
+/* Profiles show a live process's address layout, so only their owner may read them. Others may pass
+ * through a folder, since a process that has dropped root has a subfolder there. */
+enum { FOLDER_MODE = 0711, FILE_MODE = 0600 };
 
 struct folder {
     int fd;

@@ -25,6 +25,7 @@ enum backend_kind {
 
 enum { BACKEND_OPTIONS_MAX = 4 };
 
+typedef int action_setter(int signal, const struct sigaction *action, struct sigaction *old);
 typedef sighandler_t signal_setter(int signal, sighandler_t handler);
 
 struct backend {
@@ -83,8 +84,9 @@ struct backend {
     /* Sees the program's sigaction() for SIGPROF. Returns true if it has dealt with the call. */
     bool (*intercept_sigprof)(const struct sigaction *action, struct sigaction *old);
 
-    /* Set a disposition in the kernel, in place of sigaction() and of `set`, which is signal() or
-     * its like. At most one backend has them. */
-    int (*wrap_sigaction)(int signal, const struct sigaction *action, struct sigaction *old);
+    /* Set a disposition in the kernel, by way of `set`, which is sigaction(), or signal() or its
+     * like. At most one backend has them. */
+    int (*wrap_sigaction)(action_setter *set, int signal, const struct sigaction *action,
+                          struct sigaction *old);
     sighandler_t (*wrap_signal)(signal_setter *set, int signal, sighandler_t handler);
 };

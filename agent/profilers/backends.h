@@ -29,5 +29,6 @@ extern const struct backend *const backends[BACKEND_COUNT + 1];
     }))
 
 /* sigaction() and the likes of signal(), through the backend that wraps them, if there is one. */
-int backends_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
+int backends_sigaction(action_setter *set, int signal, const struct sigaction *action,
+                       struct sigaction *old);
 sighandler_t backends_signal(signal_setter *set, int signal, sighandler_t handler);

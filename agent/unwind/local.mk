@@ -12,7 +12,6 @@ libprofagent_so_SOURCES += \
 	agent/unwind/stacks.c agent/unwind/stacks.h \
 	agent/unwind/step_cache.h \
 	agent/unwind/tables.c agent/unwind/tables.h \
-	agent/unwind/unloading.c agent/unwind/unloading.h \
 	agent/unwind/unwinder.c agent/unwind/unwinder.h \
 	agent/unwind/walk.c agent/unwind/walk.h
 

@@ -4,7 +4,7 @@
 
 #include "unwind/machine_code.h"
 #include "unwind/tables.h"
-#include "unwind/unloading.h"
+#include "os/unloading.h"
 #include "unwind/unwinder.h"
 #include "util/chunks.h"
 

@@ -1,7 +1,6 @@
 #include "unwind/tables.h"
 
 #include "unwind/stacks.h"
-#include "unwind/unloading.h"
 #include "util/lock.h"
 #include "util/self.h"
 
@@ -50,7 +49,6 @@ bool tables_begin(void)
 
 void tables_after_fork(void)
 {
-    unloading_after_fork();
     bool was_ready = ready;
     ready = false;
     if (was_ready)

@@ -3,7 +3,7 @@
 #include "unwind/expression.h"
 #include "unwind/machine_code.h"
 #include "unwind/step_cache.h"
-#include "unwind/unloading.h"
+#include "os/unloading.h"
 
 enum { WORD = sizeof(uintptr_t), FRAME_BYTES_MAX = 1 << 20 };
 
@@ -215,7 +215,7 @@ struct backtrace unwind(const struct registers *start, const struct stack_copy *
     buffer[0] = instruction_of(start) + 1;
     if (copy && !unloading_hold_off())
         return trace;
-    struct cursor cursor = {*start, {.copy = copy}, code_generation, false, false};
+    struct cursor cursor = {*start, {.copy = copy}, unloading_generation(), false, false};
     cursor.uses_cache = !unloading_in_progress();
     walk(&cursor, &trace, capacity);
     if (cursor.missed_register && cursor.uses_cache) {

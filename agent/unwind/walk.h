@@ -9,7 +9,7 @@
 #include "unwind/caller.h"
 #include "unwind/proof.h"
 #include "unwind/rules.h"
-#include "unwind/unloading.h"
+#include "os/unloading.h"
 
 struct frame {
     uintptr_t return_address, sp, fp;

@@ -1,8 +1,13 @@
 /* Time as a count of nanoseconds. */
 #pragma once
 
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND UINT64_C(1000000000)
@@ -18,4 +23,16 @@ static inline uint64_t clock_read(clockid_t clock)
 static inline struct timespec clock_timespec(uint64_t nanoseconds)
 {
     return (struct timespec){.tv_sec = nanoseconds / SECOND, .tv_nsec = nanoseconds % SECOND};
+}
+
+/* One step of polling for something. False, without a sleep, once CLOCK_MONOTONIC has passed the
+ * deadline. Keeps errno, and is no cancellation point. */
+static inline bool sleep_briefly(uint64_t deadline)
+{
+    if (clock_read(CLOCK_MONOTONIC) >= deadline)
+        return false;
+    int saved_errno = errno;
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 20000}, NULL);
+    errno = saved_errno;
+    return true;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -49,6 +50,14 @@ void pages_advise(void *block, size_t size, int advice)
 {
     int saved_errno = errno;
     madvise(block, size, advice);
+    errno = saved_errno;
+}
+
+void pages_zero(void *block, size_t size)
+{
+    int saved_errno = errno;
+    if (madvise(block, size, MADV_DONTNEED) != 0)
+        memset(block, 0, size);
     errno = saved_errno;
 }
 

@@ -14,6 +14,9 @@ void *pages_map(size_t size);
 /* madvise, for advice that the kernel is free to ignore. */
 void pages_advise(void *block, size_t size, int advice);
 
+/* Zeroes whole pages, by giving them back unless they are locked. */
+void pages_zero(void *block, size_t size);
+
 /* For a block that will be touched all over, such as a hash table: this saves the page faults. */
 void *pages_map_dense(size_t size);
 

@@ -72,3 +72,16 @@ bool parse_duration(const char *text, uint64_t *nanoseconds)
 {
     return parse_quantity(text, time_units, nanoseconds);
 }
+
+void setting_each_word(const char *list, void (*take)(char *word))
+{
+    static const char separators[] = ", \t\r\n";
+    struct text copy = {0};
+    char *rest;
+    text_format(&copy, "%s", list ? list : "");
+    for (char *word = copy.data ? strtok_r(copy.data, separators, &rest) : NULL; word;
+         word = strtok_r(NULL, separators, &rest))
+        if (strcasecmp(word, "none") != 0)
+            take(word);
+    text_free(&copy);
+}

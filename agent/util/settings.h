@@ -9,6 +9,9 @@ void settings_load(void);
 /* The value of a variable such as ENV_HEAP, or NULL if it is unset or empty. */
 const char *setting(const char *variable);
 
+/* Splits a value, which may be NULL, at commas and spaces. It leaves out the word "none". */
+void setting_each_word(const char *list, void (*take)(char *word));
+
 /* "256K", "1.5G", "4096": powers of 1,024, in either case, with an optional "B" or "iB". */
 bool parse_size(const char *text, uint64_t *bytes);
 

@@ -58,7 +58,10 @@ const struct agent_call agent_calls[] = {
     NEEDED(getpid),
     NEEDED(gettid),
     OPTIONAL(get_robust_list),
+    OPTIONAL(capget),
     OPTIONAL(getppid),
+    OPTIONAL(getresgid),
+    OPTIONAL(getresuid),
     OPTIONAL(getrandom),
     OPTIONAL(prlimit64),
     OPTIONAL(sysinfo),
@@ -67,8 +70,8 @@ const struct agent_call agent_calls[] = {
 
     /* The socket */
     NEEDED(eventfd2),
-    NEEDED(ppoll),
-    OPTIONAL(pselect6),
+    NEEDED(pselect6),
+    OPTIONAL(ppoll),
     NEEDED(socket, WITH(0, AF_UNIX)),
     NEEDED(accept4),
     NEEDED(bind),

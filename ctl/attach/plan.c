@@ -70,7 +70,7 @@ int plan_choose_folders(struct attach_plan *plan, pid_t pid, const char *folder)
 /* A reader knows a recording by the header of its top index. */
 static bool begin_index(int folder)
 {
-    int index = openat(folder, RECORDING_INDEX, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    int index = openat(folder, RECORDING_INDEX, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (index < 0)
         return errno == EEXIST;
     bool written =

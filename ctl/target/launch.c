@@ -58,7 +58,6 @@ static void set_environment(const struct plan *plan, const char *folder)
         others && others[0] ? xformat("%s:%s", plan->agent, others) : xstrdup(plan->agent);
     setenv("LD_PRELOAD", preload, true);
     setenv(ENV_DIR, folder, true);
-    setenv(ENV_EXIT_SIGNALS, "TERM,INT,HUP", false);
     set_profilers(launch);
     set_if_given(ENV_HEAP, launch->heap_mode);
     set_if_given(ENV_CPU_HZ, launch->cpu_hz);

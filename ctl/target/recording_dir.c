@@ -158,7 +158,7 @@ static int clear_for_recording(int folder, const char *path, const char *shown, 
 
 static int begin_index(int folder, const char *shown)
 {
-    int index = openat(folder, RECORDING_INDEX, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    int index = openat(folder, RECORDING_INDEX, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (index < 0)
         return fail("cannot write to %s: %s; choose another folder with -o", shown,
                     strerror(errno));

@@ -13,7 +13,7 @@ def build_lean_agent():
     kept = [file for file in objects if file.parent.name not in optional]
     stand_ins = [SOURCE / "agent" / "profilers" / name / "left_out.c" for name in optional]
     flags = "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{SOURCE}/agent", f"-I{SOURCE}/include"
-    link = "-Wl,-z,now,-z,defs,--exclude-libs,ALL", "-l:libz.a"
+    link = "-Wl,-z,now,-z,defs,--exclude-libs,ALL", "-l:libz.a", "-l:libev.a", "-Wl,--wrap=stderr"
     run("gcc", *flags, *kept, *stand_ins, *link, "-o", "libprofagent.so")
     return Path("libprofagent.so").resolve()
 

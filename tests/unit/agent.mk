@@ -5,9 +5,10 @@ tests_unit_libagent_a_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_libagent_a_SOURCES = \
 	agent/util/failure.c agent/util/options.c agent/util/pages.c agent/util/self.c \
 	agent/util/settings.c agent/util/text.c \
-	agent/os/glibc.c agent/os/modules.c \
+	agent/os/descriptor.c agent/os/exports.c agent/os/glibc.c agent/os/modules.c agent/os/object.c \
+	agent/os/objects.c agent/os/process.c agent/os/unloading.c $(OS_ARCH_SOURCES) \
 	agent/unwind/cfi.c agent/unwind/expression.c agent/unwind/memory.c agent/unwind/rules.c \
-	agent/unwind/stacks.c agent/unwind/tables.c agent/unwind/unloading.c agent/unwind/unwinder.c \
+	agent/unwind/stacks.c agent/unwind/tables.c agent/unwind/unwinder.c \
 	agent/unwind/walk.c $(UNWIND_ARCH_SOURCES) \
 	agent/profilers/cpu/samples.c \
 	agent/profilers/heap/account.c agent/profilers/heap/blocks.c agent/profilers/heap/exact.c \
@@ -17,14 +18,21 @@ tests_unit_libagent_a_SOURCES = \
 	agent/profilers/heap/stack_cache.c agent/profilers/heap/thread_state.c \
 	agent/profilers/heap/tracker.c agent/profilers/heap/verify.c \
 	agent/profilers/timeline/rows.c agent/profilers/timeline/series.c \
-	agent/control/request.c \
+	agent/control/dispositions.c agent/control/request.c \
 	tests/unit/agent_stubs.c
 AGENT_TEST_LIBS = tests/unit/libagent.a $(CMOCKA_LIBS) -lm
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/test_cpu_samples tests/unit/test_heap_tables \
 	tests/unit/test_heap_threads tests/unit/test_request tests/unit/test_timeline \
-	tests/unit/test_unwinder
+	tests/unit/test_unwinder tests/unit/test_locks tests/unit/test_descriptors \
+	tests/unit/test_dispositions
+tests_unit_test_locks_CPPFLAGS = $(AGENT_CPPFLAGS)
+tests_unit_test_locks_LDADD = $(AGENT_TEST_LIBS)
+tests_unit_test_descriptors_CPPFLAGS = $(AGENT_CPPFLAGS)
+tests_unit_test_descriptors_LDADD = $(AGENT_TEST_LIBS)
+tests_unit_test_dispositions_CPPFLAGS = $(AGENT_CPPFLAGS)
+tests_unit_test_dispositions_LDADD = $(AGENT_TEST_LIBS)
 tests_unit_test_cpu_samples_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_test_cpu_samples_LDADD = $(AGENT_TEST_LIBS)
 tests_unit_test_heap_tables_CPPFLAGS = $(AGENT_CPPFLAGS)

@@ -1,6 +1,10 @@
 /* Stand-ins for the modules that libagent.a leaves out. */
+#include <dlfcn.h>
+
+#include "os/next.h"
 #include "os/proc.h"
 #include "os/threads.h"
+#include "profilers/backends.h"
 #include "profilers/heap/hooks.h"
 #include "unwind/libunwind.h"
 
@@ -30,4 +34,15 @@ void *libunwind_open(void)
 bool libunwind_usable(void)
 {
     return false;
+}
+
+void *next_find(struct next_entry *entry)
+{
+    return dlsym(RTLD_NEXT, entry->name);
+}
+
+int backends_sigaction(action_setter *set, int signal, const struct sigaction *action,
+                       struct sigaction *old)
+{
+    return set(signal, action, old);
 }

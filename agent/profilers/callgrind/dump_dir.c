@@ -13,7 +13,6 @@
 #include "layout.h"
 #include "os/descriptor.h"
 #include "os/glibc.h"
-#include "os/next.h"
 #include "output/note.h"
 #include "profilers/callgrind/valgrind_options.h"
 
@@ -49,7 +48,7 @@ void dump_dir_load(const char *pattern)
 static void point_at(int *folder)
 {
     descriptor_release(&pinned);
-    NEXT(dup3)(*folder, number, 0);
+    dup3(*folder, number, 0);
     descriptor_close(folder);
     pin();
 }

@@ -8,7 +8,6 @@
 #include <unistd.h>
 #include <valgrind/callgrind.h>
 
-#include "os/next.h"
 #include "os/signal_mask.h"
 #include "profilers/callgrind/sigreturn.h"
 
@@ -125,7 +124,7 @@ static _Noreturn void leave(const struct signal_frame *frame, unsigned resets_be
 
 static bool send_to_self(int signal, siginfo_t *info)
 {
-    return NEXT(syscall)(SYS_rt_tgsigqueueinfo, getpid(), gettid(), signal, info) == 0;
+    return syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), signal, info) == 0;
 }
 
 static bool is_fault(int signal, const siginfo_t *info)
@@ -148,7 +147,7 @@ static void on_second_signal(int signal, siginfo_t *info, void *context)
     /* A standard signal that was pending has absorbed ours. Behind a real-time one, ours waits. */
     if (!is_ours && signal >= SIGRTMIN)
         return;
-    NEXT(sigaction)(signal, &second.disposition, NULL);
+    sigaction(signal, &second.disposition, NULL);
     second.thread = 0;
     errno = second.saved_errno;
     unlock_and_sigreturn(&lock, &second.frame);
@@ -166,10 +165,10 @@ static _Noreturn void return_through_second_frame(const struct signal_frame *fra
     second.thread = gettid();
     second.saved_errno = saved_errno;
 
-    NEXT(sigaction)(signal, NULL, &second.disposition);
+    sigaction(signal, NULL, &second.disposition);
     sigfillset(&action.sa_mask);
     action.sa_flags = SA_SIGINFO | (second.disposition.sa_flags & ~(SA_ONSTACK | SA_RESETHAND));
-    NEXT(sigaction)(signal, &action, NULL);
+    sigaction(signal, &action, NULL);
 
     info.si_signo = signal;
     info.si_pid = getpid();
@@ -236,15 +235,16 @@ static bool is_guarded(int signal)
     return guarding && signal > 0 && signal < NSIG;
 }
 
-int handlers_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
+int handlers_sigaction(action_setter *set, int signal, const struct sigaction *action,
+                       struct sigaction *old)
 {
     if (!is_guarded(signal))
-        return NEXT(sigaction)(signal, action, old);
+        return set(signal, action, old);
     struct sigaction copy = action ? *action : (struct sigaction){.sa_handler = SIG_DFL};
     sigset_t mask;
     take_lock(&mask);
     signal_action *previous = put_guard(signal, &copy);
-    int result = NEXT(sigaction)(signal, action ? &copy : NULL, old);
+    int result = set(signal, action ? &copy : NULL, old);
     release_lock(&mask);
     if (result == 0 && old && old->sa_sigaction == guard)
         old->sa_sigaction = previous;
@@ -271,8 +271,8 @@ void handlers_guard(void)
     guarding = true;
     for (int signal = 1; signal < NSIG; signal++) {
         struct sigaction now;
-        if (NEXT(sigaction)(signal, NULL, &now) == 0 && now.sa_handler != SIG_DFL &&
+        if (sigaction(signal, NULL, &now) == 0 && now.sa_handler != SIG_DFL &&
             now.sa_handler != SIG_IGN)
-            handlers_sigaction(signal, &now, NULL);
+            handlers_sigaction(sigaction, signal, &now, NULL);
     }
 }

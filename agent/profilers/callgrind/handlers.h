@@ -25,7 +25,8 @@ void handlers_switch_instrumentation(bool on);
 
 /* Do what sigaction() and the likes of signal() do, and guard the handler. `set` must not change
  * the signal mask. */
-int handlers_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
+int handlers_sigaction(action_setter *set, int signal, const struct sigaction *action,
+                       struct sigaction *old);
 sighandler_t handlers_signal(signal_setter *set, int signal, sighandler_t handler);
 
 /* Two ways in which a thread can end inside a handler. */

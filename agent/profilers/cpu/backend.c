@@ -61,7 +61,7 @@ static bool start(const struct options *options, struct failure *failure)
     if (name && !part_name_allowed(name))
         return fail_with(failure, "the file's name must be a plain name that is free in the "
                                   "recording, with no slash and no leading dot");
-    if (!probe(failure) || !choose_period(options, failure) || !walker_load(failure))
+    if (!probe(failure) || !choose_period(options, failure) )
         return false;
     sampler_begin(period);
     const char *obstacle = timer_start(sampler_tick, period);
@@ -187,12 +187,20 @@ static void after_failed_exec(void)
         timer_start(sampler_tick, period);
 }
 
+static void load(void)
+{
+    struct failure ignored;
+    if (!callgrind_under_valgrind() && walker_probe(&ignored))
+        walker_load(&ignored);
+}
+
 const struct backend cpu_backend = {
     .name = "cpu",
     .kind = BACKEND_DEFAULT,
     .can_peek = true,
     .options = {"hz", "file"},
     .setting = ENV_CPU_HZ,
+    .load = load,
     .probe = probe,
     .start = start,
     .stop = stop,

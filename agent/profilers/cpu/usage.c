@@ -48,7 +48,8 @@ void usage_count(bool counts)
 void usage_adopt_control_thread(void)
 {
     MASKED_LOCK(&lock);
-    state.has_control_thread = pthread_getcpuclockid(pthread_self(), &state.control_clock) == 0;
+    state.has_control_thread = true;
+    state.control_clock = (clockid_t)(~(unsigned)gettid() << 3 | 6);
     state.last_reading.control_thread = 0;
 }
 

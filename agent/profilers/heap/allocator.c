@@ -12,6 +12,7 @@
 #include "profilers/heap/hooks.h"
 
 struct allocator real;
+static struct failure why_not_hooked;
 
 static const struct {
     const char *symbol;
@@ -66,18 +67,6 @@ bool allocator_bind(void)
     return true;
 }
 
-void allocator_identify(void)
-{
-    allocator_bind();
-    real.is_glibc = allocator_is_beside(gnu_get_libc_version());
-    real.never_nests = real.is_glibc;
-    static const char *const landmarks[] = {"mallctl", "mi_version", "tc_version"};
-    for (size_t i = 0; !real.never_nests && i < COUNT_OF(landmarks); i++) {
-        real.never_nests = allocator_is_beside(dlsym(RTLD_DEFAULT, landmarks[i]));
-        dlerror();
-    }
-}
-
 /* A program that isn't position-independent may lend malloc an address without defining it. */
 static bool is_defined_elsewhere(void *function, Dl_info *where)
 {
@@ -87,7 +76,7 @@ static bool is_defined_elsewhere(void *function, Dl_info *where)
            symbol->st_shndx != SHN_UNDEF;
 }
 
-bool allocator_is_hooked(struct failure *why_not)
+static bool check_hooks(struct failure *why_not)
 {
     Dl_info where;
     void *first = dlsym(RTLD_DEFAULT, "malloc");
@@ -101,4 +90,22 @@ bool allocator_is_hooked(struct failure *why_not)
                          where.dli_fname);
     return fail_with(why_not, "the program has an allocator compiled in, whose calls can't be "
                               "hooked; link the allocator as a shared library");
+}
+
+void allocator_identify(void)
+{
+    allocator_bind();
+    check_hooks(&why_not_hooked);
+    real.is_glibc = allocator_is_beside(gnu_get_libc_version());
+    real.never_nests = real.is_glibc;
+    static const char *const landmarks[] = {"mallctl", "mi_version", "tc_version"};
+    for (size_t i = 0; !real.never_nests && i < COUNT_OF(landmarks); i++) {
+        real.never_nests = allocator_is_beside(dlsym(RTLD_DEFAULT, landmarks[i]));
+        dlerror();
+    }
+}
+
+bool allocator_is_hooked(struct failure *why_not)
+{
+    return !why_not_hooked.message[0] || fail_with(why_not, "%s", why_not_hooked.message);
 }

@@ -31,7 +31,8 @@ extern HIDDEN struct allocator real;
 /* Fills in `real`, once. Returns false only to a call from within its own lookups. */
 bool allocator_bind(void);
 
-/* Binds, and tells which allocator it is, which the first malloc may come too early for. */
+/* Binds, and tells which allocator it is, which the first malloc may come too early for. It
+ * uses the loader, so call it as the agent loads. */
 void allocator_identify(void);
 
 /* A function of `real`, by its symbol; or NULL. */

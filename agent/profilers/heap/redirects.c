@@ -1,6 +1,5 @@
 #include "profilers/heap/redirects.h"
 
-#include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 #include "os/exports.h"
 #include "os/next.h"
 #include "os/object.h"
+#include "os/objects.h"
 #include "os/rebind.h"
 #include "profilers/heap/allocator.h"
 #include "profilers/heap/allocator_hooks.h"
@@ -32,8 +32,7 @@ static void add(const char *symbol, void *hook, void *original)
 static void add_if_standard(const struct exported *function, void *unused)
 {
     (void)unused;
-    void *original = strcmp(function->name, "dlclose") == 0 ? (void *)NEXT(dlclose)
-                                                            : allocator_original(function->name);
+    void *original = allocator_original(function->name);
     if (original)
         add(function->name, function->address, original);
 }
@@ -44,17 +43,6 @@ static void add_if_extra(const struct exported *function, void *unused)
     void *hook = function->outdated ? NULL : allocator_hook_for(function->name, function->address);
     if (hook)
         add(function->name, hook, function->address);
-}
-
-/* After an attach, the standard functions are redirected already. */
-static int list_redirects(struct dl_phdr_info *object, size_t size, void *unused)
-{
-    (void)size;
-    if (object_segment(object, redirects) && !agent_is_attached())
-        exports_visit(object, add_if_standard, unused);
-    if (object_segment(object, real.hot.malloc) && !real.is_glibc)
-        exports_visit(object, add_if_extra, unused);
-    return 0;
 }
 
 static void *choose(const char *symbol, void *current, void *context)
@@ -78,12 +66,17 @@ static bool turn(bool undo)
     return rebind(is_allocator_or_libc, choose, &undo);
 }
 
+/* After an attach, the standard functions are redirected already. */
 bool redirects_apply(void)
 {
     if (are_applied)
         return true;
-    if (count == 0)
-        dl_iterate_phdr(list_redirects, NULL);
+    struct dl_phdr_info object;
+    bool listed = count > 0;
+    if (!listed && !agent_is_attached() && objects_find(redirects, &object))
+        exports_visit(&object, add_if_standard, NULL);
+    if (!listed && !real.is_glibc && objects_find(real.hot.malloc, &object))
+        exports_visit(&object, add_if_extra, NULL);
     are_applied = turn(false);
     return are_applied;
 }

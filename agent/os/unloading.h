@@ -1,4 +1,4 @@
-/* Keeping unwinders and dlclose() out of each other's way.
+/* Keeping readers of loaded objects and dlclose() out of each other's way.
  *
  * Another thread may load a library at the addresses of a closed one before dlclose() has returned.
  * So while any is in progress, nothing that was remembered about an address is trusted. And the

@@ -1,4 +1,4 @@
-#include "unwind/unloading.h"
+#include "os/unloading.h"
 
 #include "util/lock.h"
 
