@@ -23,6 +23,7 @@ struct late_request {
     /* Both paths are the host's, and only names. The socket is abstract, and the recording is what
      * LATE_RECORDING opens. */
     uint32_t in_container;
+    int32_t host_pid; /* of a process in a container */
 };
 
 /* Returns NULL once the agent answers on its socket, or else the cause as a sentence. */

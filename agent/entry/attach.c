@@ -10,6 +10,7 @@
 #include "os/glibc.h"
 #include "os/next.h"
 #include "os/objects.h"
+#include "os/process.h"
 #include "os/rebind.h"
 #include "os/redirect.h"
 #include "profilers/backends.h"
@@ -17,6 +18,8 @@
 
 static bool start(const struct late_request *request, struct failure *failure)
 {
+    if (request->size >= sizeof(*request) && request->in_container)
+        process_set_host_pid(request->host_pid);
     objects_use_loader(true);
     redirect_prepare();
     NOTIFY_BACKENDS(attach);

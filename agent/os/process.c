@@ -16,6 +16,7 @@ enum { ARGUMENT_BYTES_MAX = 4096 };
 
 static struct process process;
 static uint64_t born;
+static pid_t host_pid, host_pid_is_of;
 static struct text strings; /* the executable's path, then the arguments, each with its NUL */
 
 const struct process *process_self(void)
@@ -26,6 +27,12 @@ const struct process *process_self(void)
 void process_set_parent(const char *id)
 {
     snprintf(process.parent, sizeof(process.parent), "%s", id);
+}
+
+void process_set_host_pid(pid_t pid)
+{
+    host_pid = pid;
+    host_pid_is_of = getpid();
 }
 
 void process_load(int count, char **arguments)
@@ -63,7 +70,7 @@ void process_describe(struct text *json)
 {
     struct utsname system = {0};
     uname(&system);
-    json_integer(json, "pid", process.visible_pid);
+    json_integer(json, "pid", host_pid_is_of == process.pid ? host_pid : process.visible_pid);
     if (process.parent[0])
         json_string(json, "parent", process.parent);
     json_string(json, "name", process.name);

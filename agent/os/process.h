@@ -19,6 +19,10 @@ struct process {
 const struct process *process_self(void);
 void process_set_parent(const char *id);
 
+/* The pid that the recording gives to this process, and not to its children: a container's
+ * programs are often pid 1. */
+void process_set_host_pid(pid_t pid);
+
 /* Copies the arguments, which a program may overwrite. */
 void process_load(int count, char **arguments);
 

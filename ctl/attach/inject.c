@@ -13,6 +13,7 @@
 #include "attach/safe_point.h"
 #include "attach/seccomp.h"
 #include "attach/stub_loader.h"
+#include "base/intern.h"
 #include "target/connection.h"
 
 enum { POLL_MICROSECONDS = 500, MESSAGE_MAX = 1024, START_UP_TRIES = 100 };
@@ -112,7 +113,11 @@ static int await_stub(const struct injection *injection)
                            sizeof(error)) &&
                error) {
         bool told = pread(space->memory, message, sizeof(message) - 1, (off_t)error) > 0;
-        result = fail("cannot attach to process %d: %s", space->pid, told ? message : "it ended");
+        const char *hint = strstr(message, "version `GLIBC_")
+                               ? "; its glibc is older than the agent's, so use the portable build"
+                               : "";
+        result = fail("cannot attach to process %d: %s%s", space->pid,
+                      told ? intern_printable(message) : "it ended", hint);
     }
     set_flag(injection, STUB_ADDRESS(&injection->stub, args.seen));
     return result;

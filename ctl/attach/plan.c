@@ -86,7 +86,8 @@ static int add_subfolder(const char *recording, mode_t mode, const char *name, u
                   : -1;
     if (top < 0)
         return -1;
-    bool has_index = begin_index(top), is_new = has_index && mkdirat(top, name, mode) == 0;
+    bool has_index = begin_index(top),
+         is_new = has_index && mkdirat(top, name, mode | S_IXGRP | S_IXOTH) == 0;
     int folder = is_new || (has_index && errno == EEXIST)
                      ? openat(top, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
                      : -1;
@@ -117,6 +118,7 @@ int plan_for_container(struct attach_plan *plan, pid_t pid)
              path, pid, strerror(errno));
     close(folder);
     request->in_container = true;
+    request->host_pid = pid;
     return set_path(request->dir, path) == 0 && plan->folder >= 0 ? 0 : -1;
 }
 

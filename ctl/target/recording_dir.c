@@ -102,9 +102,18 @@ static void clear_parts(int folder)
     unlinkat(folder, RECORDING_INDEX, 0);
 }
 
+static void delete_user_folder(int parent, const char *name);
+
+/* A container's subfolder may have users' subfolders in turn. */
+static void clear_user_folder(int folder)
+{
+    for_each_entry(folder, RECORDING_USER_PREFIX "[0-9]*", delete_user_folder);
+    clear_parts(folder);
+}
+
 static void delete_user_folder(int parent, const char *name)
 {
-    delete_folder(parent, name, clear_parts);
+    delete_folder(parent, name, clear_user_folder);
 }
 
 static void clear_recording(int folder)

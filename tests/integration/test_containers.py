@@ -72,6 +72,31 @@ def test_the_last_phase_has_names_after_the_container_has_gone(contain):
     assert costs("allocs", "--phase", "exit")["direct"] == 1000
 
 
+def test_two_containers_whose_programs_are_pid_1_share_a_recording(contain):
+    both = [counting(contain, options=WITH_PROC) for _ in range(2)]
+    for container in both:
+        profctl("attach", container.pid, "-o", "rec")
+    profctl("start", "heap")
+    assert [container.ask("work") for container in both] == ["done"] * 2
+    profctl("dump", "work")
+    (phase,) = profctl_json("phases", "rec")["phases"]
+    assert phase["processes"] == 2 and costs("allocs", "--pid", both[1].pid)["direct"] == 1000
+    assert costs("allocs")["direct"] == 2000 and costs("live")["through_pointer"] == 8000
+
+
+def test_cpu_time_is_sampled_without_proc(contain):
+    container = contain(states(), "arithmetic")
+    assert container.line() == "ready"
+    profctl("attach", container.pid, "-o", "rec")
+    profctl("start", "cpu")
+
+    def has_samples():
+        profctl("dump")
+        return costs("samples", column="total")["main"] > 0
+
+    wait_until(has_samples)
+
+
 def test_a_user_attaches_to_a_container_of_their_own(contain, public):
     container = counting(contain, options=WITH_PROC, **UNPRIVILEGED)
 
