@@ -6,4 +6,5 @@ libprofagent_so_SOURCES += \
 	agent/hooks/sanitizer.c \
 	agent/hooks/signals.c \
 	agent/hooks/syscall.c \
+	agent/hooks/thread_count.c \
 	agent/hooks/threads.c
