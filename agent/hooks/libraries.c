@@ -8,15 +8,21 @@
 #include "os/unloading.h"
 #include "unwind/rules.h"
 
+/* Only the refresh notices a library that another has replaced already. */
+static void catch_up(void)
+{
+    modules_drop_unloaded();
+    modules_refresh();
+    rules_forget_unloaded();
+}
+
 /* The refresh enters the library while it is still there, for profiles that point into it. */
 static int close_library(int (*next)(void *handle), void *handle)
 {
     modules_refresh();
     unloading_begin();
     int result = next(handle);
-    modules_drop_unloaded();
-    rules_forget_unloaded();
-    unloading_end();
+    unloading_end(catch_up);
     return result;
 }
 

@@ -15,6 +15,7 @@ libprofagent_so_SOURCES += \
 	agent/os/redirect.c agent/os/redirect.h \
 	agent/os/signal_context.h \
 	agent/os/signal_mask.h \
+	agent/os/slow_path.c agent/os/slow_path.h \
 	agent/os/signal_names.c agent/os/signal_names.h \
 	agent/os/signal_stack.c agent/os/signal_stack.h \
 	agent/os/tcb.h \

@@ -10,6 +10,7 @@
 #include "os/glibc.h"
 #include "os/objects.h"
 #include "os/proc.h"
+#include "os/unloading.h"
 #include "util/hash.h"
 #include "util/lock.h"
 #include "util/pages.h"
@@ -161,7 +162,7 @@ static void add_to_digest(const struct dl_phdr_info *object, void *pointer)
 static void refresh_locked(void)
 {
     static uint64_t digest_seen;
-    uint64_t digest = unloads;
+    uint64_t digest = unloads + unloading_generation();
     if (objects_each(add_to_digest, &digest) && digest == digest_seen)
         return;
     refreshes++;
@@ -244,6 +245,19 @@ const struct module *modules_locate(uintptr_t address)
     }
     errno = saved_errno;
     return modules_find(address);
+}
+
+void modules_confirm(const uintptr_t *return_addresses, size_t address_count)
+{
+    int saved_errno = errno;
+    if (!begin_change())
+        return;
+    struct dl_phdr_info object;
+    for (size_t i = 0; i < address_count; i++)
+        if (objects_find((const void *)(return_addresses[i] - 1), &object))
+            enter_object(&object, NULL);
+    end_change();
+    errno = saved_errno;
 }
 
 bool modules_is_agent(uintptr_t address)

@@ -42,6 +42,9 @@ const struct module *modules_find(uintptr_t address);
 /* The same, but up to date. The address must not be unloaded meanwhile. */
 const struct module *modules_locate(uintptr_t address);
 
+/* Catches up with the modules of the caller's own stack, which may have replaced others. */
+void modules_confirm(const uintptr_t *return_addresses, size_t address_count);
+
 /* Whether an address is in the agent's own code. Safe in a signal handler. */
 bool modules_is_agent(uintptr_t address);
 

@@ -3,11 +3,11 @@
 #include "util/lock.h"
 
 #define GENERATION_STEP ((uint64_t)1 << 48)
-#define WAIT_LIMIT_NS 1000000000
 
 _Atomic uint64_t code_generation;
 
-static _Atomic int closers, readers;
+/* A closer is an unmapper until the real dlclose() returns. */
+static _Atomic int closers, unmappers, readers;
 static _Thread_local int own_closes;
 
 void unloading_next_generation(void)
@@ -20,19 +20,22 @@ void unloading_begin(void)
     int saved_errno = errno;
     own_closes++;
     closers++;
+    unmappers++;
     unloading_next_generation();
-    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + WAIT_LIMIT_NS;
+    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + SECOND;
     for (int seen = readers; seen > 0 && futex_wait(&readers, seen, deadline);)
         seen = readers;
     futex_wake(&readers); /* the next closer that waits */
     errno = saved_errno;
 }
 
-void unloading_end(void)
+void unloading_end(void (*catch_up)(void))
 {
     unloading_next_generation();
-    closers--;
+    unmappers--;
     own_closes--;
+    catch_up();
+    closers--;
 }
 
 bool unloading_in_progress(void)
@@ -43,7 +46,7 @@ bool unloading_in_progress(void)
 bool unloading_hold_off(void)
 {
     readers++;
-    if (closers == 0)
+    if (unmappers == 0)
         return true;
     unloading_allow();
     return false;
@@ -51,12 +54,12 @@ bool unloading_hold_off(void)
 
 void unloading_allow(void)
 {
-    if (--readers == 0 && closers > 0)
+    if (--readers == 0 && unmappers > 0)
         futex_wake(&readers);
 }
 
 void unloading_after_fork(void)
 {
-    closers = own_closes;
+    closers = unmappers = own_closes;
     readers = 0;
 }

@@ -23,9 +23,10 @@ ALWAYS_INLINE uint64_t unloading_generation(void)
 
 void unloading_next_generation(void);
 
-/* Around dlclose(). The first waits, with a limit, for those that hold unloading off. */
+/* Around dlclose(). The first waits, with a limit, for those that hold unloading off. The second
+ * runs `catch_up` when objects may be read again, but before what is remembered is trusted. */
 void unloading_begin(void);
-void unloading_end(void);
+void unloading_end(void (*catch_up)(void));
 
 bool unloading_in_progress(void);
 

@@ -14,7 +14,7 @@ enum { BUFFER_SIZE = 1 << 17, MESSAGE_MAX = 1 << 13, ID_BYTES_MAX = 4, SMALL_MES
 /* The last sample's stack, already encoded. The next one mostly has the same outer frames. */
 struct path {
     size_t depth;
-    uint32_t nodes[DEPTH_MAX + 1]; /* from the root inward, and so in rising order */
+    uint32_t nodes[DEPTH_MAX + 1]; /* from the root inward */
     uint16_t starts[DEPTH_MAX + 1];
     uint8_t bytes[DEPTH_MAX * ID_BYTES_MAX]; /* filled from the end */
     uint32_t inner[DEPTH_MAX];
@@ -25,7 +25,7 @@ struct writer {
     uint32_t location_count, string_count;
     uint32_t label_keys[PPROF_LABELS_MAX];
     uint32_t *sample_stacks, *location_ids;
-    bool *node_is_used;
+    uint16_t *depths; /* of the nodes in use; 0 for the others, and for roots */
     struct gzip gzip;
     struct path path;
     uint8_t *at;
@@ -142,6 +142,18 @@ static void write_mappings(struct writer *writer)
             write_mapping(writer, modules_at(i));
 }
 
+static void mark_stack(struct writer *writer, uint32_t node)
+{
+    uint32_t *inner = writer->path.inner;
+    size_t count = 0;
+    for (; node >= NODE_FIRST && !writer->depths[node]; node = stacks_node(node)->parent) {
+        inner[count++] = node;
+        writer->location_ids[stacks_node(node)->location] = 1;
+    }
+    for (uint16_t depth = writer->depths[node]; count-- > 0;)
+        writer->depths[inner[count]] = ++depth;
+}
+
 /* Chooses the samples to write, and marks the locations on their stacks. */
 static void choose(struct writer *writer)
 {
@@ -149,13 +161,7 @@ static void choose(struct writer *writer)
     for (uint32_t i = source->first; i < source->end; i++) {
         uint32_t stack = source->stack(source->context, i);
         writer->sample_stacks[i - source->first] = stack;
-        writer->node_is_used[stack] = true;
-    }
-    for (uint32_t node = source->node_count - 1; node >= NODE_FIRST; node--) {
-        if (writer->node_is_used[node]) {
-            writer->node_is_used[stacks_node(node)->parent] = true;
-            writer->location_ids[stacks_node(node)->location] = 1;
-        }
+        mark_stack(writer, stack);
     }
 }
 
@@ -180,16 +186,13 @@ static void follow_stack(struct writer *writer, uint32_t node)
 {
     struct path *path = &writer->path;
     size_t inner_count = 0;
-    while (node != path->nodes[path->depth]) {
-        if (node >= NODE_FIRST && node > path->nodes[path->depth]) {
-            path->inner[inner_count++] = node;
-            node = stacks_node(node)->parent;
-        } else if (path->depth > 0) {
-            path->depth--;
-        } else {
-            path->nodes[0] = node;
-        }
+    for (; node >= NODE_FIRST; node = stacks_node(node)->parent) {
+        if (writer->depths[node] <= path->depth && path->nodes[writer->depths[node]] == node)
+            break;
+        path->inner[inner_count++] = node;
     }
+    path->depth = writer->depths[node];
+    path->nodes[path->depth] = node;
     while (inner_count-- > 0) {
         uint32_t id = writer->location_ids[stacks_node(path->inner[inner_count])->location];
         size_t start = path->starts[path->depth++] - varint_size(id);
@@ -251,7 +254,7 @@ void pprof_write(struct part *part, const struct pprof_source *source)
 {
     size_t sample_count = source->end - source->first, location_count = locations_count();
     size_t size = sizeof(struct writer) + (sample_count + location_count) * sizeof(uint32_t) +
-                  source->node_count * sizeof(bool);
+                  source->node_count * sizeof(uint16_t);
     struct writer *writer = pages_map(size);
     if (!writer) {
         part->error = ENOMEM;
@@ -261,7 +264,7 @@ void pprof_write(struct part *part, const struct pprof_source *source)
     writer->location_count = location_count;
     writer->sample_stacks = (uint32_t *)(writer + 1);
     writer->location_ids = writer->sample_stacks + sample_count;
-    writer->node_is_used = (bool *)(writer->location_ids + location_count);
+    writer->depths = (uint16_t *)(writer->location_ids + location_count);
     write_profile(writer, part);
     pages_unmap(writer, size);
 }

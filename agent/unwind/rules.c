@@ -2,13 +2,14 @@
 
 #include <string.h>
 
+#include "os/unloading.h"
 #include "unwind/machine_code.h"
 #include "unwind/tables.h"
-#include "os/unloading.h"
 #include "unwind/unwinder.h"
 #include "util/chunks.h"
 
 enum { FIRST_CAPACITY = 1 << 10, CHUNK = 1 << 17, LOCATIONS_MAX = 1 << 22 };
+enum { WORTH_RECLAIMING = 1 << 12 };
 
 /* Set in the key of a rule whose module was unloaded. No lookup matches it, but the rule keeps its
  * place, and its location too if the same module comes back. */
@@ -19,10 +20,19 @@ struct rule_table *_Atomic rule_table;
 static struct location *chunks[LOCATIONS_MAX / CHUNK];
 static _Atomic uint32_t count;
 static const struct module *libc;
+static _Atomic bool are_kept_for_ever;
+
+/* Reclaimed locations are linked by their return addresses. */
+static uint32_t first_free, free_count;
+
+static size_t table_size(size_t capacity)
+{
+    return sizeof(struct rule_table) + capacity * sizeof(struct rule);
+}
 
 static struct rule_table *table_new(size_t capacity)
 {
-    struct rule_table *table = pages_map_dense(sizeof(*table) + capacity * sizeof(struct rule));
+    struct rule_table *table = pages_map_dense(table_size(capacity));
     if (table)
         table->mask = capacity - 1;
     return table;
@@ -47,6 +57,7 @@ static bool make_room(void)
     if (!table)
         return false;
     table->used = old->used;
+    table->outgrown = rule_table;
     for (size_t i = 0; i <= old->mask; i++) {
         uintptr_t key = old->rules[i].return_address;
         if (key)
@@ -62,11 +73,16 @@ static bool assign_location(struct rule *rule, uintptr_t return_address, bool ma
     if (modules_is_agent(return_address - 1) ||
         (rule->location && locations_at(rule->location)->module == module))
         return true;
-    if (count == LOCATIONS_MAX ||
-        !chunk_ensure(chunks, count / CHUNK, CHUNK * sizeof(struct location)))
+    uint32_t id = first_free ? first_free : count;
+    if (id == LOCATIONS_MAX || !chunk_ensure(chunks, id / CHUNK, CHUNK * sizeof(struct location)))
         return false;
-    chunks[count / CHUNK][count % CHUNK] = (struct location){return_address, module};
-    rule->location = count++;
+    if (first_free) {
+        first_free = locations_at(id)->return_address;
+        free_count--;
+    }
+    chunks[id / CHUNK][id % CHUNK] = (struct location){return_address, module};
+    count += id == count;
+    rule->location = id;
     return true;
 }
 
@@ -104,11 +120,61 @@ static const struct rule *learn_locked(uintptr_t return_address, bool is_on_own_
 
 const struct rule *rules_learn(uintptr_t return_address)
 {
-    if ((return_address & RETIRED) || !tables_lock())
-        return NULL;
-    const struct rule *rule = learn_locked(return_address, true);
+    const struct rule *rule = rules_find(return_address);
+    if (rule || (return_address & RETIRED) || !tables_lock())
+        return rule;
+    rule = learn_locked(return_address, true);
     tables_unlock();
     return rule;
+}
+
+void rules_keep_for_ever(void)
+{
+    if (are_kept_for_ever)
+        return;
+    bool locked = tables_lock();
+    are_kept_for_ever = true;
+    if (locked)
+        tables_unlock();
+}
+
+static void free_locations(const bool *is_used)
+{
+    first_free = free_count = 0;
+    for (uint32_t id = count - 1; id > LOCATION_HIDDEN; id--) {
+        if (!is_used[id]) {
+            chunks[id / CHUNK][id % CHUNK] = (struct location){.return_address = first_free};
+            first_free = id;
+            free_count++;
+        }
+    }
+}
+
+void rules_reclaim(const bool *is_used)
+{
+    size_t used = 0, capacity = FIRST_CAPACITY;
+    for (uint32_t id = 0; id < count; id++)
+        used += is_used[id];
+    if (are_kept_for_ever || count - free_count < 2 * used + WORTH_RECLAIMING)
+        return;
+    while (capacity < 4 * used)
+        capacity *= 2;
+    struct rule_table *old = rule_table, *table = table_new(capacity);
+    if (!table)
+        return;
+    for (const struct rule *rule = old->rules; rule <= &old->rules[old->mask]; rule++) {
+        if (is_used[rule->location]) {
+            memcpy(place_for(table, rule->return_address & ~RETIRED), rule, sizeof(*rule));
+            table->used++;
+        }
+    }
+    rule_table = table;
+    for (struct rule_table *next; old; old = next) {
+        next = old->outgrown;
+        pages_unmap(old, table_size(old->mask + 1));
+    }
+    free_locations(is_used);
+    unloading_next_generation();
 }
 
 void rules_forget_unloaded(void)
@@ -164,6 +230,7 @@ bool rules_begin(void)
         return false;
     libc = modules_locate(unwind_context_end());
     count = LOCATION_HIDDEN + 1;
+    first_free = free_count = 0;
     rule_table = table;
     unloading_next_generation();
     return true;

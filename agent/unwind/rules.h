@@ -28,6 +28,7 @@ struct rule {
 
 struct rule_table {
     size_t mask, used;
+    struct rule_table *outgrown;
     _Alignas(64) struct rule rules[];
 };
 
@@ -36,11 +37,18 @@ extern HIDDEN struct rule_table *_Atomic rule_table;
 /* Starts afresh. Returns false if there is no memory. */
 bool rules_begin(void);
 
-/* Returns NULL if the table is full. */
+/* Finds a rule, or reads it, which is a slow path. Returns NULL if the table is full. */
 const struct rule *rules_learn(uintptr_t return_address);
 
 /* Catches up with the libraries that were closed. */
 void rules_forget_unloaded(void);
+
+/* Call it before the first walk that doesn't hold tables_lock(). From then on rules are kept. */
+void rules_keep_for_ever(void);
+
+/* Forgets the locations that aren't marked, and their rules, unless few would go. Under the lock.
+ */
+void rules_reclaim(const bool *is_used);
 
 /* Under tables_lock(). The address need not be on any stack. False if the table is full. */
 bool locations_enter(uintptr_t return_address, uint32_t *location);
@@ -54,6 +62,7 @@ ALWAYS_INLINE size_t rules_first_place(const struct rule_table *table, uintptr_t
     return spread(return_address, 32) & table->mask;
 }
 
+/* Returns NULL if it has yet to be learnt. */
 ALWAYS_INLINE const struct rule *rules_find(uintptr_t return_address)
 {
     const struct rule_table *table = atomic_load_explicit(&rule_table, memory_order_acquire);
@@ -63,6 +72,6 @@ ALWAYS_INLINE const struct rule *rules_find(uintptr_t return_address)
         if (LIKELY(found == return_address))
             return rule;
         if (!found)
-            return rules_learn(return_address);
+            return NULL;
     }
 }

@@ -1,40 +1,46 @@
 #include "unwind/tables.h"
 
+#include "os/slow_path.h"
 #include "unwind/stacks.h"
 #include "util/lock.h"
-#include "util/self.h"
+
+#define WAIT_LIMIT (2 * SECOND)
 
 static bool ready;
 static struct lock lock;
 static pid_t owner;
-static _Thread_local volatile bool holding;
+static _Atomic bool holder_is_stuck;
+static _Thread_local unsigned holds;
 
-static bool wait_for_holder(void)
+static void wait_for_holder(void *unused)
 {
-    if (getpid() != owner)
-        return false;
-    lock_take(&lock);
-    return true;
+    (void)unused;
+    if (getpid() != owner || holder_is_stuck)
+        return;
+    holds = lock_take_within(&lock, WAIT_LIMIT);
+    holder_is_stuck = holds == 0;
 }
 
 bool tables_lock(void)
 {
-    if (holding)
-        return false;
-    self_enter();
-    holding = true;
-    if (lock_try(&lock) || wait_for_holder())
+    slow_path_enter();
+    if (holds > 0 || lock_try(&lock))
+        holds++;
+    else
+        slow_path_call(wait_for_holder, NULL);
+    if (holds > 0)
         return true;
-    holding = false;
-    self_leave();
+    slow_path_leave();
     return false;
 }
 
 void tables_unlock(void)
 {
-    lock_release(&lock);
-    holding = false;
-    self_leave();
+    if (--holds == 0) {
+        atomic_store_explicit(&holder_is_stuck, false, memory_order_relaxed);
+        lock_release(&lock);
+    }
+    slow_path_leave();
 }
 
 bool tables_begin(void)
@@ -42,6 +48,7 @@ bool tables_begin(void)
     if (ready)
         return true;
     lock.state = LOCK_FREE;
+    holder_is_stuck = false;
     owner = getpid();
     stacks_begin();
     return ready = rules_begin();

@@ -1,9 +1,9 @@
 #include "unwind/unwinder.h"
 
+#include "os/unloading.h"
 #include "unwind/expression.h"
 #include "unwind/machine_code.h"
 #include "unwind/step_cache.h"
-#include "os/unloading.h"
 
 enum { WORD = sizeof(uintptr_t), FRAME_BYTES_MAX = 1 << 20 };
 
@@ -197,6 +197,7 @@ static void walk(struct cursor *cursor, struct backtrace *trace, size_t capacity
     enum outcome outcome = STEPPED;
     for (trace->depth = 0; outcome == STEPPED && trace->depth < capacity;) {
         trace->addresses[trace->depth++] = instruction_of(&cursor->registers) + 1;
+        trace->has_interruption |= !cursor->registers.is_return_address;
         outcome = step_outward(cursor);
         if (outcome == STEPPED && !cursor->registers.pc)
             outcome = OUTERMOST;
@@ -211,7 +212,7 @@ static void walk(struct cursor *cursor, struct backtrace *trace, size_t capacity
 struct backtrace unwind(const struct registers *start, const struct stack_copy *copy,
                         uintptr_t *buffer, size_t capacity)
 {
-    struct backtrace trace = {buffer, 1, true};
+    struct backtrace trace = {.addresses = buffer, .depth = 1, .truncated = true};
     buffer[0] = instruction_of(start) + 1;
     if (copy && !unloading_hold_off())
         return trace;

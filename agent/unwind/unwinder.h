@@ -16,7 +16,8 @@ enum { UNWIND_STACK_BYTES = 8 << 10 };
 struct backtrace {
     uintptr_t *addresses; /* from the innermost frame outward */
     size_t depth;
-    bool truncated; /* it lacks its outer frames */
+    bool truncated;        /* it lacks its outer frames */
+    bool has_interruption; /* one of its frames was interrupted, as by a signal */
 };
 
 /* Without a copy, the registers must be those of a frame of the calling thread. With one, nothing

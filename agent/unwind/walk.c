@@ -1,5 +1,6 @@
 #include "unwind/walk.h"
 
+#include "os/slow_path.h"
 #include "unwind/unwinder.h"
 
 /* A proof reaches 2 GiB each way from its anchor: this much for the stack's start, and as much
@@ -89,7 +90,7 @@ ALWAYS_INLINE bool joins(struct walker *walker, const struct frame **old,
 }
 
 /* Returns false at a frame that the rules don't cover. */
-ALWAYS_INLINE bool walk_by_rules(struct walker *walker, struct caller caller)
+ALWAYS_INLINE bool walk_by_rules(struct walker *walker, struct caller caller, bool learning)
 {
     const struct frame *old = &walker->frames[walker->innermost];
     struct fresh_frame *fresh = walker->fresh;
@@ -104,7 +105,7 @@ ALWAYS_INLINE bool walk_by_rules(struct walker *walker, struct caller caller)
             walker->innermost = old - walker->frames;
             break;
         }
-        const struct rule *rule = rules_find(at.return_address);
+        const struct rule *rule = (learning ? rules_learn : rules_find)(at.return_address);
         if (UNLIKELY(!rule || rule->step.kind == STEP_UNUSUAL))
             return false;
         uintptr_t cfa = (rule->step.kind == STEP_FROM_FP ? at.fp : at.sp) + rule->step.cfa_offset;
@@ -125,14 +126,19 @@ ALWAYS_INLINE bool walk_by_rules(struct walker *walker, struct caller caller)
     return true;
 }
 
-static NO_INLINE void walk_by_unwinder(struct walker *walker, struct caller caller)
+static void walk_by_unwinder(struct walker *walker)
 {
-    struct registers start = registers_of_caller(caller);
+    struct registers start = registers_of_caller(walker->caller);
     struct backtrace trace = unwind(&start, NULL, walker->addresses, DEPTH_MAX);
+    /* What is on this thread's stack stays loaded, so the rules can catch up with that much. */
+    if (unloading_in_progress()) {
+        modules_confirm(trace.addresses, trace.depth);
+        rules_forget_unloaded();
+    }
     start_at_root(walker, trace.truncated);
     struct frame *frame = &walker->frames[DEPTH_MAX];
     for (size_t i = trace.depth; i-- > 0;) {
-        const struct rule *rule = rules_find(trace.addresses[i]);
+        const struct rule *rule = rules_learn(trace.addresses[i]);
         if (rule) {
             frame = push_location(frame, rule->location);
         } else {
@@ -144,13 +150,17 @@ static NO_INLINE void walk_by_unwinder(struct walker *walker, struct caller call
     walker->proven = false;
 }
 
-/* What is on this thread's stack is loaded by now, so the rules hold for it once they have caught
- * up. The result is not proven, and so is not remembered. */
-static NO_INLINE uint64_t walk_during_unloading(struct walker *walker, struct caller caller)
+static void walk_learning(void *pointer)
 {
-    modules_refresh();
-    rules_forget_unloaded();
-    walk_by_unwinder(walker, caller);
+    struct walker *walker = pointer;
+    if (unloading_in_progress() || !walk_by_rules(walker, walker->caller, true))
+        walk_by_unwinder(walker);
+}
+
+static NO_INLINE uint64_t walk_slowly(struct walker *walker, struct caller caller)
+{
+    walker->caller = caller;
+    slow_path_call(walk_learning, walker);
     return walker->frames[walker->innermost].hash;
 }
 
@@ -163,10 +173,10 @@ uint64_t walk_stack(struct walker *walker, struct caller caller)
         walker->anchor = caller.sp;
         walker->generation = generation;
         if (UNLIKELY(unloading_in_progress()))
-            return walk_during_unloading(walker, caller);
+            return walk_slowly(walker, caller);
     }
-    if (UNLIKELY(!walk_by_rules(walker, caller)))
-        walk_by_unwinder(walker, caller);
+    if (UNLIKELY(!walk_by_rules(walker, caller, false)))
+        return walk_slowly(walker, caller);
     return walker->frames[walker->innermost].hash;
 }
 

@@ -6,10 +6,10 @@
  */
 #pragma once
 
+#include "os/unloading.h"
 #include "unwind/caller.h"
 #include "unwind/proof.h"
 #include "unwind/rules.h"
-#include "os/unloading.h"
 
 struct frame {
     uintptr_t return_address, sp, fp;
@@ -34,6 +34,7 @@ struct walker {
     uint32_t first_check; /* its proof is checks[first_check] to checks[CHECKS_MAX - 1] */
     bool proven;          /* false for a stack that came from the unwinder */
     bool truncated;
+    struct caller caller; /* for the slow path */
     union {
         struct fresh_frame fresh[DEPTH_MAX];
         uintptr_t addresses[DEPTH_MAX + 16];

@@ -13,3 +13,12 @@ libprofagent_so_SOURCES += \
 	agent/util/self.c agent/util/self.h \
 	agent/util/settings.c agent/util/settings.h \
 	agent/util/text.c agent/util/text.h
+
+libprofagent_so_SOURCES += agent/util/own_stack.h $(OWN_STACK_SOURCES)
+OWN_STACK_SOURCES =
+if X86_64
+OWN_STACK_SOURCES += agent/util/own_stack_x86_64.c
+endif
+if AARCH64
+OWN_STACK_SOURCES += agent/util/own_stack_aarch64.c
+endif

@@ -28,6 +28,15 @@ static inline bool self_busy(void)
     return self_depth != 0;
 }
 
+/* An allocator hook marks its work with this depth, and the agent's other work adds to it. */
+enum { DEPTH_IN_HOOK = 1 << 16 };
+
+/* Like self_busy(), but without that mark, which a signal handler's longjmp leaves behind. */
+static inline bool self_at_work(void)
+{
+    return self_depth % DEPTH_IN_HOOK != 0;
+}
+
 /* For the allocator hooks, which can't afford an increment and a decrement. */
 ALWAYS_INLINE unsigned self_get_depth(void)
 {

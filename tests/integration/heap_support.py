@@ -25,6 +25,10 @@ def total(metric):
     return profctl_json("top", "rec", "--metric", metric)["total"]
 
 
+def plugin(name, frame):
+    return target("heap_plugin.cc", "-shared", "-fPIC", f"-DNAME={name}", f"-DFRAME={frame}")
+
+
 class Driven:
     """A running heap_phases program."""
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from harness import WORKLOADS, costs, need, preloaded, profctl, run, target
-from heap_support import heap_parts, record
+from heap_support import heap_parts, plugin, record
 
 CHECKING = {"HEAP_CHECK": "1"}
 BUILDS = {
@@ -94,10 +94,6 @@ def test_real_programs_print_the_same(workload):
     for number, settings in enumerate([{}, {"HEAP": "sampled"}]):
         profiled = run(*workload, env=preloaded(DIR=f"rec{number}", START="heap,cpu", **settings))
         assert (profiled.stdout, profiled.stderr) == (native.stdout, native.stderr)
-
-
-def plugin(name, frame):
-    return target("heap_plugin.cc", "-shared", "-fPIC", f"-DNAME={name}", f"-DFRAME={frame}")
 
 
 @pytest.mark.parametrize("binding", ["local", "deep"])

@@ -7,6 +7,7 @@ tests_unit_libagent_a_SOURCES = \
 	agent/util/settings.c agent/util/text.c \
 	agent/os/descriptor.c agent/os/exports.c agent/os/glibc.c agent/os/modules.c agent/os/object.c \
 	agent/os/objects.c agent/os/process.c agent/os/unloading.c $(OS_ARCH_SOURCES) \
+	agent/os/slow_path.c $(OWN_STACK_SOURCES) \
 	agent/unwind/cfi.c agent/unwind/expression.c agent/unwind/memory.c agent/unwind/rules.c \
 	agent/unwind/stacks.c agent/unwind/tables.c agent/unwind/unwinder.c \
 	agent/unwind/walk.c $(UNWIND_ARCH_SOURCES) \
@@ -16,7 +17,7 @@ tests_unit_libagent_a_SOURCES = \
 	agent/profilers/heap/sampling_math.c agent/profilers/heap/shadow.c \
 	agent/profilers/heap/site_map.c agent/profilers/heap/sites.c agent/profilers/heap/snapshot.c \
 	agent/profilers/heap/stack_cache.c agent/profilers/heap/thread_state.c \
-	agent/profilers/heap/tracker.c agent/profilers/heap/verify.c \
+	agent/profilers/heap/tracker.c agent/profilers/heap/verify.c agent/profilers/heap/reclaim.c \
 	agent/profilers/timeline/rows.c agent/profilers/timeline/series.c \
 	agent/control/dispositions.c agent/control/request.c \
 	tests/unit/agent_stubs.c

@@ -185,7 +185,7 @@ static void equal_stacks_get_one_node(void **state)
     for (size_t i = 0; i < 2 * COUNT_OF(nodes); i++) {
         size_t number = i % COUNT_OF(nodes);
         uintptr_t addresses[] = {4096 + number, 4096 + number % 7};
-        uint32_t node = stacks_intern((struct backtrace){addresses, 2, false});
+        uint32_t node = stacks_intern((struct backtrace){.addresses = addresses, .depth = 2});
         assert_int_equal(locations_at(stacks_node(node)->location)->return_address, addresses[0]);
         assert_true(i == number || node == nodes[number]);
         nodes[number] = node;

@@ -61,7 +61,7 @@ static bool start(const struct options *options, struct failure *failure)
     if (name && !part_name_allowed(name))
         return fail_with(failure, "the file's name must be a plain name that is free in the "
                                   "recording, with no slash and no leading dot");
-    if (!probe(failure) || !choose_period(options, failure) )
+    if (!probe(failure) || !choose_period(options, failure))
         return false;
     sampler_begin(period);
     const char *obstacle = timer_start(sampler_tick, period);

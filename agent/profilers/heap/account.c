@@ -1,5 +1,29 @@
 #include "profilers/heap/account.h"
 
+#include "unwind/unwinder.h"
+
+static void look_for_handler(void *may_be_in_handler)
+{
+    uintptr_t addresses[DEPTH_MAX];
+    struct registers start = registers_of_caller(CALLER());
+    struct backtrace trace = unwind(&start, NULL, addresses, DEPTH_MAX);
+    *(bool *)may_be_in_handler =
+        trace.has_interruption || (trace.truncated && trace.depth < DEPTH_MAX);
+}
+
+/* The stack cache and the site map are whole at every instruction; the walker is not. */
+bool account_recover(void)
+{
+    bool may_be_in_handler = true;
+    if (heap_thread)
+        slow_path_call(look_for_handler, &may_be_in_handler);
+    if (may_be_in_handler)
+        return false;
+    heap_thread->walker.proven = false;
+    heap_losses[LOST_TO_JUMP]++;
+    return true;
+}
+
 void account_foreign_free(uint32_t site, struct weight weight)
 {
     struct heap_thread *thread = self_busy() ? heap_thread : thread_current();

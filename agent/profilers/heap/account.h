@@ -11,21 +11,22 @@ struct live_block {
     struct weight weight;
 };
 
-/* A hook marks its work with this depth, and the agent's other work adds to it. So a hook that
- * finds this very depth was called by a signal handler of the program's. */
-enum { DEPTH_IN_HOOK = 1 << 16 };
-
 ALWAYS_INLINE void account_mark_thread(void)
 {
     self_set_depth(DEPTH_IN_HOOK);
     atomic_signal_fence(memory_order_seq_cst);
 }
 
+/* For a hook that finds a hook's mark. Either a signal handler has called it, or one has jumped out
+ * of the other hook, which is then cleared away. Returns whether it was. */
+bool account_recover(void);
+
 /* Returns the calling thread if its allocation should count. Then call account_leave() too. */
 ALWAYS_INLINE struct heap_thread *account_enter(void)
 {
     unsigned depth = self_get_depth();
-    struct heap_thread *thread = LIKELY(depth == 0) ? thread_current() : NULL;
+    bool is_free = LIKELY(depth == 0) || (depth == DEPTH_IN_HOOK && account_recover());
+    struct heap_thread *thread = is_free ? thread_current() : NULL;
     if (LIKELY(thread))
         account_mark_thread();
     else if (depth == 0 || depth == DEPTH_IN_HOOK)

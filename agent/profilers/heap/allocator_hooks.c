@@ -103,7 +103,7 @@ static void *resizes_in_place(PARAMETERS, struct entry_point *entry)
 
 static NO_INLINE void *frees_counted(PARAMETERS, struct entry_point *entry)
 {
-    if (tracker_direct_mode == HEAP_EXACT)
+    if (tracker_direct_free_mode == HEAP_EXACT)
         exact_freeing(first);
     else
         tracker_freeing(first);
@@ -112,7 +112,7 @@ static NO_INLINE void *frees_counted(PARAMETERS, struct entry_point *entry)
 
 ALWAYS_INLINE void *frees(PARAMETERS, struct entry_point *entry)
 {
-    if (LIKELY(tracker_direct_mode == HEAP_SAMPLED && !sampled_may_hold(first)))
+    if (LIKELY(tracker_direct_free_mode == HEAP_SAMPLED && !sampled_may_hold(first)))
         return entry->real(ARGUMENTS);
     return frees_counted(ARGUMENTS, entry);
 }

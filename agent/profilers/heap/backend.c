@@ -7,6 +7,7 @@
 #include "profilers/backend.h"
 #include "profilers/heap/heap.h"
 #include "profilers/heap/pool.h"
+#include "profilers/heap/reclaim.h"
 #include "profilers/heap/redirects.h"
 #include "profilers/heap/sampled.h"
 #include "profilers/heap/snapshot.h"
@@ -22,6 +23,7 @@ static const char *const loss_names[LOSS_KINDS] = {
     [LOST_ALLOCATION] = "allocations not counted because the agent's tables were full",
     [LOST_BLOCK] = "blocks not followed to their free because the agent ran out of memory",
     [LOST_IN_HANDLER] = "allocations not counted because a signal handler made them inside another",
+    [LOST_TO_JUMP] = "allocations not counted because a signal handler jumped out of them",
 };
 
 /* The totals that only grow, at one moment. */
@@ -121,9 +123,11 @@ static void describe_errors(struct text *json, const struct snapshot *snapshot,
         [METRIC_LIVE_BLOCKS] = now->live_blocks_variance,
         [METRIC_PEAK] = (double)snapshot->totals[METRIC_PEAK] * (double)span_mean_gap,
     };
+    int64_t missed = snapshot->missed_peak - (int64_t)snapshot->totals[METRIC_PEAK];
+    int64_t peak_error = (int64_t)snapshot->peak_error + (missed > 0 ? missed : 0);
     json_open(json, "error", '{');
     for (size_t i = 0; i < METRIC_REGROWN; i++) {
-        int64_t error = square_root(variances[i]) + (i == METRIC_PEAK ? level_error() : 0);
+        int64_t error = square_root(variances[i]) + (i == METRIC_PEAK ? peak_error : 0);
         if (span_mean_gap || error)
             json_integer(json, metric_names[i].name, error);
     }
@@ -228,6 +232,10 @@ static void heap_reset(bool saved)
         return;
     saved &= last_snapshot.seen != NULL;
     snapshot_end_span(saved ? &last_snapshot : NULL);
+    if (saved) {
+        reclaim_idle_sites(&last_snapshot);
+        tracker_drop_empty_tables(last_snapshot.has_exact_blocks);
+    }
     snapshot_free(&last_snapshot);
     at_span_start = saved ? at_last_save : tally_now();
     if (!mean_gap && sampled_blocks()->used == 0)
@@ -248,6 +256,7 @@ static void heap_after_fork(bool in_child)
     if (!in_child)
         return;
     tracker_after_fork();
+    snapshot_after_fork();
     snapshot_free(&last_snapshot);
     at_span_start = tally_now();
     span_mean_gap = mean_gap;

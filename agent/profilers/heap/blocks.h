@@ -1,5 +1,5 @@
 /* A hash table of live blocks, for those too sparse for the shadow table or that would collide in
- * it: sampled blocks, huge ones, and those of the program's own pools. Use it under tables_lock().
+ * it: sampled blocks, huge ones, and those of the program's own pools. It has no lock of its own.
  */
 #pragma once
 

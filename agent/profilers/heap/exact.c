@@ -34,22 +34,22 @@ ALWAYS_INLINE void *count_with(struct heap_thread *thread, void *block, size_t s
     return block;
 }
 
-ALWAYS_INLINE void *count_after_miss(void *block, size_t size, struct caller caller,
-                                     struct cache_miss miss)
+/* The miss is in the thread's record, which keeps the frames on the program's stack small. */
+static NO_INLINE void *count_after_miss(void *block, size_t size, struct caller caller)
 {
     struct heap_thread *thread = heap_thread;
     uint32_t site = thread_find_site(thread, caller, size_class_of(size));
     if (site == SITE_NONE)
         return count_at(block, size, site);
     if (UNLIKELY(cache_wants(&thread->cache, site)) && thread->walker.proven)
-        cache_add(&thread->cache, miss, &thread->walker, caller, site);
+        cache_add(&thread->cache, &thread->miss, &thread->walker, caller, site);
     return count_with(thread, block, size, thread->last_found, site);
 }
 
 static NO_INLINE void *count_without_entry(void *block, size_t size, struct caller caller)
 {
-    return count_after_miss(block, size, caller,
-                            (struct cache_miss){.key = cache_first_key(caller, size)});
+    heap_thread->miss = (struct cache_miss){.key = cache_first_key(caller, size)};
+    return count_after_miss(block, size, caller);
 }
 
 static NO_INLINE void *count_after_failure(void *block, size_t size, struct caller caller,
@@ -59,8 +59,10 @@ static NO_INLINE void *count_after_failure(void *block, size_t size, struct call
     struct heap_thread *thread = heap_thread;
     struct cache_miss miss = {.entry = first, .failed = failed};
     const struct cache_entry *entry = cache_find_next(&thread->cache, caller, &miss);
-    return entry ? count_with(thread, block, size, entry->site, entry->site_id)
-                 : count_after_miss(block, size, caller, miss);
+    if (entry)
+        return count_with(thread, block, size, entry->site, entry->site_id);
+    thread->miss = miss;
+    return count_after_miss(block, size, caller);
 }
 
 static NO_INLINE void *count_without_cache(void *block, size_t size, struct caller caller)
@@ -71,40 +73,39 @@ static NO_INLINE void *count_without_cache(void *block, size_t size, struct call
     return count_at(block, size, thread_find_site(thread, caller, size_class_of(size)));
 }
 
-ALWAYS_INLINE void *count(void *block, size_t size, struct caller caller)
+/* A hook must keep the frame that the walk starts from. Another function saves stack by a tail
+ * call. */
+ALWAYS_INLINE void *finish(void *block, bool in_hook)
+{
+    return in_hook ? keep_frame(block) : block;
+}
+
+ALWAYS_INLINE void *count(void *block, size_t size, struct caller caller, bool in_hook)
 {
     struct heap_thread *thread = heap_thread;
     if (UNLIKELY(!block || !thread || self_busy() || size - 1 >= SHADOW_HUGE_SIZE - 1))
-        return keep_frame(count_without_cache(block, size, caller));
+        return finish(count_without_cache(block, size, caller), in_hook);
     account_mark_thread();
     const struct cache_entry *entry =
         cache_entry_for(&thread->cache, cache_first_key(caller, size));
     if (UNLIKELY(!entry))
-        return keep_frame(count_without_entry(block, size, caller));
+        return finish(count_without_entry(block, size, caller), in_hook);
     const struct cache_check *failed = cache_prove(entry, caller);
     if (UNLIKELY(failed))
-        return keep_frame(count_after_failure(block, size, caller, entry, failed));
+        return finish(count_after_failure(block, size, caller, entry, failed), in_hook);
     return count_with(thread, block, size, entry->site, entry->site_id);
 }
 
 /* One copy of the unrolled proof for all but malloc. */
 NO_INLINE void *exact_count(void *block, size_t size, struct caller caller)
 {
-    return count(block, size, caller);
-}
-
-uint32_t exact_allocated(void *block, size_t size, struct caller caller)
-{
-    uint64_t before = heap_thread ? heap_thread->allocated.blocks : 0;
-    exact_count(block, size, caller);
-    return heap_thread && heap_thread->allocated.blocks != before ? heap_thread->last_site
-                                                                  : SITE_NONE;
+    return count(block, size, caller, false);
 }
 
 static void *exact_malloc(size_t size)
 {
     void *block = real.hot.malloc(size);
-    return count(block, size, CALLER());
+    return count(block, size, CALLER(), true);
 }
 
 static void *exact_calloc(size_t items, size_t size)

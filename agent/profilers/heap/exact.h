@@ -4,14 +4,21 @@
 #include <stddef.h>
 
 #include "profilers/heap/allocator.h"
-#include "unwind/caller.h"
+#include "profilers/heap/thread_state.h"
 
 extern HIDDEN const struct hot_calls exact_calls;
 
-/* Both count a block, which may be NULL. The first returns it; the second returns the site that it
- * charged, or SITE_NONE. */
+/* Counts a block, which may be NULL, and returns it. */
 void *exact_count(void *block, size_t size, struct caller caller);
-uint32_t exact_allocated(void *block, size_t size, struct caller caller);
+
+/* The same, but returns the site that it charged, or SITE_NONE. */
+ALWAYS_INLINE uint32_t exact_allocated(void *block, size_t size, struct caller caller)
+{
+    uint64_t before = heap_thread ? heap_thread->allocated.blocks : 0;
+    exact_count(block, size, caller);
+    return heap_thread && heap_thread->allocated.blocks != before ? heap_thread->last_site
+                                                                  : SITE_NONE;
+}
 
 /* Call it before the block is released. */
 void exact_freeing(void *block);

@@ -70,42 +70,30 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-    struct mark mark = tracker_mark();
-    void *block = allocator_bind() ? real.memalign(alignment, size) : NULL;
-    tracker_allocated(mark, block, size, CALLER());
-    return block;
+    return allocator_bind() ? TRACKED(real.memalign(alignment, size), size) : NULL;
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    struct mark mark = tracker_mark();
-    void *block = allocator_bind() ? real.aligned_alloc(alignment, size) : NULL;
-    tracker_allocated(mark, block, size, CALLER());
-    return block;
+    return allocator_bind() ? TRACKED(real.aligned_alloc(alignment, size), size) : NULL;
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
-    struct mark mark = tracker_mark();
-    int error = allocator_bind() ? real.posix_memalign(block, alignment, size) : ENOMEM;
-    tracker_allocated(mark, error ? NULL : *block, size, CALLER());
+    int error = ENOMEM;
+    if (allocator_bind())
+        TRACKED((error = real.posix_memalign(block, alignment, size)) ? NULL : *block, size);
     return error;
 }
 
 EXPORT void *valloc(size_t size)
 {
-    struct mark mark = tracker_mark();
-    void *block = allocator_bind() ? real.valloc(size) : NULL;
-    tracker_allocated(mark, block, size, CALLER());
-    return block;
+    return allocator_bind() ? TRACKED(real.valloc(size), size) : NULL;
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-    struct mark mark = tracker_mark();
-    void *block = allocator_bind() ? real.pvalloc(size) : NULL;
-    tracker_allocated(mark, block, size, CALLER());
-    return block;
+    return allocator_bind() ? TRACKED(real.pvalloc(size), size) : NULL;
 }
 
 static void *(*probed_malloc)(size_t size);

@@ -9,6 +9,8 @@ libprofagent_so_SOURCES += \
 	agent/profilers/heap/hooks.c agent/profilers/heap/hooks.h \
 	agent/profilers/heap/peak.c agent/profilers/heap/peak.h \
 	agent/profilers/heap/pool.c agent/profilers/heap/pool.h \
+	agent/profilers/heap/real_call.h \
+	agent/profilers/heap/reclaim.c agent/profilers/heap/reclaim.h \
 	agent/profilers/heap/redirects.c agent/profilers/heap/redirects.h \
 	agent/profilers/heap/sampled.c agent/profilers/heap/sampled.h \
 	agent/profilers/heap/sampling_math.c agent/profilers/heap/sampling_math.h \

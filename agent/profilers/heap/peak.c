@@ -6,7 +6,7 @@ struct peak_number peak_number;
 
 static struct {
     _Alignas(64) _Atomic int64_t level;
-    _Atomic int64_t peak;
+    _Atomic int64_t peak, recent_high;
     _Atomic int64_t largest_batch;
     _Atomic unsigned threads;
 } shared;
@@ -27,6 +27,8 @@ void level_settle(struct level_share *share)
 {
     int64_t level = atomic_fetch_add(&shared.level, share->unsettled) + share->unsettled;
     share->unsettled = 0;
+    if (level > shared.recent_high)
+        atomic_store_explicit(&shared.recent_high, level, memory_order_relaxed);
     int64_t peak = shared.peak;
     while (level > peak) {
         if (atomic_compare_exchange_weak(&shared.peak, &peak, level)) {
@@ -63,6 +65,16 @@ int64_t level_settled(void)
 int64_t level_peak(void)
 {
     return shared.peak;
+}
+
+void level_restart_recent_high(void)
+{
+    shared.recent_high = 0;
+}
+
+int64_t level_recent_high(void)
+{
+    return shared.recent_high;
 }
 
 void level_restart_peak(int64_t unsettled)

@@ -40,6 +40,10 @@ void level_change(int64_t bytes);
 int64_t level_settled(void);
 int64_t level_peak(void);
 
+/* The highest settled level since the first of these was called. */
+void level_restart_recent_high(void);
+int64_t level_recent_high(void);
+
 /* Makes the present the peak. `unsettled` is the sum over all shares. */
 void level_restart_peak(int64_t unsettled);
 

@@ -83,29 +83,36 @@ static struct weight weigh(size_t size, uint64_t gap)
 
 static void add_to_sums(struct weight weight, size_t size)
 {
-    if (!tables_lock())
-        return;
     double variance = (double)weight.blocks * (double)(weight.blocks - 1);
     sums.samples++;
     sums.allocs_variance += variance;
     sums.bytes_variance += variance * (double)size * (double)size;
-    tables_unlock();
 }
 
-static void take_sample(void *block, size_t size, uint64_t gap, struct caller caller)
+struct sample {
+    void *block;
+    size_t size;
+    struct caller caller;
+};
+
+static void take_sample(void *pointer)
 {
-    struct heap_thread *thread = account_enter();
-    if (!thread)
+    const struct sample *sample = pointer;
+    struct weight weight = weigh(sample->size, own.mean_gap);
+    draw();
+    if (!tables_lock()) {
+        heap_losses[LOST_ALLOCATION]++;
         return;
-    uint32_t site = thread_find_site(thread, caller, size_class_of(size));
+    }
+    uint32_t site = thread_find_reclaimable_site(heap_thread, sample->caller,
+                                                 size_class_of(sample->size), SITE_SAMPLED);
     if (site != SITE_NONE) {
-        struct weight weight = weigh(size, gap);
-        account_allocation(thread, site_at(site), block, weight);
-        add_to_sums(weight, size);
-        if (!sampled_put(block, (struct live_block){site, true, weight}))
+        account_allocation(heap_thread, site_at(site), sample->block, weight);
+        add_to_sums(weight, sample->size);
+        if (!sampled_put(sample->block, (struct live_block){site, true, weight}))
             account_lost_block(site, weight);
     }
-    account_leave();
+    tables_unlock();
 }
 
 void sampled_allocated(void *block, size_t size, struct caller caller)
@@ -114,9 +121,12 @@ void sampled_allocated(void *block, size_t size, struct caller caller)
         draw();
     if (sampled_passes(size))
         return;
-    uint64_t gap = own.mean_gap;
-    draw();
-    take_sample(block, size, gap, caller);
+    if (!account_enter()) {
+        draw();
+        return;
+    }
+    slow_path_call(take_sample, &(struct sample){block, size, caller});
+    account_leave();
 }
 
 bool sampled_was_last(void)

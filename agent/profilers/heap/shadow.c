@@ -48,17 +48,27 @@ static struct shadow_leaf *leaf_ensure(uintptr_t address)
     return leaf;
 }
 
-static bool put_under_lock(uintptr_t address, uint32_t site, uint64_t size)
+struct placing {
+    uintptr_t address;
+    uint64_t size;
+    uint32_t site;
+    bool placed;
+};
+
+static void put_under_lock(void *pointer)
 {
+    struct placing *placing = pointer;
+    uint64_t size = placing->size;
     if (!tables_lock())
-        return false;
-    struct shadow_leaf *leaf = leaf_ensure(address);
-    struct live_block block = {site, false, {1, size}};
-    bool placed = leaf && (size < SHADOW_HUGE_SIZE || blocks_put(&huge, (void *)address, block));
+        return;
+    struct shadow_leaf *leaf = leaf_ensure(placing->address);
+    struct live_block block = {placing->site, false, {1, size}};
+    placing->placed =
+        leaf && (size < SHADOW_HUGE_SIZE || blocks_put(&huge, (void *)placing->address, block));
     tables_unlock();
-    if (placed)
-        shadow_put_in(leaf, address, site, size < SHADOW_HUGE_SIZE ? size : SHADOW_HUGE_SIZE);
-    return placed;
+    if (placing->placed)
+        shadow_put_in(leaf, placing->address, placing->site,
+                      size < SHADOW_HUGE_SIZE ? size : SHADOW_HUGE_SIZE);
 }
 
 static READS_RACILY bool is_half_full(const uint32_t *stretch)
@@ -94,8 +104,11 @@ static void prepare_for_growth(struct shadow_leaf *leaf, uintptr_t address)
 bool shadow_put(const void *block, uint32_t site, uint64_t size)
 {
     struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
-    if (!leaf || size >= SHADOW_HUGE_SIZE)
-        return put_under_lock((uintptr_t)block, site, size);
+    if (!leaf || size >= SHADOW_HUGE_SIZE) {
+        struct placing placing = {(uintptr_t)block, size, site, false};
+        slow_path_call(put_under_lock, &placing);
+        return placing.placed;
+    }
     shadow_put_in(leaf, (uintptr_t)block, site, size);
     prepare_for_growth(leaf, (uintptr_t)block);
     return true;

@@ -1,8 +1,17 @@
 #include "profilers/heap/site_map.h"
 
+#include <string.h>
+
 #include "util/pages.h"
 
 enum { FIRST_BITS = 10, PREFETCH_DISTANCE = 16 };
+
+void site_map_clear(struct site_map *map)
+{
+    if (map->used)
+        memset(map->entries, 0, sizeof(*map->entries) << map->bits);
+    map->used = 0;
+}
 
 void site_map_add(struct site_map *map, uint32_t site)
 {
@@ -17,7 +26,7 @@ void site_map_add(struct site_map *map, uint32_t site)
 bool site_map_make_room(struct site_map *map)
 {
     size_t capacity = map->entries ? (size_t)1 << map->bits : 0;
-    if (map->used < capacity / 8 * 5)
+    if (site_map_has_room(map))
         return true;
     struct site_map grown = {.bits = capacity ? map->bits + 2 : FIRST_BITS};
     grown.entries = pages_map_dense(sizeof(*grown.entries) << grown.bits);

@@ -10,9 +10,15 @@ struct site_map {
     size_t used;
 };
 
+ALWAYS_INLINE bool site_map_has_room(const struct site_map *map)
+{
+    return map->entries && map->used < ((size_t)5 << map->bits) / 8;
+}
+
 /* Makes sure of a free place for one more site. A map must have had room once to be searched. */
 bool site_map_make_room(struct site_map *map);
 
+void site_map_clear(struct site_map *map);
 void site_map_add(struct site_map *map, uint32_t site);
 
 /* Returns SITE_NONE if it isn't there. */

@@ -1,7 +1,8 @@
 /* The counters. A site is one thread's allocations from one stack in one size class.
  *
  * Only its thread writes a site, with plain stores; other threads count their frees beside it.
- * Counters only grow. A dump reads them while the program runs, and subtracts what it saw last.
+ * Counters only grow, even when a site is reclaimed for another stack. A dump reads them while the
+ * program runs, and subtracts what it saw last.
  */
 #pragma once
 
@@ -29,9 +30,12 @@ struct site {
     uint64_t key;       /* a hash of the stack and the size class */
 };
 
+enum site_kind { SITE_EXACT, SITE_SAMPLED };
+
 struct site_identity {
     uint32_t stack; /* NODE_NONE while the site is unused */
     uint8_t size_class;
+    uint8_t kind;
     bool has_regrowth;
 };
 

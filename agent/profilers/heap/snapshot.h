@@ -24,13 +24,18 @@ struct snapshot {
     uint32_t first, end;
     uint32_t node_count;
     uint32_t peak_number;
-    bool at_peak;             /* the heap has never been higher in this span */
-    struct site_counts *seen; /* for each site, if the span is about to end */
+    bool at_peak;          /* the heap has never been higher in this span */
+    bool has_saved_peak;   /* the span's peak is one that was copied */
+    bool has_exact_blocks; /* known only if the span is about to end */
+    int64_t missed_peak;   /* a level that the heap has reached, though no site says so */
+    uint64_t peak_error;
+    struct seen_site *seen; /* a copy of each site, if the span is about to end */
     uint64_t totals[METRIC_COUNT];
     uint64_t truncated; /* allocations whose stack lacks its outer frames */
 };
 
-/* Returns false if there is no memory. */
+/* If the span will end, the next one's peak begins at once, and not after the dump has been
+ * written. Returns false if there is no memory. */
 bool snapshot_begin(struct snapshot *snapshot, bool span_will_end);
 void snapshot_free(struct snapshot *snapshot);
 
@@ -42,6 +47,11 @@ void snapshot_take(struct snapshot *snapshot, uint32_t site, uint64_t values[MET
 
 /* Begins a new span, without what a snapshot saw, or with NULL without anything so far. */
 void snapshot_end_span(const struct snapshot *snapshot);
+
+/* Whether a site had nothing to show in the span that has ended, nor has since. */
+bool snapshot_is_idle(const struct snapshot *snapshot, uint32_t site);
+
+void snapshot_after_fork(void);
 
 /* The live bytes, with what the threads haven't settled. */
 int64_t snapshot_level(void);

@@ -25,10 +25,10 @@ static size_t checks_made(const struct cache_miss *miss, const struct walker *wa
     return alike ? made : 0;
 }
 
-void cache_add(struct stack_cache *cache, struct cache_miss miss, const struct walker *walker,
-               struct caller caller, uint32_t site)
+void cache_add(struct stack_cache *cache, const struct cache_miss *miss,
+               const struct walker *walker, struct caller caller, uint32_t site)
 {
-    size_t skipped = checks_made(&miss, walker, caller);
+    size_t skipped = checks_made(miss, walker, caller);
     size_t first = walker->first_check + skipped, end = walk_proof_end(walker);
     size_t count = first < end ? end - first : 0;
     size_t start = EMPTY_WORDS + cache->used;
@@ -39,7 +39,7 @@ void cache_add(struct stack_cache *cache, struct cache_miss miss, const struct w
         return;
     }
     struct cache_entry *entry = (struct cache_entry *)&cache->words[start];
-    *entry = (struct cache_entry){miss.key, site_at(site), site, skipped, count};
+    *entry = (struct cache_entry){miss->key, site_at(site), site, skipped, count};
     for (size_t i = 0; i < count; i++) {
         const struct check *check = &walker->checks[end - 1 - i];
         uintptr_t slot = slot_of(check, walker, caller);
@@ -47,6 +47,7 @@ void cache_add(struct stack_cache *cache, struct cache_miss miss, const struct w
             return;
         entry->checks[i] = (struct cache_check){check->value, slot};
     }
-    cache->places[cache_place(entry->key)] = start;
     cache->used += words;
+    atomic_signal_fence(memory_order_seq_cst); /* a signal handler may jump away in between */
+    cache->places[cache_place(entry->key)] = start;
 }

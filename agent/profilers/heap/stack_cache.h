@@ -146,5 +146,5 @@ ALWAYS_INLINE bool cache_wants(struct stack_cache *cache, uint32_t site)
 }
 
 /* Remembers the walker's stack, which is the caller's. */
-void cache_add(struct stack_cache *cache, struct cache_miss miss, const struct walker *walker,
-               struct caller caller, uint32_t site);
+void cache_add(struct stack_cache *cache, const struct cache_miss *miss,
+               const struct walker *walker, struct caller caller, uint32_t site);

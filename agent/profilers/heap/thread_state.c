@@ -50,12 +50,20 @@ static struct heap_thread *take_over(void)
     return NULL;
 }
 
+static void make_map(void *map)
+{
+    site_map_make_room(map);
+}
+
 static struct heap_thread *create(void)
 {
     struct heap_thread *thread = count < THREADS_MAX ? pages_map(sizeof(*thread)) : NULL;
     if (!thread)
         return NULL;
-    if (!site_map_make_room(&thread->sites)) {
+    slow_path_set_stack(thread->slow_path_stack + SLOW_PATH_STACK_BYTES);
+    slow_path_call(make_map, &thread->sites);
+    if (!thread->sites.entries) {
+        slow_path_set_stack(NULL);
         pages_unmap(thread, sizeof(*thread));
         return NULL;
     }
@@ -71,44 +79,93 @@ struct heap_thread *heap_threads_join(void)
     if (tables_lock()) {
         struct heap_thread *thread = take_over();
         heap_thread = thread ? thread : create();
-        if (heap_thread)
+        if (heap_thread) {
             heap_thread->tid = gettid();
+            slow_path_set_stack(heap_thread->slow_path_stack + SLOW_PATH_STACK_BYTES);
+        }
         tables_unlock();
     }
     return heap_thread;
 }
 
-static uint32_t new_site(struct heap_thread *thread, uint32_t stack, unsigned size_class)
+static void take_batch(struct heap_thread *thread)
 {
-    if (thread->next_site % SITE_BATCH == 0) {
-        thread->next_site = sites_reserve(thread->number);
-        if (thread->next_site == SITE_NONE)
-            return SITE_NONE;
+    if (thread->sites_left > 0 || !tables_lock())
+        return;
+    thread->next_site = sites_reserve(thread->number);
+    if (thread->next_site != SITE_NONE) {
         thread->own_batches[thread->next_site / SITE_BATCH] = site_at(thread->next_site);
+        thread->sites_left = SITE_BATCH;
     }
-    struct site_identity *identity = site_identity(thread->next_site);
-    identity->size_class = size_class;
-    __atomic_store_n(&identity->stack, stack, __ATOMIC_RELEASE);
+    tables_unlock();
+}
+
+static uint32_t unused_site(struct heap_thread *thread)
+{
+    if (thread->sites_left == 0)
+        return SITE_NONE;
+    thread->sites_left--;
     return thread->next_site++;
 }
 
-static NO_INLINE uint32_t add_site(struct heap_thread *thread, uint64_t key, unsigned size_class)
+static uint32_t open_site(struct site_map *map, uint32_t id, uint64_t key,
+                          struct site_identity identity)
 {
-    uint32_t id = SITE_NONE;
-    if (site_map_make_room(&thread->sites) && tables_lock()) {
-        uint32_t stack = stacks_add(&thread->walker);
-        if (stack != NODE_NONE)
-            id = new_site(thread, stack, size_class);
-        tables_unlock();
-    }
     if (id == SITE_NONE) {
         heap_losses[LOST_ALLOCATION]++;
         return SITE_NONE;
     }
+    site_identity(id)->size_class = identity.size_class;
+    site_identity(id)->kind = identity.kind;
+    __atomic_store_n(&site_identity(id)->stack, identity.stack, __ATOMIC_RELEASE);
     site_at(id)->key = key;
     site_at(id)->successor = id;
-    site_map_add(&thread->sites, id);
+    site_map_add(map, id);
     return id;
+}
+
+static void make_room(void *pointer)
+{
+    struct heap_thread *thread = pointer;
+    site_map_make_room(&thread->sites);
+    take_batch(thread);
+}
+
+static NO_INLINE uint32_t add_site(struct heap_thread *thread, uint64_t key, unsigned size_class)
+{
+    if (!site_map_has_room(&thread->sites) || thread->sites_left == 0)
+        slow_path_call(make_room, thread);
+    bool has_room = site_map_has_room(&thread->sites) && thread->sites_left > 0;
+    uint32_t stack = has_room ? stacks_add(&thread->walker) : NODE_NONE;
+    return open_site(&thread->sites, stack == NODE_NONE ? SITE_NONE : unused_site(thread), key,
+                     (struct site_identity){.stack = stack, .size_class = size_class});
+}
+
+static uint32_t reclaimed_or_unused_site(struct heap_thread *thread)
+{
+    uint32_t id = thread->first_reclaimed;
+    if (id == SITE_NONE) {
+        take_batch(thread);
+        return unused_site(thread);
+    }
+    thread->first_reclaimed = site_at(id)->successor;
+    return id;
+}
+
+uint32_t thread_find_reclaimable_site(struct heap_thread *thread, struct caller caller,
+                                      unsigned size_class, enum site_kind kind)
+{
+    struct site_map *map = &thread->reclaimable_sites;
+    uint64_t key = hash_combine(walk_stack(&thread->walker, caller),
+                                (uint64_t)size_class << 32 | (uint64_t)kind << 40);
+    bool has_room = site_map_make_room(map);
+    uint32_t id = has_room ? site_map_find(map, key) : SITE_NONE;
+    if (id != SITE_NONE)
+        return id;
+    uint32_t stack = has_room ? stacks_intern_walked(&thread->walker) : NODE_NONE;
+    return open_site(
+        map, stack == NODE_NONE ? SITE_NONE : reclaimed_or_unused_site(thread), key,
+        (struct site_identity){.stack = stack, .size_class = size_class, .kind = kind});
 }
 
 /* Programs repeat themselves. So the likely next site is fetched into the cache while the program

@@ -7,6 +7,7 @@
 
 #include <sys/types.h>
 
+#include "os/slow_path.h"
 #include "profilers/heap/peak.h"
 #include "profilers/heap/site_map.h"
 #include "profilers/heap/stack_cache.h"
@@ -14,7 +15,7 @@
 enum { THREADS_KEPT_APART = 256, THREADS_MAX = 1 << 14 };
 
 /* What the tracker could not count. */
-enum loss { LOST_ALLOCATION, LOST_BLOCK, LOST_IN_HANDLER, LOSS_KINDS };
+enum loss { LOST_ALLOCATION, LOST_BLOCK, LOST_IN_HANDLER, LOST_TO_JUMP, LOSS_KINDS };
 extern HIDDEN _Atomic uint64_t heap_losses[LOSS_KINDS];
 
 struct heap_thread {
@@ -25,12 +26,16 @@ struct heap_thread {
     uint16_t number;
     bool merged; /* it has served several threads */
     pid_t tid;
-    uint32_t next_site;
+    uint32_t next_site, sites_left;
     struct site *last_found;
     struct site_map sites;
+    struct site_map reclaimable_sites; /* under tables_lock(), like the next */
+    uint32_t first_reclaimed;          /* they are linked by their successors */
+    struct cache_miss miss;
     struct stack_cache cache;
     struct walker walker;
     struct site *own_batches[SITES_MAX / SITE_BATCH]; /* NULL for those of other threads */
+    _Alignas(16) char slow_path_stack[SLOW_PATH_STACK_BYTES];
 };
 
 extern HIDDEN _Thread_local struct heap_thread *heap_thread;
@@ -46,6 +51,11 @@ struct heap_thread *heap_threads_at(size_t number);
 
 /* Walks the stack, and finds or makes its site. Returns SITE_NONE, and counts the loss, if full. */
 uint32_t thread_find_site(struct heap_thread *thread, struct caller caller, unsigned size_class);
+
+/* The same for a site that is reclaimed once it has been idle for a span. Hold tables_lock() until
+ * it has been charged. */
+uint32_t thread_find_reclaimable_site(struct heap_thread *thread, struct caller caller,
+                                      unsigned size_class, enum site_kind kind);
 
 ALWAYS_INLINE struct heap_thread *thread_current(void)
 {

@@ -8,51 +8,59 @@
 #include "profilers/heap/verify.h"
 #include "unwind/tables.h"
 
-_Atomic enum heap_mode tracker_direct_mode;
+_Atomic enum heap_mode tracker_direct_mode, tracker_direct_free_mode;
+_Thread_local struct real_call *real_call_in_progress;
 
 static _Atomic enum heap_mode mode;
-static _Atomic bool has_begun, is_checking, exact_was_used, sampled_was_used;
+static _Atomic bool has_begun, is_checking, follows_exact, follows_sampled;
 
 struct mark tracker_mark(void)
 {
     return (struct mark){heap_thread ? heap_thread->allocated.blocks : 0, sampled_countdown};
 }
 
-struct counted {
-    bool here;     /* and not by a hook inside the real call */
-    uint32_t site; /* in exact mode */
-};
+/* Returns the site that exact mode has charged, or SITE_NONE. */
+ALWAYS_INLINE uint32_t count_allocation(void *block, size_t size, struct caller caller)
+{
+    if (block && mode == HEAP_SAMPLED)
+        sampled_allocated(block, size, caller);
+    else if (block && mode == HEAP_EXACT) {
+        uint32_t site = exact_allocated(block, size, caller);
+        if (is_checking && site != SITE_NONE)
+            verify_stack(site, caller);
+        return site;
+    }
+    return SITE_NONE;
+}
 
-static struct counted count_allocation(struct mark mark, void *block, size_t size,
-                                       struct caller caller)
+/* After a sample inside, the countdown may be what it was by chance. */
+static bool was_counted_since(struct mark mark, const void *block)
 {
     struct mark now = tracker_mark();
-    /* After a sample inside, the countdown may be what it was by chance. */
-    if (block && mode == HEAP_SAMPLED && now.countdown == mark.countdown &&
-        now.allocations == mark.allocations) {
-        sampled_allocated(block, size, caller);
-        return (struct counted){true, SITE_NONE};
-    }
-    uint32_t site = SITE_NONE;
-    if (block && mode == HEAP_EXACT &&
-        (now.allocations == mark.allocations || !account_is_last(block)))
-        site = exact_allocated(block, size, caller);
-    if (is_checking && site != SITE_NONE)
-        verify_stack(site, caller);
-    return (struct counted){site != SITE_NONE, site};
+    if (mode == HEAP_SAMPLED)
+        return now.countdown != mark.countdown || now.allocations != mark.allocations;
+    return now.allocations != mark.allocations && account_is_last(block);
 }
 
 bool tracker_allocated(struct mark mark, void *block, size_t size, struct caller caller)
 {
-    return count_allocation(mark, block, size, caller).here;
+    return block && !was_counted_since(mark, block) &&
+           (count_allocation(block, size, caller) != SITE_NONE || mode == HEAP_SAMPLED);
 }
 
-static struct live_block take(void *block)
+void *tracker_end_call(void *block, size_t size, struct caller caller)
+{
+    real_call_end();
+    count_allocation(block, size, caller);
+    return block;
+}
+
+ALWAYS_INLINE struct live_block take(void *block)
 {
     struct live_block taken = {0};
-    if (block && exact_was_used)
+    if (block && follows_exact)
         taken = shadow_take(block);
-    if (block && sampled_was_used && taken.site == SITE_NONE)
+    if (block && follows_sampled && taken.site == SITE_NONE)
         taken = sampled_take(block);
     return taken;
 }
@@ -82,40 +90,53 @@ static void put_back(void *block, struct live_block taken)
         account_lost_block(taken.site, taken.weight);
 }
 
+/* Apart from the counting, so that the two don't add up on the program's stack. */
+static NO_INLINE void settle_old_block(const struct resize *resize, bool failed)
+{
+    if (failed)
+        put_back(resize->block, resize->old);
+    else
+        account_free(resize->old, resize->temporary);
+}
+
+ALWAYS_INLINE void after_resize(const struct resize *resize, void *block, size_t size,
+                                struct caller caller)
+{
+    const struct live_block *old = &resize->old;
+    if (old->site != SITE_NONE)
+        settle_old_block(resize, !block && size != 0);
+    if (was_counted_since(resize->mark, block))
+        return;
+    uint32_t site = count_allocation(block, size, caller);
+    if (site != SITE_NONE && old->site != SITE_NONE && !old->sampled && size > old->weight.bytes)
+        account_regrowth(site, old->weight.bytes, size);
+}
+
 void tracker_after_resize(const struct resize *resize, void *block, size_t size,
                           struct caller caller)
 {
-    struct live_block old = resize->old;
-    if (old.site != SITE_NONE && !block && size != 0)
-        put_back(resize->block, old);
-    else if (old.site != SITE_NONE)
-        account_free(old, resize->temporary);
-    uint32_t site = count_allocation(resize->mark, block, size, caller).site;
-    if (site != SITE_NONE && old.site != SITE_NONE && !old.sampled && size > old.weight.bytes)
-        account_regrowth(site, old.weight.bytes, size);
+    after_resize(resize, block, size, caller);
 }
 
 static void *general_malloc(size_t size)
 {
-    struct mark mark = tracker_mark();
-    void *block = real.hot.malloc(size);
-    tracker_allocated(mark, block, size, CALLER());
-    return block;
+    return TRACKED(real.hot.malloc(size), size);
 }
 
 static void *general_calloc(size_t count, size_t size)
 {
-    struct mark mark = tracker_mark();
-    void *block = real.hot.calloc(count, size);
-    tracker_allocated(mark, block, count * size, CALLER());
-    return block;
+    return TRACKED(real.hot.calloc(count, size), count * size);
 }
 
 static void *general_realloc(void *old, size_t size)
 {
+    struct real_call call;
+    if (!real_call_begin(&call))
+        return real.hot.realloc(old, size);
     struct resize resize = tracker_before_resize(old);
     void *block = real.hot.realloc(old, size);
-    tracker_after_resize(&resize, block, size, CALLER());
+    real_call_end();
+    after_resize(&resize, block, size, CALLER());
     return block;
 }
 
@@ -128,19 +149,51 @@ static void general_free(void *block)
 const struct hot_calls general_calls = {general_malloc, general_calloc, general_realloc,
                                         general_free};
 
-/* A mode's own hooks know only its own table of blocks, and count on not being nested: which is
- * true of any malloc, but of calloc and realloc only in the allocators that we know. */
-static struct hot_calls fastest_calls(void)
+/* A mode's own hooks know only its own table of blocks. These three are for when both have some. */
+
+static void free_either(void *block)
 {
-    struct hot_calls calls = general_calls;
-    const struct hot_calls *own = exact_was_used ? &exact_calls : &sampled_calls;
-    if (is_checking || (exact_was_used && sampled_was_used))
-        return calls;
-    if (mode == HEAP_OFF)
-        return (struct hot_calls){real.hot.malloc, real.hot.calloc, calls.realloc, calls.free};
-    calls.malloc = own->malloc;
-    calls.free = own->free;
-    return real.never_nests ? *own : calls;
+    (sampled_may_hold(block) ? general_free : exact_calls.free)(block);
+}
+
+static void *realloc_exactly(void *block, size_t size)
+{
+    return (sampled_may_hold(block) ? general_realloc : exact_calls.realloc)(block, size);
+}
+
+static void *realloc_sampling(void *block, size_t size)
+{
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    bool is_exact = leaf && shadow_find(leaf, (uintptr_t)block).site != SITE_NONE;
+    return (is_exact ? general_realloc : sampled_calls.realloc)(block, size);
+}
+
+/* A mode's own hooks count on not being nested, which is sure only in the allocators that we know.
+ */
+static void route_to_fastest_calls(void)
+{
+    bool direct = mode != HEAP_OFF && !is_checking && real.never_nests;
+    bool follows_both = follows_exact && follows_sampled;
+    struct hot_calls calls = !direct              ? general_calls
+                             : mode == HEAP_EXACT ? exact_calls
+                                                  : sampled_calls;
+    if (direct && follows_both) {
+        calls.realloc = mode == HEAP_EXACT ? realloc_exactly : realloc_sampling;
+        calls.free = free_either;
+    } else if (mode == HEAP_OFF) {
+        calls.malloc = real.hot.malloc;
+        calls.calloc = real.hot.calloc;
+    }
+    hooks_route(follows_exact || follows_sampled ? &calls : &real.hot);
+    tracker_direct_mode = direct ? mode : HEAP_OFF;
+    tracker_direct_free_mode = direct && !follows_both ? mode : HEAP_OFF;
+}
+
+void tracker_drop_empty_tables(bool has_exact_blocks)
+{
+    follows_exact &= mode == HEAP_EXACT || has_exact_blocks;
+    follows_sampled &= mode == HEAP_SAMPLED || sampled_blocks()->used > 0;
+    route_to_fastest_calls();
 }
 
 static bool begin(void)
@@ -156,18 +209,17 @@ bool tracker_set_mode(enum heap_mode wanted, bool checking)
     if (!has_begun && !begin())
         return false;
     has_begun = true;
-    if (wanted == HEAP_EXACT && !exact_was_used && !shadow_begin(real.is_glibc))
+    if (wanted == HEAP_EXACT && !shadow.leaves && !shadow_begin(real.is_glibc))
         return false;
-    tracker_direct_mode = HEAP_OFF;
+    if (wanted == HEAP_EXACT)
+        rules_keep_for_ever();
+    tracker_direct_mode = tracker_direct_free_mode = HEAP_OFF;
     hooks_route(&general_calls);
-    exact_was_used |= wanted == HEAP_EXACT;
-    sampled_was_used |= wanted == HEAP_SAMPLED;
+    follows_exact |= wanted == HEAP_EXACT;
+    follows_sampled |= wanted == HEAP_SAMPLED;
     is_checking = checking;
     mode = wanted;
-    struct hot_calls calls = fastest_calls();
-    hooks_route(&calls);
-    if (calls.calloc == exact_calls.calloc || calls.calloc == sampled_calls.calloc)
-        tracker_direct_mode = wanted;
+    route_to_fastest_calls();
     return true;
 }
 
@@ -196,7 +248,7 @@ void tracker_after_fork(void)
     if (begin())
         return;
     hooks_route(&real.hot);
-    mode = tracker_direct_mode = HEAP_OFF;
+    mode = tracker_direct_mode = tracker_direct_free_mode = HEAP_OFF;
     has_begun = false;
 }
 

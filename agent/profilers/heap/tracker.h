@@ -1,15 +1,17 @@
 /* The tracker's mode, and the general way through it, which is right in every mode.
  *
- * Allocators call themselves: a calloc may call malloc, an operator new too. So a general hook sets
- * a mark before the real call, and leaves the block alone if a hook inside has counted it already.
+ * Allocators call themselves. Among the C library's functions the outermost call counts
+ * (real_call.h). An operator new may run a handler or throw, so its hook sets a mark before the
+ * real call instead, and leaves the block alone if a hook inside has counted it already.
  *
- * Frees are followed from the first start on, even while the tracker is stopped: otherwise blocks
- * would seem to be live for ever.
+ * Frees are followed for as long as a counted block is live, even while the tracker is stopped or
+ * in the other mode: otherwise blocks would seem to be live for ever.
  */
 #pragma once
 
 #include "profilers/heap/account.h"
 #include "profilers/heap/allocator.h"
+#include "profilers/heap/real_call.h"
 
 enum heap_mode { HEAP_OFF, HEAP_EXACT, HEAP_SAMPLED };
 
@@ -21,8 +23,11 @@ struct mark {
 bool tracker_set_mode(enum heap_mode mode, bool checking);
 enum heap_mode tracker_mode(void);
 
-/* The mode, if all its own hooks are in use; or else HEAP_OFF. */
-extern HIDDEN _Atomic enum heap_mode tracker_direct_mode;
+/* The mode, if its own hooks are in use for allocating, and for freeing; or else HEAP_OFF. */
+extern HIDDEN _Atomic enum heap_mode tracker_direct_mode, tracker_direct_free_mode;
+
+/* Stops looking for the blocks of an earlier mode if none is left. */
+void tracker_drop_empty_tables(bool has_exact_blocks);
 
 /* Whether it has ever started, and so has tables. */
 bool tracker_has_begun(void);
@@ -37,6 +42,18 @@ struct mark tracker_mark(void);
 
 /* Takes a NULL block too. Returns whether it counted the block, which no hook inside had seen. */
 bool tracker_allocated(struct mark mark, void *block, size_t size, struct caller caller);
+
+/* Ends the outermost real call, and counts its block, which may be NULL. Returns the block. */
+void *tracker_end_call(void *block, size_t size, struct caller caller);
+
+/* Makes a real call that gives a block, and counts it unless the allocator made the call itself. */
+#define TRACKED(call, size)                                                           \
+    ({                                                                                \
+        struct real_call record;                                                      \
+        bool is_outermost = real_call_begin(&record);                                 \
+        void *result = (call);                                                        \
+        keep_frame(is_outermost ? tracker_end_call(result, size, CALLER()) : result); \
+    })
 
 /* Call it before the block is released. */
 void tracker_freeing(void *block);

@@ -32,8 +32,9 @@ static struct backtrace reference_stack(struct caller caller, uintptr_t *buffer,
         if (arch_unwound_address(buffer[end++]) == unwind_context_end())
             break;
     size_t depth = end - first;
-    return (struct backtrace){buffer + first, depth > DEPTH_MAX ? DEPTH_MAX : depth,
-                              depth > DEPTH_MAX || end == capacity};
+    return (struct backtrace){.addresses = buffer + first,
+                              .depth = depth > DEPTH_MAX ? DEPTH_MAX : depth,
+                              .truncated = depth > DEPTH_MAX || end == capacity};
 }
 
 /* libunwind gives an interrupted instruction's own address, which is 1 less than ours. */
@@ -59,17 +60,25 @@ static bool matches(uint32_t node, struct backtrace trace)
     return node == (trace.truncated ? NODE_TRUNCATED_ROOT : NODE_WHOLE_ROOT);
 }
 
+struct charge {
+    uint32_t site;
+    struct caller caller;
+};
+
+static void compare(void *pointer)
+{
+    const struct charge *charge = pointer;
+    struct walker *walker = &heap_thread->walker;
+    struct backtrace trace =
+        reference_stack(charge->caller, walker->addresses, COUNT_OF(walker->addresses));
+    stacks_verified++;
+    stacks_mismatched += !matches(site_identity(charge->site)->stack, trace);
+}
+
 void verify_stack(uint32_t site, struct caller caller)
 {
-    struct heap_thread *thread = reference_backtrace && libunwind_usable() ? account_enter() : NULL;
-    if (!thread)
+    if (!reference_backtrace || !libunwind_usable() || !account_enter())
         return;
-    struct walker *walker = &thread->walker;
-    self_enter();
-    struct backtrace trace =
-        reference_stack(caller, walker->addresses, COUNT_OF(walker->addresses));
-    self_leave();
-    stacks_verified++;
-    stacks_mismatched += !matches(site_identity(site)->stack, trace);
+    slow_path_call(compare, &(struct charge){site, caller});
     account_leave();
 }
