@@ -44,7 +44,7 @@ AC_ARG_ENABLE([client],
   [AS_HELP_STRING([--disable-client], [build the agent alone, for a target that only records])])
 AM_CONDITIONAL([CLIENT], [test "$enable_client" != no])
 AS_IF([test "$enable_client" != no], [
-  PKG_CHECK_MODULES([CLIENT], [libdw >= 0.188 libelf jansson zlib libxxhash])
+  PKG_CHECK_MODULES([CLIENT], [libdw >= 0.176 libelf jansson zlib libxxhash libzstd])
   PKG_CHECK_MODULES([MICROHTTPD], [libmicrohttpd])
   AC_CHECK_HEADER([libiberty/demangle.h], [],
     [AC_MSG_ERROR([libiberty/demangle.h is missing; install libiberty-dev])])

@@ -1,6 +1,7 @@
 #include "analyze/allocator.h"
 
 #include "base/text.h"
+#include "load/plumbing.h"
 #include "model/stack.h"
 
 static const char *const entry_points[] = {
@@ -11,18 +12,18 @@ static const char *const entry_points[] = {
 /* glibc's debug information names the entry points so. */
 static const char *const aliases[] = {"__GI_", "__libc_", "__"};
 
-/* C++'s operators, and the insides of glibc's malloc for stacks that were cut short. */
-static const char *const prefixes[] = {"operator new", "operator delete", "_int_malloc",
-                                       "_int_free",    "_int_realloc",    "_mid_memalign"};
-
-static const char *const libraries[] = {"/libjemalloc", "/libtcmalloc", "/libmimalloc"};
+/* C++'s operators, glibc's insides for stacks that were cut short, and allocators compiled in. */
+static const char *const prefixes[] = {
+    "operator new", "operator delete", "_int_malloc", "_int_free",  "_int_realloc", "_mid_memalign",
+    "je_",          "_rjem_",          "mi_malloc",   "mi_free",    "_mi_",         "tc_malloc",
+    "tc_free",      "tc_new",          "tc_delete",   "tcmalloc::", "mallocx",      "rallocx",
+    "sdallocx"};
 
 static bool is_allocator(const struct function *function)
 {
     const char *name = function->name;
-    for (size_t i = 0; i < COUNT_OF(libraries); i++)
-        if (strstr(function->object, libraries[i]))
-            return true;
+    if (plumbing_is_allocator_library(function->object))
+        return true;
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (starts_with(name, prefixes[i]))
             return true;

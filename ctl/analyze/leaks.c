@@ -18,21 +18,43 @@ static size_t count_working_phases(const struct profile *profile, const struct l
     return leaks->phase_count;
 }
 
+static int compare_levels(const void *left, const void *right)
+{
+    const struct leak_level *a = left, *b = right;
+    return ORDER(a->phase, b->phase);
+}
+
+/* Each thread, size class and process has brought a level of its own. */
+static void merge_levels(struct leak *leak)
+{
+    VECTOR_SORT(leak->levels, compare_levels);
+    struct leak_level *levels = leak->levels.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < leak->levels.count; i++) {
+        if (kept > 0 && levels[kept - 1].phase == levels[i].phase)
+            levels[kept - 1].live += levels[i].live;
+        else
+            levels[kept++] = levels[i];
+    }
+    leak->levels.count = kept;
+}
+
 static void find_trend(struct leak *leak, size_t count)
 {
-    double high = 0;
-    size_t first = 0, last = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (leak->levels[i] > high) {
-            first = leak->rises++ ? first : i;
-            last = i;
-            high = leak->levels[i];
+    struct leak_level first = {0}, highest = {0};
+    double at_end = 0;
+    for (size_t i = 0; i < leak->levels.count && leak->levels.items[i].phase < count; i++) {
+        struct leak_level level = leak->levels.items[i];
+        at_end = level.phase == count - 1 ? level.live : 0;
+        if (level.live > highest.live) {
+            first = leak->rises++ ? first : level;
+            highest = level;
         }
     }
-    if (leak->rises < 2 || leak->levels[count - 1] <= leak->levels[first])
+    if (leak->rises < 2 || at_end <= first.live)
         return;
-    leak->growth = (leak->levels[count - 1] - leak->levels[first]) / (double)(count - 1 - first);
-    leak->trend = last == count - 1 ? TREND_GROWING : TREND_GREW;
+    leak->growth = (at_end - first.live) / (double)(count - 1 - first.phase);
+    leak->trend = highest.phase == count - 1 ? TREND_GROWING : TREND_GREW;
 }
 
 static int compare_leaks(const void *left, const void *right)
@@ -61,13 +83,12 @@ static void gather(struct measure live, struct leaks *leaks)
         uint32_t *id = &leak_ids[sample->node];
         if (*id >= leaks->all.count) {
             *id = leaks->all.count;
-            VECTOR_PUSH(leaks->all,
-                        (struct leak){sample->node, .blocks = blocks ? 0 : NAN,
-                                      .levels = xcalloc(leaks->phase_count, sizeof(double))});
+            VECTOR_PUSH(leaks->all, (struct leak){sample->node, .blocks = blocks ? 0 : NAN});
         }
         struct leak *leak = &leaks->all.items[*id];
-        leak->levels[columns[profile->sources.items[sample->source].phase]] +=
-            levels[i] / profile->per;
+        VECTOR_PUSH(leak->levels,
+                    (struct leak_level){columns[profile->sources.items[sample->source].phase],
+                                        levels[i] / profile->per});
         leak->live += live.metric->values[i] / profile->per;
         leak->blocks += blocks ? blocks->values[i] / profile->per : 0;
     }
@@ -81,11 +102,12 @@ struct leaks leaks_find(struct measure live)
     size_t working = count_working_phases(live.profile, &leaks), kept = 0;
     for (size_t i = 0; i < leaks.all.count; i++) {
         struct leak *leak = &leaks.all.items[i];
+        merge_levels(leak);
         find_trend(leak, working);
         if (leak->live != 0 || leak->trend == TREND_GROWING)
             leaks.all.items[kept++] = *leak;
         else
-            free(leak->levels);
+            free(leak->levels.items);
     }
     leaks.all.count = kept;
     if (kept > 0)
@@ -96,7 +118,7 @@ struct leaks leaks_find(struct measure live)
 void leaks_free(struct leaks *leaks)
 {
     for (size_t i = 0; i < leaks->all.count; i++)
-        free(leaks->all.items[i].levels);
+        free(leaks->all.items[i].levels.items);
     free(leaks->all.items);
     free(leaks->phases);
 }

@@ -13,13 +13,18 @@ enum trend {
     TREND_GROWING, /* rose in several, and in the last */
 };
 
+struct leak_level {
+    uint32_t phase; /* a position in leaks.phases */
+    double live;    /* divided */
+};
+
 struct leak {
     uint32_t node;
     double live, blocks; /* at the end; divided */
     double growth;       /* the mean rise in a phase since it first held anything; divided */
     enum trend trend;
     size_t rises;
-    double *levels; /* one for each of the phases; divided */
+    VECTOR(struct leak_level) levels; /* in order; only the phases in which it held anything */
 };
 
 struct leaks {

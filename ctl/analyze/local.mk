@@ -14,6 +14,7 @@ libctl_a_SOURCES += \
 	ctl/analyze/positions.c ctl/analyze/positions.h \
 	ctl/analyze/quality.c ctl/analyze/quality.h \
 	ctl/analyze/resident.c ctl/analyze/resident.h \
+	ctl/analyze/row_context.c ctl/analyze/row_context.h \
 	ctl/analyze/rule_files.c ctl/analyze/rule_files.h \
 	ctl/analyze/sizes.c ctl/analyze/sizes.h \
 	ctl/analyze/trend.c ctl/analyze/trend.h \

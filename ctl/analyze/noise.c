@@ -6,7 +6,8 @@
 
 #include "analyze/quality.h"
 
-enum { REPEATS_MEASURED = 32 };
+/* Each phase that is measured takes a pass over the profile, so large recordings are sampled. */
+enum { REPEATS_MEASURED = 32, SERIES_MEASURED = 16 };
 
 /* A table has many rows, and at two standard errors some would always stand out. */
 static const double SAMPLING_ERRORS = 3;
@@ -34,11 +35,8 @@ static void add_sampling(struct measure measure, struct noise *noise)
 }
 
 /* "load" repeats "load", and "round 2" repeats "round 1". */
-static const char *series_of(const struct profile *profile, uint32_t phase)
+static const char *series_of(const struct source *source)
 {
-    const struct source *source = profile->sources.items;
-    while (source->phase != phase)
-        source++;
     size_t length = strlen(source->label);
     while (length > 0 && strchr("0123456789", source->label[length - 1]))
         length--;
@@ -62,7 +60,7 @@ static double variance_of_sum(struct moments moments, size_t seen, size_t count)
     return fmax(deviations, 0) / (double)(seen - 1) * (double)count;
 }
 
-static void add_spread(struct measure measure, const uint32_t *phases, size_t count,
+static void add_spread(struct measure measure, const uint32_t *phases, size_t count, double weight,
                        struct noise *noise)
 {
     size_t functions = measure.profile->functions.count;
@@ -79,35 +77,46 @@ static void add_spread(struct measure measure, const uint32_t *phases, size_t co
             observe(&inclusive[i], costs[i].total);
         }
     }
-    noise->total.spread += variance_of_sum(total, seen, count);
+    noise->total.spread += weight * variance_of_sum(total, seen, count);
     for (size_t i = 0; i < functions; i++) {
-        noise->self[i].spread += variance_of_sum(self[i], seen, count);
-        noise->inclusive[i].spread += variance_of_sum(inclusive[i], seen, count);
+        noise->self[i].spread += weight * variance_of_sum(self[i], seen, count);
+        noise->inclusive[i].spread += weight * variance_of_sum(inclusive[i], seen, count);
     }
     noise->freedom += seen - 1;
 }
 
+NAMED_VECTOR(series, uint32_t); /* phases */
+
 static void measure_repeats(struct measure measure, struct noise *noise)
 {
-    AUTO_FREE uint32_t *phases = NULL;
-    size_t count = profile_phases(measure.profile, &phases);
-    AUTO_FREE const char **series = xcalloc(count, sizeof(const char *));
-    AUTO_FREE uint32_t *group = id_array(count);
-    for (size_t i = 0; i < count; i++)
-        series[i] = series_of(measure.profile, phases[i]);
-    for (size_t first = 0; first < count; first++) {
-        const char *name = series[first];
-        size_t size = 0;
-        for (size_t i = first; i < count && name; i++) {
-            if (series[i] == name) {
-                group[size++] = phases[i];
-                series[i] = NULL;
-            }
+    const struct profile *profile = measure.profile;
+    VECTOR(struct series) all = {0};
+    struct id_map series_ids = {0}, seen = {0};
+    size_t repeated = 0;
+    for (size_t i = 0; i < profile->sources.count; i++) {
+        const struct source *source = &profile->sources.items[i];
+        if (id_map_get(&seen, source->phase) != NONE)
+            continue;
+        *id_map_slot(&seen, source->phase) = 0;
+        uint32_t *id = id_map_slot(&series_ids, (uintptr_t)series_of(source));
+        if (*id >= all.count) {
+            *id = all.count;
+            VECTOR_PUSH(all, (struct series){0});
         }
-        noise->repeats = size > noise->repeats ? size : noise->repeats;
-        if (size > 1 && noise->sampled)
-            add_spread(measure, group, size, noise);
+        VECTOR_PUSH(all.items[*id], source->phase);
+        repeated += all.items[*id].count == 2;
     }
+    size_t step = (repeated + SERIES_MEASURED - 1) / SERIES_MEASURED;
+    for (size_t i = 0, number = 0; i < all.count; i++) {
+        const struct series *series = &all.items[i];
+        noise->repeats = series->count > noise->repeats ? series->count : noise->repeats;
+        if (series->count > 1 && noise->sampled && step > 0 && number++ % step == 0)
+            add_spread(measure, series->items, series->count, (double)step, noise);
+        free(series->items);
+    }
+    free(all.items);
+    id_map_free(&series_ids);
+    id_map_free(&seen);
 }
 
 struct noise noise_measure(struct measure measure)

@@ -6,6 +6,9 @@
 
 #include "model/amount.h"
 
+/* Below these, a caveat doesn't change how a table reads. */
+enum { MINOR_PERCENT = 5, PLENTY_OF_SAMPLES = 1000, MOSTLY_PERCENT = 50 };
+
 /* The mean size of a sample's blocks. */
 static double block_size(const struct metric *blocks, const struct metric *bytes,
                          const struct sample *sample, size_t i)
@@ -88,13 +91,15 @@ static void describe_estimate(struct measure measure, struct sentences *sentence
         sentences_add(sentences,
                       "Heap figures are estimates, from one sample for every %s allocated.",
                       amount(gap, UNIT_BYTES).text);
-    if (error > 0)
+    bool is_minor = sentences->brief && 100 * error < fabs(measure_total(measure, EVERY_PHASE));
+    if (error > 0 && !is_minor)
         sentences_add(sentences,
                       metric->kind == METRIC_PEAK && gap == 0
                           ? "The total of %s is right to within %s."
                           : "The total of %s has a standard error of %s.",
                       metric->name, amount(error, metric->unit).text);
-    if (ticks > 0 && strcmp(metric->name, "samples") != 0)
+    if (ticks > 0 && !(sentences->brief && ticks >= PLENTY_OF_SAMPLES) &&
+        strcmp(metric->name, "samples") != 0)
         sentences_add(sentences, "The shares of %s are estimates, from %s samples.", metric->name,
                       amount(ticks, UNIT_COUNT).text);
 }
@@ -113,6 +118,28 @@ static size_t count_peaking_processes(struct measure measure)
     return count;
 }
 
+static void say_how_to_get_names(struct measure measure, struct sentences *sentences)
+{
+    const struct profile *profile = measure.profile;
+    AUTO_FREE double *costs = xcalloc(profile->modules.count, sizeof(double));
+    uint32_t costliest = NONE;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct frame *frame = node_frame(profile, profile->samples.items[i].node);
+        if (frame->function == NONE || frame->module == NONE ||
+            !profile->functions.items[frame->function].unnamed)
+            continue;
+        costs[frame->module] += fabs(measure.metric->values[i]);
+        costliest = costliest == NONE || costs[frame->module] > costs[costliest] ? frame->module
+                                                                                 : costliest;
+    }
+    const struct module *module = costliest == NONE ? NULL : &profile->modules.items[costliest];
+    if (module && !module->unusable && module->path[0] != '[')
+        sentences_add(sentences,
+                      "To get names for %s, build it with -g and don't strip it, install its debug "
+                      "package, or set DEBUGINFOD_URLS.",
+                      basename(module->path));
+}
+
 void quality_describe(struct measure measure, struct sentences *sentences)
 {
     const struct profile *profile = measure.profile;
@@ -126,9 +153,14 @@ void quality_describe(struct measure measure, struct sentences *sentences)
                       amount(profile->dropped.items[i].count, UNIT_COUNT).text,
                       profile->dropped.items[i].reason);
     double unnamed = quality_unnamed_share(measure);
-    if (unnamed >= 0.05)
+    if (unnamed >= (sentences->brief ? MINOR_PERCENT : 0.05))
         sentences_add(sentences, "%.1f%% of %s is in code with no name.", unnamed, metric->name);
-    if (metric->overhead > 0 && metric->kind != METRIC_CALLS)
+    if (unnamed >= MOSTLY_PERCENT)
+        say_how_to_get_names(measure, sentences);
+    double minor_overhead =
+        sentences->brief ? measure_total(measure, EVERY_PHASE) * profile->per * MINOR_PERCENT / 100
+                         : 0;
+    if (metric->overhead > minor_overhead && metric->kind != METRIC_CALLS)
         sentences_add(sentences, "The agent's own overhead, %s of %s, is not included.",
                       amount(metric->overhead / profile->per, metric->unit).text, metric->name);
     for (size_t i = 0; i < profile->notes.count; i++)
@@ -148,7 +180,7 @@ static void add_with_side(const struct sentences *own, const struct sentences *o
 
 void quality_describe_both(struct measure before, struct measure after, struct sentences *sentences)
 {
-    struct sentences of_before = {0}, of_after = {0};
+    struct sentences of_before = {.brief = sentences->brief}, of_after = of_before;
     quality_describe(before, &of_before);
     quality_describe(after, &of_after);
     add_with_side(&of_before, &of_after, "Baseline: ", sentences);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analyze/allocator.h"
 #include "model/amount.h"
@@ -25,9 +26,9 @@ const struct usage_type usage_types[USAGE_FIGURE_COUNT] = {
 struct counter {
     const struct recording *recording;
     struct usages *usages;
-    struct id_map threads; /* pid and tid -> its entry for EVERY_PHASE */
-    struct id_map entries; /* that entry and a phase -> its entry for the phase */
-    struct id_map pids;    /* a process image's interned ID -> its pid */
+    struct id_map threads;   /* process and tid -> its entry for EVERY_PHASE */
+    struct id_map entries;   /* that entry and a phase -> its entry for the phase */
+    struct id_map processes; /* a process image's interned ID -> its recorded_process_key() */
 };
 
 static struct usage unknown_usage(void)
@@ -51,10 +52,10 @@ static void add_to_phase(struct counter *counter, uint32_t phase, enum usage_fig
 }
 
 /* Returns false if the timeline has no such thread in that phase. */
-static bool add_to_thread(struct counter *counter, uint32_t phase, int pid, int tid,
+static bool add_to_thread(struct counter *counter, uint32_t phase, uint32_t process, int tid,
                           enum usage_figure figure, double value)
 {
-    uint32_t whole = id_map_get(&counter->threads, id_pair(pid, tid));
+    uint32_t whole = id_map_get(&counter->threads, id_pair(process, tid));
     uint32_t entry = whole == NONE ? NONE : id_map_get(&counter->entries, id_pair(whole, phase));
     if (entry == NONE)
         return false;
@@ -79,18 +80,18 @@ static void count_thread(struct counter *counter, const struct timeline *timelin
     static const enum usage_figure states[] = {USAGE_USER, USAGE_SYSTEM, USAGE_WAITING,
                                                USAGE_BLOCKED};
     uint32_t phase = timeline->part->phase;
-    int pid = timeline->process->pid;
+    uint32_t process = recorded_process_key(timeline->process);
     int tid = (int)details_integer(row, "tid");
-    struct thread_usage thread = {EVERY_PHASE, pid, tid, timeline_thread_name(timeline, row),
-                                  unknown_usage()};
+    struct thread_usage thread = {EVERY_PHASE, timeline->process->pid, tid,
+                                  timeline_thread_name(timeline, row), unknown_usage()};
     uint32_t whole =
-        enter(counter->usages, id_map_slot(&counter->threads, id_pair(pid, tid)), thread);
+        enter(counter->usages, id_map_slot(&counter->threads, id_pair(process, tid)), thread);
     thread.phase = phase;
     enter(counter->usages, id_map_slot(&counter->entries, id_pair(whole, phase)), thread);
     for (size_t i = 0; i < COUNT_OF(states); i++) {
         double time = (double)details_integer(row, usage_types[states[i]].key);
-        add_to_thread(counter, phase, pid, tid, states[i], time);
-        add_to_thread(counter, phase, pid, tid, USAGE_WALL, time);
+        add_to_thread(counter, phase, process, tid, states[i], time);
+        add_to_thread(counter, phase, process, tid, USAGE_WALL, time);
         /* The kernel's figures for the whole process are better, but a flush has none. */
         bool in_index = states[i] == USAGE_USER || states[i] == USAGE_SYSTEM;
         if (!in_index || !counter->recording->spans.items[timeline->part->span].details)
@@ -147,20 +148,30 @@ static void count_samples(struct counter *counter, struct measure measure, enum 
         if (value == 0 || (counted && !counted[sample->node]))
             continue;
         add_to_phase(counter, source->phase, figure, value);
-        int pid = (int)id_map_get(&counter->pids, (uintptr_t)source->process);
+        uint32_t process = id_map_get(&counter->processes, (uintptr_t)source->process);
         if (by_thread &&
-            !add_to_thread(counter, source->phase, pid, (int)sample->thread, figure, value) &&
-            !add_to_thread(counter, source->phase, pid, 0, figure, value) && counter->threads.count)
-            sentences_add(&counter->usages->notes, "Some of \"%s\" is in no thread's row.",
+            !add_to_thread(counter, source->phase, process, (int)sample->thread, figure, value) &&
+            !add_to_thread(counter, source->phase, process, 0, figure, value) &&
+            counter->threads.count)
+            sentences_add(&counter->usages->notes,
+                          "Some %s belongs to threads that ended before the timeline saw them.",
                           measure.metric->name);
     }
 }
 
-static void count_allocator_time(struct counter *counter, struct measure cpu)
+static void count_allocator_time(struct counter *counter, const struct view *view)
 {
+    struct measure cpu = view_find(view, "cpu"), allocs = view_find(view, "allocs");
+    bool has_allocations = allocs.metric && measure_total(allocs, EVERY_PHASE) > 0;
     if (!cpu.metric)
         return;
     AUTO_FREE bool *nodes = allocator_nodes(cpu.profile);
+    /* An allocator that is compiled in may go by any name, or by none. */
+    if (!memchr(nodes, true, cpu.profile->nodes.count) && !has_allocations) {
+        sentences_add(&counter->usages->notes,
+                      "No sample is in a known allocator, so the time in it is unknown.");
+        return;
+    }
     count_samples(counter, cpu, USAGE_ALLOCATOR, nodes);
     for (size_t i = 0; i < cpu.profile->nodes.count; i++)
         nodes[i] = !nodes[i];
@@ -193,7 +204,7 @@ static void count_everything(struct counter *counter, const struct view *view,
 {
     for (size_t i = 0; i < counter->recording->processes.count; i++) {
         const struct recorded_process *process = &counter->recording->processes.items[i];
-        *id_map_slot(&counter->pids, (uintptr_t)process->id) = process->pid;
+        *id_map_slot(&counter->processes, (uintptr_t)process->id) = recorded_process_key(process);
     }
     count_spans(counter, view);
     for (size_t i = 0; i < timelines->count; i++) {
@@ -202,8 +213,8 @@ static void count_everything(struct counter *counter, const struct view *view,
             count_thread(counter, &timelines->items[i], json_array_get(rows, j));
     }
     /* Only functions' names tell the allocator from the program. */
-    if (view->selection.by == BY_FUNCTION)
-        count_allocator_time(counter, view_find(view, "cpu"));
+    if (view->selection.by == BY_FUNCTION && !view->selection.mine)
+        count_allocator_time(counter, view);
     count_samples(counter, view_find(view, "allocs"), USAGE_ALLOCATOR_CALLS, NULL);
     count_samples(counter, view_find(view, "calls"), USAGE_CALLS, NULL);
     count_samples(counter, view_find(view, "Ir"), USAGE_INSTRUCTIONS, NULL);
@@ -237,7 +248,7 @@ void usages_compute(const struct view *view, const struct timelines *timelines,
         finish(&usages->threads.items[i].usage, per);
     id_map_free(&counter.threads);
     id_map_free(&counter.entries);
-    id_map_free(&counter.pids);
+    id_map_free(&counter.processes);
 }
 
 void usages_free(struct usages *usages)

@@ -97,8 +97,7 @@ const char *intern_printable(const char *text)
     unsigned character;
     for (size_t left = strlen(text), size; left > 0; text += size, left -= size) {
         size = utf8_decode(text, left, &character);
-        bool is_control = character < ' ' || (character >= 0x7f && character < 0xa0);
-        to = is_control ? stpcpy(to, "?") : mempcpy(to, text, size);
+        to = is_control_character(character) ? stpcpy(to, "?") : mempcpy(to, text, size);
     }
     const char *known = intern_span(result, to - result);
     free(result);

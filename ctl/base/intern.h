@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/memory.h"
@@ -27,6 +28,11 @@ const char *intern_vformat(const char *format, va_list arguments) PRINTF_LIKE(1,
 
 /* The length of the UTF-8 character that starts the text, or 0 if it is not valid. */
 size_t utf8_decode(const char *text, size_t length, unsigned *character);
+
+static inline bool is_control_character(unsigned character)
+{
+    return character < ' ' || (character >= 0x7f && character < 0xa0);
+}
 
 /* With "?" for each control character, so that it cannot drive a terminal. */
 const char *intern_printable(const char *text) NEVER_NULL;

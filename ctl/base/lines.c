@@ -19,7 +19,7 @@ struct lines lines_of(const char *name, char *data, size_t *size)
     return (struct lines){name, after_mark ? after_mark : data, data + *size, .number = 0};
 }
 
-bool lines_next(struct lines *lines)
+bool lines_next_or_comment(struct lines *lines)
 {
     while (lines->next < lines->end) {
         const char *start = lines->next;
@@ -27,12 +27,20 @@ bool lines_next(struct lines *lines)
         lines->next = end ? end + 1 : lines->end;
         lines->line_end = trim_blanks(start, end ? end : lines->end);
         lines->line = skip_blanks(start, lines->line_end);
-        lines->indented = lines->line > start;
+        lines->indent = start;
         if (++lines->number % 4096 == 0)
             progress_update("parsing", 0, 0);
-        if (lines->line < lines->line_end && lines->line[0] != '#')
+        if (lines->line < lines->line_end)
             return true;
     }
+    return false;
+}
+
+bool lines_next(struct lines *lines)
+{
+    while (lines_next_or_comment(lines))
+        if (lines->line[0] != '#')
+            return true;
     return false;
 }
 

@@ -10,7 +10,7 @@ struct lines {
     const char *name;
     const char *next, *end;
     const char *line, *line_end; /* without blanks at either end */
-    bool indented;
+    const char *indent;          /* where its leading blanks begin */
     size_t number;
 };
 
@@ -19,6 +19,7 @@ struct lines lines_of(const char *name, char *data, size_t *size);
 
 /* Steps to the next line that is neither blank nor a "#" comment. */
 bool lines_next(struct lines *lines);
+bool lines_next_or_comment(struct lines *lines);
 
 /* Reports a fault in the current line, and returns -1. */
 int lines_fail(const struct lines *lines, const char *format, ...) PRINTF_LIKE(2, 3);

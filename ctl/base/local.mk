@@ -11,4 +11,5 @@ libctl_a_SOURCES += \
 	ctl/base/quote.c ctl/base/quote.h \
 	ctl/base/sentences.c ctl/base/sentences.h \
 	ctl/base/text.h \
-	ctl/base/units.c ctl/base/units.h
+	ctl/base/units.c ctl/base/units.h \
+	ctl/base/untrusted.c ctl/base/untrusted.h

@@ -2,16 +2,29 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "base/intern.h"
 #include "base/progress.h"
 
+/* Messages quote paths and names from files, whose control characters must not reach a terminal. */
 static void say(const char *prefix, const char *format, va_list arguments)
 {
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    for (int at = 0, size; at < length; at += size) {
+        unsigned character;
+        size = (int)utf8_decode(text + at, length - at, &character);
+        if (size == 0 || (is_control_character(character) && character != '\n')) {
+            text[at] = '?';
+            size = 1;
+        }
+    }
     progress_clear();
     fflush(stdout);
-    fputs(prefix, stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    fprintf(stderr, "%s%s\n", prefix, length < 0 ? format : text);
+    if (length >= 0)
+        free(text);
 }
 
 int fail(const char *format, ...)

@@ -4,6 +4,10 @@
 #include "base/intern.h"
 
 /* Zero it to begin with, and free its items at the end. */
-NAMED_VECTOR(sentences, const char *); /* interned */
+struct sentences {
+    const char **items; /* interned */
+    size_t count, capacity;
+    bool brief; /* it is for people, who get only the caveats that change the reading */
+};
 
 void sentences_add(struct sentences *sentences, const char *format, ...) PRINTF_LIKE(2, 3);

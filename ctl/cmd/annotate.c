@@ -61,7 +61,7 @@ static int annotate(const struct call *call, struct output *output, const struct
 {
     const struct profile *profile = measure.profile;
     AUTO_FREE bool *members = xcalloc(profile->functions.count, sizeof(bool));
-    pattern_mark(profile, call->operands.items[1], members);
+    pattern_mark(profile, call->operands.items[call->operands.count - 1], members);
     size_t count;
     AUTO_FREE struct function_cost *costs = member_costs(measure, members, &count);
 
@@ -97,7 +97,7 @@ static int annotate(const struct call *call, struct output *output, const struct
 
 static int run_annotate(const struct call *call)
 {
-    const char *pattern = call->operands.items[1];
+    const char *pattern = call->operands.items[call->operands.count - 1];
     CLEANUP(reading_finish) struct reading reading;
     if (reading_parse(call, &reading) != STATUS_OK || !pattern_is_valid(pattern))
         return STATUS_USAGE;
@@ -114,9 +114,9 @@ static int run_annotate(const struct call *call)
 COMMAND(annotate) = {
     .name = "annotate",
     .group = GROUP_READ,
-    .operands = "INPUT REGEX",
+    .operands = "INPUT... REGEX",
     .min_operands = 2,
-    .max_operands = 2,
+    .max_operands = ANY_NUMBER,
     .summary = "Show the cost of each source line, or instruction, of a function",
     .details =
         "A line's total includes what is called or inlined there. -n limits the functions shown.",

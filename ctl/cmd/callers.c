@@ -53,7 +53,7 @@ static void show_neighbours(struct output *output, struct measure measure, const
 
 static int run_callers(const struct call *call)
 {
-    const char *pattern = call->operands.items[1];
+    const char *pattern = call->operands.items[call->operands.count - 1];
     CLEANUP(reading_finish) struct reading reading;
     if (reading_parse(call, &reading) != STATUS_OK || !pattern_is_valid(pattern))
         return STATUS_USAGE;
@@ -76,9 +76,9 @@ static int run_callers(const struct call *call)
 COMMAND(callers) = {
     .name = "callers",
     .group = GROUP_READ,
-    .operands = "INPUT REGEX",
+    .operands = "INPUT... REGEX",
     .min_operands = 2,
-    .max_operands = 2,
+    .max_operands = ANY_NUMBER,
     .summary = "Show who calls a function, and what it calls",
     .details = "The functions that match are taken together, and shares are of their total.",
     .examples = "profctl callers rec '^sdsnewlen$' --metric allocs\n"

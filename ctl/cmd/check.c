@@ -11,7 +11,6 @@ enum { CULPRITS = 5 };
 
 static struct {
     struct word_list limits;
-    const char *baseline;
 } options;
 
 static const struct flag check_flags[] = {
@@ -19,10 +18,7 @@ static const struct flag check_flags[] = {
      .value = "METRIC[:REGEX]=LIMIT",
      .help = "a limit; may be repeated",
      .words = &options.limits},
-    {.name = "baseline",
-     .value = "BASE",
-     .help = "the profile that a change is measured from",
-     .text = &options.baseline},
+    FLAG_BASELINE,
     {0},
 };
 
@@ -240,11 +236,11 @@ static int report(struct check *check)
 static int run_check(const struct call *call)
 {
     CLEANUP(check_free)
-    struct check check = {.path = call->operands.items[0], .base_path = options.baseline};
-    if (!check.base_path && (reading_options.base_phases.count || reading_options.base_pids.count))
-        check.base_path = check.path;
+    struct check check = {.path = call->operands.items[0]};
+    check.base_path = reading_baseline_path(check.path);
     if (reading_parse(call, &check.reading) != STATUS_OK || parse_limits(call, &check) != STATUS_OK)
         return STATUS_USAGE;
+    check.notes.brief = output_is_for_people(&check.reading.output);
     check.reading.selection.positions = check.reading.baseline.positions = check.base_path != NULL;
     if (!reading_load_inputs(&check.reading, check.path, check.base_path))
         return STATUS_FAILED;
@@ -257,9 +253,9 @@ static int run_check(const struct call *call)
 COMMAND(check) = {
     .name = "check",
     .group = GROUP_READ,
-    .operands = "INPUT",
+    .operands = "INPUT...",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER,
     .summary = "Fail if a profile exceeds a limit, and name the functions behind it",
     .details =
         "LIMIT is an amount (1000, 64M, 200ms), or a change from the baseline (+5%, +1000, -10%).\n"

@@ -2,13 +2,8 @@
 
 #include "write/out_file.h"
 
-static const char *baseline_path;
-
 const struct flag compared_input_flags[] = {
-    {.name = "baseline",
-     .value = "BASE",
-     .help = "compare with this recording or file",
-     .text = &baseline_path},
+    FLAG_BASELINE,
     {0},
 };
 
@@ -27,9 +22,7 @@ static int check_metrics(const struct reading *reading)
 int compared_input_load(const struct call *call, struct reading *reading, const char *output)
 {
     const char *path = call->operands.items[0];
-    const char *baseline = baseline_path;
-    if (!baseline && (reading_options.base_phases.count || reading_options.base_pids.count))
-        baseline = path;
+    const char *baseline = reading_baseline_path(path);
     if (!baseline && reading_options.base_per > 0)
         return call_error(call, "--base-per needs --baseline or --base-phase");
     if (output && (out_file_check(output, path) != 0 || out_file_check(output, baseline) != 0))

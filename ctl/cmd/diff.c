@@ -13,6 +13,7 @@ static const struct flag diff_flags[] = {
      .choices = COST_ORDER_CHOICES,
      .help = "the cost to compare",
      .choice = &sort_order},
+    FLAG_BASELINE,
     {0},
 };
 
@@ -84,6 +85,7 @@ static void show(struct reading *reading, struct section *section, enum cost_ord
     output_set(output, "within_noise", json_boolean(change_is_noise(diff->total)));
     show_rows(reading, section, order);
     output_sentences(output, "findings", &diff->findings);
+    diff->warnings.brief = output_is_for_people(output);
     quality_describe_both(section->before, section->after, &diff->warnings);
     output_sentences(output, "notes", &diff->warnings);
 }
@@ -136,13 +138,19 @@ static int run_diff(const struct call *call)
     CLEANUP(reading_finish) struct reading reading;
     if (reading_parse(call, &reading) != STATUS_OK)
         return STATUS_USAGE;
-    if (call->operands.count == 1 && !reading_options.base_pids.count &&
-        !(reading_options.base_phases.count && reading.selection.phases.count))
-        return call_error(call,
-                          "expected BASE and NEW, or one INPUT with --base-phase and --phase");
+    const char *path = call->operands.items[0], *base_path = reading_baseline_path(path);
+    bool names_no_base = reading_options.baselines.count == 0;
+    if (names_no_base && call->operands.count == 2) {
+        base_path = path;
+        path = call->operands.items[1];
+        reading.other_operands.count = 0;
+    } else if (names_no_base && !reading_options.base_pids.count &&
+               !(reading_options.base_phases.count && reading.selection.phases.count)) {
+        return call_error(call, "expected BASE and NEW, INPUTs with --baseline, or one INPUT with "
+                                "--base-phase and --phase");
+    }
     reading.selection.positions = reading.baseline.positions = true;
-    struct view *view = reading_load_inputs(
-        &reading, call->operands.items[call->operands.count - 1], call->operands.items[0]);
+    struct view *view = reading_load_inputs(&reading, path, base_path);
     CLEANUP(sections_free) struct sections sections = {0};
     if (!view || compare(reading.base, view, &reading.selection.metrics, sort_order, &sections) < 0)
         return STATUS_FAILED;
@@ -154,9 +162,9 @@ static int run_diff(const struct call *call)
 COMMAND(diff) = {
     .name = "diff",
     .group = GROUP_READ,
-    .operands = "[BASE] NEW",
+    .operands = "[BASE] NEW...",
     .min_operands = 1,
-    .max_operands = 2,
+    .max_operands = ANY_NUMBER,
     .summary = "Show what changed between two profiles, and why",
     .details = "Functions are matched by name. Causes are named where the data shows them: "
                "inlining, more or\n"

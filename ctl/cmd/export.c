@@ -80,9 +80,9 @@ static int run_export(const struct call *call)
 COMMAND(export) = {
     .name = "export",
     .group = GROUP_SHOW,
-    .operands = "INPUT",
+    .operands = "INPUT...",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER,
     .summary = "Write a profile for another viewer",
     .details = "pprof and callgrind files hold all the metrics of one profiler, folded and "
                "speedscope files\n"

@@ -101,9 +101,9 @@ static int run_flame(const struct call *call)
 COMMAND(flame) = {
     .name = "flame",
     .group = GROUP_SHOW,
-    .operands = "INPUT",
+    .operands = "INPUT...",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER,
     .summary = "Write a flame graph as a standalone SVG file",
     .details =
         "In a browser, a click zooms in, Escape zooms out and \"/\" searches. With a baseline,\n"

@@ -42,6 +42,9 @@ const struct flag reading_flags[] = {
     {.name = "no-inlines",
      .help = "charge inlined code to the function that holds it",
      .given = &reading_options.selection.no_inlines},
+    {.name = "mine",
+     .help = "charge each cost to the nearest frame of the program's own code",
+     .given = &reading_options.selection.mine},
     FLAG_ALLOC_FN,
     FLAG_RAW_FRAMES,
     FLAG_SYSROOT,
@@ -91,6 +94,13 @@ static struct word_list copy_words(const struct word_list *words)
     return copy;
 }
 
+/* Without the first word, and the last `trailing` ones. It shares the list's memory. */
+static struct word_list later_words(const char **words, size_t count, size_t trailing)
+{
+    return count > trailing + 1 ? (struct word_list){words + 1, count - trailing - 1, 0}
+                                : (struct word_list){0};
+}
+
 static struct word_list split_at_commas(const struct word_list *lists)
 {
     struct word_list names = {0};
@@ -123,7 +133,9 @@ int reading_parse(const struct call *call, struct reading *reading)
     size_t rows = options->has_rows                               ? (size_t)options->rows
                   : format == FORMAT_JSON || format == FORMAT_CSV ? 0
                                                                   : ROWS_FOR_PEOPLE;
+    size_t other_kinds = call->command->min_operands > 1; /* a REGEX after the INPUTs */
     *reading = (struct reading){
+        .other_operands = later_words(call->operands.items, call->operands.count, other_kinds),
         .selection = select_from(options->selection.phases, options->selection.pids),
         .baseline = select_from(options->base_phases, options->base_pids),
         .output = {stdout, format, .rows = rows ? rows : SIZE_MAX},
@@ -139,8 +151,17 @@ int reading_parse(const struct call *call, struct reading *reading)
     return STATUS_OK;
 }
 
+const char *reading_baseline_path(const char *path)
+{
+    const struct reading_options *options = &reading_options;
+    return options->baselines.count                                 ? options->baselines.items[0]
+           : options->base_phases.count || options->base_pids.count ? path
+                                                                    : NULL;
+}
+
 struct view *reading_load(struct reading *reading, const char *path)
 {
+    reading->selection.other_machines = copy_words(&reading->other_operands);
     reading->view = view_load(path, &reading->selection);
     if (reading->view)
         input_save_symbols(reading->view->input);
@@ -170,7 +191,15 @@ static struct view *load_for(const char *path, const struct selection *const *se
 struct view *reading_load_inputs(struct reading *reading, const char *path, const char *base_path)
 {
     const struct selection *selections[] = {&reading->selection, &reading->baseline};
-    bool is_shared = base_path && strcmp(path, base_path) == 0;
+    struct word_list other_bases =
+        later_words(reading_options.baselines.items, reading_options.baselines.count, 0);
+    reading->selection.other_machines = copy_words(&reading->other_operands);
+    reading->baseline.other_machines = copy_words(&other_bases);
+    bool is_shared =
+        base_path &&
+        (base_path == path ||
+         (strcmp(path, base_path) == 0 && other_bases.count + reading->other_operands.count == 0));
+    reading->selection.without_ids = reading->baseline.without_ids = base_path && !is_shared;
     reading->view = load_for(path, selections, is_shared ? 2 : 1);
     if (!reading->view || !base_path)
         return reading->view;

@@ -13,7 +13,7 @@ extern const struct flag table_flags[];    /* -n, --format, --json */
 /* What those flags are bound to. Most commands need only reading_parse(). */
 struct reading_options {
     struct selection selection; /* its metrics are still lists with commas */
-    struct word_list base_phases, base_pids;
+    struct word_list baselines, base_phases, base_pids;
     double base_per, rows;
     bool has_rows, json;
     enum format format;
@@ -22,6 +22,12 @@ extern struct reading_options reading_options;
 extern const struct range whole_range, work_range;
 
 /* The flags that a command may also list singly. */
+#define FLAG_BASELINE                                                                    \
+    {                                                                                    \
+        .name = "baseline", .value = "BASE",                                             \
+        .help = "the recording or file to compare with; repeat it for several machines", \
+        .words = &reading_options.baselines                                              \
+    }
 #define FLAG_THREAD                                                                         \
     {                                                                                       \
         .name = "thread", .value = "TID|NAME", .help = "only this thread; may be repeated", \
@@ -66,6 +72,7 @@ extern const struct range whole_range, work_range;
 
 /* A command's parsed flags. Those that it doesn't list keep their defaults. */
 struct reading {
+    struct word_list other_operands; /* the INPUTs after the first */
     struct selection selection;
     struct selection baseline; /* the same but for the baseline_flags */
     struct output output;      /* on standard output */
@@ -80,8 +87,12 @@ struct reading {
  */
 int reading_parse(const struct call *call, struct reading *reading);
 
+/* The first --baseline; or `path` if only --base-phase or --base-pid is given; or else NULL. */
+const char *reading_baseline_path(const char *path);
+
 /* These load the views, which the reading owns, and then save the names that were looked up. They
- * return reading->view, or NULL after a message. The first is for a command that needs no other. */
+ * return reading->view, or NULL after a message. Further INPUTs are read together with `path`.
+ * The first is for a command that needs no other view. */
 struct view *reading_load(struct reading *reading, const char *path);
 
 /* Like reading_load(), and it finds the measures that --metric names, or the default ones. */

@@ -4,9 +4,10 @@
 #include "analyze/leaks.h"
 #include "analyze/rule_files.h"
 #include "cmd/input_flags.h"
+#include "load/own_code.h"
 #include "model/names.h"
 
-enum { FRAMES_IN_A_CELL = 4 };
+enum { OTHER_COLUMNS_WIDTH = 42, STACK_WIDTH_MIN = 40 };
 
 static struct word_list suppression_files;
 
@@ -21,15 +22,44 @@ static const struct flag leaks_flags[] = {
 static const char *const trend_names[] = {
     [TREND_STEADY] = "steady", [TREND_GREW] = "grew", [TREND_GROWING] = "growing"};
 
-static const char *describe_stack(const struct profile *profile, uint32_t node)
+static bool has_own_caller(const struct profile *profile, uint32_t node)
+{
+    while (node != NONE && !function_is_own(node_function(profile, node)))
+        node = profile->nodes.items[node].parent;
+    return node != NONE;
+}
+
+static const char *short_name(const struct profile *profile, uint32_t node)
+{
+    return name_collapse(name_abbreviate(name_stem(node_function(profile, node)->name)), "<>", 0);
+}
+
+/* As many callers as fit. Of a run of library frames below the program's code, only the one that
+ * the program called is shown. */
+static const char *describe_stack(const struct profile *profile, uint32_t node, size_t width)
 {
     const struct frame *frame = node_frame(profile, node);
     const char *text = name_stem(node_function(profile, node)->name);
     if (frame->line && !profile->grouped)
         text = intern_format("%s %s:%u", text, basename(frame->file), frame->line);
-    for (int i = 1; i < FRAMES_IN_A_CELL && (node = profile->nodes.items[node].parent) != NONE; i++)
-        text = intern_format("%s <- %s", text,
-                             name_collapse(name_stem(node_function(profile, node)->name), "<>", 0));
+    bool seeks_own =
+        !function_is_own(node_function(profile, node)) && has_own_caller(profile, node);
+    bool skipped = false;
+    for (int shown = 0; (node = profile->nodes.items[node].parent) != NONE;) {
+        uint32_t parent = profile->nodes.items[node].parent;
+        bool is_own = function_is_own(node_function(profile, node));
+        if (seeks_own && !is_own && !function_is_own(node_function(profile, parent))) {
+            skipped = true;
+            continue;
+        }
+        const char *longer =
+            intern_format("%s <- %s%s", text, skipped ? "... <- " : "", short_name(profile, node));
+        if (shown++ > 0 && strlen(longer) > width && !seeks_own)
+            break;
+        text = longer;
+        skipped = false;
+        seeks_own &= !is_own;
+    }
     return text;
 }
 
@@ -40,8 +70,10 @@ static void add_details(struct output *output, const struct profile *profile,
     json_t *stack = json_array(), *levels = json_array();
     for (uint32_t node = leak->node; node != NONE; node = profile->nodes.items[node].parent)
         json_array_append_new(stack, json_string(node_function(profile, node)->name));
-    for (size_t i = 0; i < leaks->phase_count; i++)
-        json_array_append_new(levels, json_figure(leak->levels[i]));
+    for (size_t i = 0, next = 0; i < leaks->phase_count; i++) {
+        bool holds_any = next < leak->levels.count && leak->levels.items[next].phase == i;
+        json_array_append_new(levels, json_figure(holds_any ? leak->levels.items[next++].live : 0));
+    }
     output_set_in_row(output, "rows", row, "stack", stack);
     output_set_in_row(output, "rows", row, "by_phase", levels);
 }
@@ -59,6 +91,9 @@ static void show(struct output *output, struct measure live, const struct leaks 
     table_column(&table, "file", NULL, COLUMN_TEXT, UNIT_COUNT);
     table_column(&table, "line", NULL, COLUMN_ID, UNIT_COUNT);
     table_column(&table, "stack", "allocated by", COLUMN_NAME, UNIT_COUNT);
+    size_t width = terminal_width(output->stream);
+    width = width > OTHER_COLUMNS_WIDTH + STACK_WIDTH_MIN ? width - OTHER_COLUMNS_WIDTH
+                                                          : STACK_WIDTH_MIN;
     size_t shown = output_limit(output, &table, leaks->all.count);
     for (size_t i = 0; i < shown; i++) {
         const struct leak *leak = &leaks->all.items[i];
@@ -70,7 +105,7 @@ static void show(struct output *output, struct measure live, const struct leaks 
         table_number(&table, leak->growth);
         table_text(&table, frame->file);
         table_number(&table, frame->line ? (double)frame->line : NAN);
-        table_text(&table, describe_stack(profile, leak->node));
+        table_text(&table, describe_stack(profile, leak->node, width));
     }
     output_section(output, live);
     output_table(output, &table);
@@ -110,9 +145,9 @@ static int run_leaks(const struct call *call)
 COMMAND(leaks) = {
     .name = "leaks",
     .group = GROUP_READ,
-    .operands = "INPUT",
+    .operands = "INPUT...",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER,
     .summary = "Show what stays allocated, and what grows phase after phase",
     .details =
         "Stacks that are still growing in the last phase come first, then those that grew for a\n"

@@ -57,8 +57,9 @@ static uint32_t *count_processes(const struct view *view, size_t phase_count)
         const struct recorded_span *span = &recording->spans.items[i];
         if (span->phase == NONE || !view->selected_processes[span->process])
             continue;
-        uint32_t *mark =
-            id_map_slot(&seen, id_pair(span->phase, recording->processes.items[span->process].pid));
+        uint32_t *mark = id_map_slot(
+            &seen,
+            id_pair(span->phase, recorded_process_key(&recording->processes.items[span->process])));
         counts[span->phase] += *mark == NONE;
         *mark = 0;
     }
@@ -75,7 +76,7 @@ static void show(struct reading *reading, const struct view *view, size_t phase_
     table_column(&table, "processes", "processes", COLUMN_AMOUNT, UNIT_COUNT);
     if (columns->count == 0 && reading->output.format == FORMAT_JSON)
         table_column(&table, "totals.none", NULL, COLUMN_AMOUNT, UNIT_COUNT); /* gives {} */
-    struct sentences notes = {0};
+    struct sentences notes = {.brief = output_is_for_people(&reading->output)};
     for (size_t i = 0; i < columns->count; i++) {
         const struct metric *metric = columns->items[i].measure.metric;
         bool is_shown =
@@ -138,9 +139,9 @@ static int run_phases(const struct call *call)
 COMMAND(phases) = {
     .name = "phases",
     .group = GROUP_READ,
-    .operands = "INPUT",
+    .operands = "INPUT...",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER,
     .summary = "Show what each phase cost",
     .details = "The first table has the main metrics; JSON and CSV have them all. The others tell\n"
                "where the time went, and why resident memory exceeded the heap.",

@@ -50,9 +50,9 @@ static int run_report(const struct call *call)
 COMMAND(report) = {
     .name = "report",
     .group = GROUP_SHOW,
-    .operands = "INPUT",
+    .operands = "INPUT...",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER,
     .summary = "Write one HTML page with a summary, the timeline and flame graphs",
     .details = "The page needs no network and no other file. With --baseline or --base-phase it\n"
                "also shows what changed, and why. --metric picks the metric that it opens with,\n"

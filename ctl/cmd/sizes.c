@@ -92,9 +92,9 @@ static int run_sizes(const struct call *call)
 COMMAND(sizes) = {
     .name = "sizes",
     .group = GROUP_READ,
-    .operands = "INPUT",
+    .operands = "INPUT...",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER,
     .summary = "Show which sizes are allocated, and by which functions",
     .details =
         "Size classes double from 8 bytes up. The shares are of --metric, by default of allocs.",

@@ -106,9 +106,9 @@ static int run_threads(const struct call *call)
 COMMAND(threads) = {
     .name = "threads",
     .group = GROUP_READ,
-    .operands = "INPUT",
+    .operands = "INPUT...",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER,
     .summary = "Show where each thread's time went",
     .details = "A thread's wall time is the sum of its user and system time on a CPU, its time\n"
                "waiting for a CPU, and its time blocked: asleep, or waiting for a lock or I/O.\n"

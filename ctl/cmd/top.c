@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyze/categories.h"
+#include "analyze/row_context.h"
 #include "analyze/rule_files.h"
 #include "cmd/input_flags.h"
 
@@ -87,6 +88,31 @@ static void show_categories(struct output *output, struct measure measure,
     output_table(output, &table);
 }
 
+/* Finding them takes a pass over all calls, so it is done only where a row can gain by it. */
+static struct row_context *find_contexts(struct measure measure, const struct function_cost *costs,
+                                         bool folds)
+{
+    bool is_needed = folds;
+    for (size_t i = 0; i < measure.profile->functions.count; i++)
+        is_needed |= costs[i].function->unnamed && costs[i].total != 0;
+    return is_needed ? row_contexts(measure, costs)
+                     : xcalloc(measure.profile->functions.count, sizeof(struct row_context));
+}
+
+/* Returns how many rows are left. */
+static size_t fold_rows(struct measure measure, struct function_cost *costs, size_t count,
+                        const struct row_context *contexts, struct sentences *notes)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!contexts[costs[i].function - measure.profile->functions.items].passes_through)
+            costs[kept++] = costs[i];
+    if (kept == 0 || kept == count)
+        return count;
+    sentences_add(notes, "Functions that only pass their cost on are left out; -n 0 shows them.");
+    return kept;
+}
+
 static void show_functions(struct output *output, struct measure measure, struct table *table,
                            enum cost_order order, enum grouping by, struct sentences *notes)
 {
@@ -95,12 +121,17 @@ static void show_functions(struct output *output, struct measure measure, struct
     add_cost_columns(table, measure.metric, "total", true);
     table_column(table, "estimated", "~", COLUMN_FLAG, UNIT_COUNT);
     table_column(table, NULL, grouping_name(by), COLUMN_NAME, UNIT_COUNT);
+    table_column(table, "named_caller", "called from", COLUMN_NAME, UNIT_COUNT);
     table_column(table, "file", NULL, COLUMN_TEXT, UNIT_COUNT);
     table_column(table, "line", NULL, COLUMN_ID, UNIT_COUNT);
     table_column(table, "object", NULL, COLUMN_TEXT, UNIT_COUNT);
 
     AUTO_FREE struct function_cost *costs = function_costs(measure, EVERY_PHASE);
+    bool folds = order == ORDER_BY_TOTAL && output_is_for_people(output) &&
+                 output->rows != SIZE_MAX && !measure.profile->grouped;
+    AUTO_FREE struct row_context *contexts = find_contexts(measure, costs, folds);
     size_t count = function_costs_sort(costs, measure.profile->functions.count, order);
+    count = folds ? fold_rows(measure, costs, count, contexts, notes) : count;
     double whole = measure_total(measure, EVERY_PHASE);
     for (size_t i = 0, shown = output_limit(output, table, count); i < shown; i++) {
         const struct function *function = costs[i].function;
@@ -109,6 +140,9 @@ static void show_functions(struct output *output, struct measure measure, struct
         add_cost(table, costs[i].total, whole);
         table_number(table, costs[i].estimated);
         table_text(table, function->name);
+        const struct function *caller =
+            contexts[function - measure.profile->functions.items].named_caller;
+        table_text(table, caller ? caller->name : "");
         table_text(table, function->file);
         table_number(table, function->line ? (double)function->line : NAN);
         table_text(table, function->object);
@@ -169,14 +203,15 @@ static int run_top(const struct call *call)
 COMMAND(top) = {
     .name = "top",
     .group = GROUP_READ,
-    .operands = "INPUT",
+    .operands = "INPUT...",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER,
     .summary = "Show which functions, or which parts of the program, cost most",
     .details =
-        "INPUT is a recording's folder or one profile: callgrind, cachegrind, Xdebug, gperftools "
-        "CPU,\n"
-        "pprof, folded stacks or \"perf script\" text, gzipped or plain; \"-\" is standard input.\n"
+        "INPUT is a recording's folder or one profile: callgrind, cachegrind, Xdebug, pprof,\n"
+        "gperftools, jemalloc, heaptrack, perf.data, \"perf script\" text or folded stacks; \"-\" "
+        "is\n"
+        "standard input. Several recordings are read as one, with their phases merged by label.\n"
         "\"self\" is a function's own cost, and \"total\" includes all that it calls.\n\n"
         "A category is all that runs under the functions that match. In its name, $1 to $9 stand\n"
         "for the groups of the expression, and give a row for each different match.",

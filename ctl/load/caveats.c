@@ -43,6 +43,11 @@ static void note_unusable_binaries(struct profile *profile)
     size_t count = 0;
     for (size_t i = 0; i < profile->modules.count; i++) {
         const struct module *module = &profile->modules.items[i];
+        if (module->debug_fault)
+            profile_note(profile,
+                         "The debug information of %s can't be read (%s), so inlined functions and "
+                         "lines may be missing.",
+                         module->path, module->debug_fault);
         if (module->unusable && count++ < NAMED_MAX)
             profile_note(profile, "No names for %s: %s.", module->path, module->unusable);
     }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "model/graph.h"
-#include "model/names.h"
 #include "model/rewrite.h"
 #include "model/stack.h"
 
@@ -111,49 +110,4 @@ static void keep_unless_inlined(void *context, struct profile *profile, const st
 void filter_inlines(struct profile *profile)
 {
     profile_rewrite(profile, keep_unless_inlined, NULL);
-}
-
-/* The pattern comes from a file. Counted repeats and back-references could take for ever. */
-static bool mark_whole_names(const struct profile *profile, const char *pattern, bool *marks,
-                             bool mark)
-{
-    enum { PATTERN_MAX = 8192 };
-    bool is_tame = strlen(pattern) <= PATTERN_MAX && !strchr(pattern, '{');
-    for (const char *at = pattern; (at = strchr(at, '\\')); at++)
-        is_tame &= at[1] < '0' || at[1] > '9';
-    regex_t regex;
-    if (!is_tame ||
-        regcomp(&regex, intern_format("^(%s)$", pattern), REG_EXTENDED | REG_NOSUB) != 0)
-        return false;
-    for (size_t i = 0; i < profile->functions.count; i++)
-        if (regexec(&regex, name_stem(profile->functions.items[i].name), 0, NULL, 0) == 0)
-            marks[i] = mark;
-    regfree(&regex);
-    return true;
-}
-
-void filter_prune(struct profile *profile)
-{
-    if (!profile->drop_frames || !profile->drop_frames[0])
-        return;
-    AUTO_FREE bool *dropped = xcalloc(profile->functions.count, sizeof(bool));
-    if (!mark_whole_names(profile, profile->drop_frames, dropped, true) ||
-        !mark_whole_names(profile, profile->keep_frames, dropped, false)) {
-        profile_note(profile,
-                     "The file's pattern of frames to drop is not understood, so all are kept.");
-        return;
-    }
-    /* By node: where its stack ends. Frames outside the outermost one to keep are left alone. */
-    AUTO_FREE uint32_t *end = id_array(profile->nodes.count);
-    for (size_t i = 0; i < profile->nodes.count; i++) {
-        uint32_t parent = profile->nodes.items[i].parent;
-        uint32_t above = parent == NONE ? NONE : end[parent];
-        end[i] = above != NONE && above != parent            ? above
-                 : dropped[node_frame(profile, i)->function] ? above
-                                                             : i;
-    }
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        uint32_t *node = &profile->samples.items[i].node;
-        *node = end[*node] == NONE ? *node : end[*node];
-    }
 }

@@ -12,6 +12,3 @@ void filter_stacks(struct profile *profile, const bool *under, bool keep);
 
 /* Charges inlined calls to the functions that hold them. */
 void filter_inlines(struct profile *profile);
-
-/* Cuts each stack before the outermost frame that a pprof file asks to have dropped. */
-void filter_prune(struct profile *profile);

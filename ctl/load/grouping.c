@@ -13,7 +13,8 @@ struct regrouping {
 
 const char *grouping_name(enum grouping by)
 {
-    static const char *const names[] = {"function", "line", "file", "class", "object"};
+    static const char *const names[] = {"function", "line",    "file",  "class",
+                                        "object",   "process", "thread"};
     return names[by];
 }
 
@@ -51,7 +52,7 @@ static void group_frame(void *context, struct profile *profile, const struct fra
 
 void profile_group(struct profile *profile, enum grouping by)
 {
-    if (by == BY_FUNCTION)
+    if (by == BY_FUNCTION || by == BY_PROCESS || by == BY_THREAD)
         return;
     struct regrouping regrouping = {by, profile->functions.items};
     profile->grouped = true;

@@ -3,9 +3,11 @@
 
 #include "model/profile.h"
 
-enum grouping { BY_FUNCTION, BY_LINE, BY_FILE, BY_CLASS, BY_OBJECT };
+enum grouping { BY_FUNCTION, BY_LINE, BY_FILE, BY_CLASS, BY_OBJECT, BY_PROCESS, BY_THREAD };
 
-#define GROUPING_CHOICES "function|line|file|class|object"
+#define GROUPING_CHOICES "function|line|file|class|object|process|thread"
 
 const char *grouping_name(enum grouping by);
+
+/* For processes and threads, see tasks.h. */
 void profile_group(struct profile *profile, enum grouping by);

@@ -10,7 +10,9 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "load/overhead.h"
+#include "load/perf_data.h"
 #include "read/reader.h"
+#include "recording/saved_symbols.h"
 
 /* Makes one profile from one or more files. */
 struct loader {
@@ -57,13 +59,8 @@ static int loader_add(struct loader *loader, const char *name, struct contents c
     reader->name = name;
     reader->data = contents.data;
     reader->size = contents.size;
-    bool was_graph = profile_is_graph(reader->profile);
-    size_t samples_before = reader->profile->samples.count;
     int result = read_profile(reader, source);
     free(contents.data);
-    bool is_graph = reader->profile->kind == PROFILE_CALLGRIND;
-    if (result == 0 && (was_graph ? !is_graph : is_graph && samples_before > 0))
-        return fail("%s: is not of the format that the recording's index says", name);
     return result;
 }
 
@@ -148,14 +145,42 @@ static int mark_parts(const struct recording *recording, const struct selection 
     return processes ? 0 : -1;
 }
 
+static int check_folders(const char *const *folders, size_t count)
+{
+    AUTO_FREE struct stat *statuses = xcalloc(count, sizeof(struct stat));
+    for (size_t i = 0; i < count; i++) {
+        if (stat(folders[i], &statuses[i]) < 0)
+            return fail("%s: %s", folders[i], strerror(errno));
+        if (!S_ISDIR(statuses[i].st_mode))
+            return fail("%s: is not a recording's folder; only those can be read together",
+                        folders[i]);
+        for (size_t k = 0; k < i; k++)
+            if (statuses[k].st_dev == statuses[i].st_dev &&
+                statuses[k].st_ino == statuses[i].st_ino)
+                return fail("%s: is named twice, and would count twice", folders[i]);
+    }
+    return 0;
+}
+
+static struct recording *open_recordings(const char *path, const struct word_list *others)
+{
+    size_t count = others->count + 1;
+    AUTO_FREE const char **folders = xcalloc(count, sizeof(const char *));
+    for (size_t i = 0; i < count; i++)
+        folders[i] = i == 0 ? path : others->items[i - 1];
+    return check_folders(folders, count) == 0 ? recording_open_all(folders, count) : NULL;
+}
+
 static int load_recording(struct input *input, struct loader *loader)
 {
-    const struct recording *recording = input->recording = recording_open(input->path);
+    const struct recording *recording = input->recording =
+        open_recordings(input->path, &loader->selections[0]->other_machines);
     if (!recording)
         return -1;
     loader->symbolizer = input->symbolizer =
-        symbolizer_new(input->path, loader->selections[0]->sysroot);
-    symbolizer_set_profile_time(input->symbolizer, recording_end_time(recording));
+        symbolizer_for(recording, loader->selections[0]->sysroot);
+    if (recording->folders.count > 1)
+        input->path = intern_format("%s and %zu more", input->path, recording->folders.count - 1);
     AUTO_FREE bool *wanted = xcalloc(recording->parts.count, sizeof(bool));
     int result = 0;
     for (size_t i = 0; i < loader->selection_count && result == 0; i++)
@@ -195,7 +220,8 @@ static int load_lone_file(struct input *input, struct loader *loader, time_t wri
             return fail("%s: is a single profile, with no phases; name a recording's folder",
                         input->path);
     struct contents contents;
-    if (contents_read(input->path, NULL, &contents) < 0)
+    if (perf_data_is_at(input->path) ? perf_data_read(input->path, &contents)
+                                     : contents_read(input->path, NULL, &contents))
         return -1;
     struct source source = {0};
     input->enclosing = open_enclosing(input->path, &source.details);
@@ -221,8 +247,9 @@ struct input *input_load(const char *path, const struct selection *const *select
     struct input *input = xcalloc(1, sizeof(*input));
     *input = (struct input){path, .references = 1};
     struct loader loader = {selections, .selection_count = count};
-    if ((S_ISDIR(status.st_mode) ? load_recording(input, &loader)
-                                 : load_lone_file(input, &loader, status.st_mtime)) == 0)
+    if ((S_ISDIR(status.st_mode) || selections[0]->other_machines.count
+             ? load_recording(input, &loader)
+             : load_lone_file(input, &loader, status.st_mtime)) == 0)
         return input;
     input_release(input);
     return NULL;
@@ -230,7 +257,7 @@ struct input *input_load(const char *path, const struct selection *const *select
 
 void input_save_symbols(const struct input *input)
 {
-    if (input->recording)
+    if (input->recording && input->recording->folders.count == 1)
         symbolizer_save(input->symbolizer);
 }
 

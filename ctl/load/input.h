@@ -24,7 +24,7 @@ struct input *input_load(const char *path, const struct selection *const *select
 void input_release(struct input *input);
 
 /* Saves the names that loading looked up, so that they outlive the binaries. It does nothing for a
- * lone file, or for a recording that cannot be written to. */
+ * lone file, for several recordings, or for one that cannot be written to. */
 void input_save_symbols(const struct input *input);
 
 /* Reads and symbolizes a part that an agent sent, from the start of an open file. */

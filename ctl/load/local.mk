@@ -6,9 +6,13 @@ libctl_a_SOURCES += \
 	ctl/load/levels.c ctl/load/levels.h \
 	ctl/load/measures.c \
 	ctl/load/overhead.c ctl/load/overhead.h \
+	ctl/load/own_code.c ctl/load/own_code.h \
+	ctl/load/perf_data.c ctl/load/perf_data.h \
 	ctl/load/plumbing.c ctl/load/plumbing.h \
+	ctl/load/prune.c ctl/load/prune.h \
 	ctl/load/selection.c ctl/load/selection.h \
 	ctl/load/suppressions.c ctl/load/suppressions.h \
+	ctl/load/tasks.c ctl/load/tasks.h \
 	ctl/load/timeline.c ctl/load/timeline.h \
 	ctl/load/unfold.c ctl/load/unfold.h \
 	ctl/load/view.c ctl/load/view.h

@@ -8,3 +8,8 @@
 void plumbing_skip(struct profile *profile, const struct word_list *patterns);
 
 bool plumbing_is_known(const char *name);
+
+/* Whether it is a standard library's function, or a thread's start. */
+bool plumbing_is_runtime(const char *name);
+
+bool plumbing_is_allocator_library(const char *path);

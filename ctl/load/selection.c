@@ -15,6 +15,7 @@ void selection_free(struct selection *selection)
     free(selection->ignore.items);
     free(selection->alloc_fns.items);
     free(selection->suppressions.items);
+    free(selection->other_machines.items);
 }
 
 bool selection_wants_profiler(const struct selection *selection, enum profile_kind profiler)
@@ -28,8 +29,9 @@ bool selection_wants_profiler(const struct selection *selection, enum profile_ki
 /* A CPU profile always does: the totals of a phase include its time in the allocator. */
 bool selection_needs_names(const struct selection *selection, enum profile_kind profiler)
 {
-    return !selection->totals_only || selection->focus.count || selection->ignore.count ||
-           profiler == PROFILE_CPU;
+    bool by_task = selection->by == BY_PROCESS || selection->by == BY_THREAD;
+    return !(selection->totals_only || by_task) || selection->focus.count ||
+           selection->ignore.count || profiler == PROFILE_CPU;
 }
 
 static bool is_number(const char *text)

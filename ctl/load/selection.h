@@ -15,8 +15,10 @@ struct selection {
     struct word_list suppressions;             /* of leaks, as LeakSanitizer writes them */
     enum grouping by;
     double per; /* 0 means 1 */
-    bool no_inlines, raw_frames;
+    bool no_inlines, raw_frames, mine;
+    bool without_ids; /* --by process and thread go by names alone, so that two runs match */
     const char *sysroot;
+    struct word_list other_machines; /* more recordings, to be read as one with the input */
 
     /* How much detail the command needs. */
     bool positions;   /* keep callgrind's lines and addresses, also where `by` doesn't need them */

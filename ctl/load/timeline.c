@@ -8,7 +8,7 @@
 #include "model/amount.h"
 #include "protocol.h"
 
-enum { FORMAT_VERSION = 1, BUCKETS_MAX = 1 << 16 };
+enum { FORMAT_VERSION = 1, BUCKETS_MAX = 1 << 16, THREAD_BUCKETS_MAX = 50 * 1000 * 1000 };
 
 /* Far enough from the integers' limit that a few times can be added. */
 #define TIME_MAX (INT64_MAX / 3)
@@ -74,6 +74,9 @@ static const char *check(const struct timeline *timeline)
     if (!has_times(document, "start", "duration") || timeline->bucket <= 0 ||
         !is_time(timeline->bucket) || timeline->duration / timeline->bucket > BUCKETS_MAX)
         return "its times make no sense";
+    if (json_array_size(json_object_get(document, "threads")) >
+        THREAD_BUCKETS_MAX / (size_t)(timeline->duration / timeline->bucket + 1))
+        return "it is past the limit of 50 million buckets in all its threads";
     if (!has_series(document))
         return "its series are malformed";
     if (!each_is(json_object_get(document, "threads"), is_thread))

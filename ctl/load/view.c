@@ -5,8 +5,11 @@
 #include "load/caveats.h"
 #include "load/filter.h"
 #include "load/overhead.h"
+#include "load/own_code.h"
 #include "load/plumbing.h"
+#include "load/prune.h"
 #include "load/suppressions.h"
+#include "load/tasks.h"
 #include "load/unfold.h"
 #include "model/extract.h"
 
@@ -19,7 +22,7 @@ static void apply_selection(struct profile *profile, const struct selection *sel
     if (!selection_needs_names(selection, profile->kind))
         return;
     if (!selection->raw_frames)
-        filter_prune(profile);
+        profile_prune(profile);
     if (selection->no_inlines)
         filter_inlines(profile);
     filter_focus(profile, &selection->focus);
@@ -28,6 +31,8 @@ static void apply_selection(struct profile *profile, const struct selection *sel
         suppressions_apply(profile, &selection->suppressions);
     if (profile->kind == PROFILE_HEAP && !selection->raw_frames)
         plumbing_skip(profile, &selection->alloc_fns);
+    if (selection->mine)
+        own_code_keep(profile);
     profile_group(profile, selection->by);
 }
 
@@ -92,6 +97,8 @@ static bool add_profiles(struct view *view, struct profile **wholes, size_t coun
         if (!profile)
             continue;
         apply_selection(profile, &view->selection);
+        if (view->selection.by == BY_PROCESS || view->selection.by == BY_THREAD)
+            profile_group_by_task(profile, recording, &view->selection);
         if (recording)
             profile_count_dropped(profile, "damaged lines of the recording's index",
                                   (double)recording->torn_lines);

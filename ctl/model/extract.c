@@ -116,6 +116,8 @@ struct profile *profile_extract(const struct profile *whole, const bool *sources
     copy->keep_frames = whole->keep_frames;
     copy->hides_recursion = whole->hides_recursion;
     copy->caches = whole->caches;
+    for (size_t i = 0; i < whole->notes.count; i++)
+        profile_note(copy, "%s", whole->notes.items[i]);
     copy_sources_and_metrics(&extraction, sources);
 
     /* Only the range from the first chosen source to the last is looked at. */

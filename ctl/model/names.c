@@ -1,6 +1,7 @@
 #include "model/names.h"
 
 #include <ctype.h>
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -127,13 +128,82 @@ static void remove_tags(char *name, const char *opening)
     }
 }
 
+struct demangled {
+    VECTOR(char) text;
+    size_t limit;
+    jmp_buf too_long;
+};
+
+static void append_demangled(const char *text, size_t length, void *context)
+{
+    struct demangled *demangled = context;
+    if (demangled->text.count + length > demangled->limit)
+        longjmp(demangled->too_long, 1);
+    for (size_t i = 0; i < length; i++)
+        VECTOR_PUSH(demangled->text, text[i]);
+}
+
+static bool run_demanglers(const char *symbol, struct demangled *demangled)
+{
+    if (setjmp(demangled->too_long))
+        return false;
+    /* Rust's older scheme is valid C++ mangling too, so Rust goes first. */
+    if (rust_demangle_callback(symbol, 0, append_demangled, demangled))
+        return true;
+    demangled->text.count = 0;
+    return cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_ANSI, append_demangled, demangled);
+}
+
+/* Back-references let a short symbol stand for gigabytes of text, so the length is bounded. */
 static char *demangle(const char *symbol)
 {
     if (!starts_with(symbol, "_Z") && !starts_with(symbol, "_R"))
         return NULL;
-    /* Rust's older scheme is valid C++ mangling too, so Rust goes first. */
-    char *name = rust_demangle(symbol, 0);
-    return name ? name : cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI);
+    struct demangled demangled = {.limit = 256 * strlen(symbol)};
+    char *name = run_demanglers(symbol, &demangled) && demangled.text.items
+                     ? xstrndup(demangled.text.items, demangled.text.count)
+                     : NULL;
+    free(demangled.text.items);
+    return name;
+}
+
+/* Reads "$LT$" or "$u7b$". Returns its length, or 0. */
+static size_t read_rust_escape(const char *at, char *character)
+{
+    static const char *const escapes[] = {"$SP$@", "$BP$*", "$RF$&", "$LT$<",
+                                          "$GT$>", "$LP$(", "$RP$)", "$C$,"};
+    for (size_t i = 0; i < COUNT_OF(escapes) && *at == '$'; i++) {
+        size_t length = strlen(escapes[i]) - 1;
+        if (strncmp(at, escapes[i], length) == 0) {
+            *character = escapes[i][length];
+            return length;
+        }
+    }
+    if (!starts_with(at, "$u") || at[2] < '2' || at[2] > '7' || !isxdigit((unsigned char)at[3]) ||
+        at[4] != '$')
+        return 0;
+    *character = (char)strtol(at + 2, NULL, 16);
+    return 5;
+}
+
+/* perf demangles Rust's older scheme as C++, which leaves "_$LT$a..B$GT$" for "<a::B>". */
+static void unescape_rust(char *name)
+{
+    if (!strstr(name, "$LT$") && !strstr(name, "$u7b$") && !strstr(name, "$u20$"))
+        return;
+    char *to = name;
+    for (const char *at = name; *at;) {
+        char character = *at;
+        at += starts_with(at, "_$") && (to == name || to[-1] == ':');
+        size_t length = read_rust_escape(at, &character);
+        if (starts_with(at, "..")) {
+            *to++ = character = ':';
+            length = 2;
+        }
+        *to++ = length ? character : *at;
+        at += length ? length : 1;
+    }
+    *to = '\0';
 }
 
 const char *name_tidy(const char *text, size_t length)
@@ -149,6 +219,7 @@ const char *name_tidy(const char *text, size_t length)
         remove_tags(name, " [clone ");
     }
     remove_tags(name, "[abi:");
+    unescape_rust(name);
     cut_rust_hash(name);
     const char *tidy = intern(strchr(name, ' ') ? dissect(name).start : name);
     free(name);
@@ -164,8 +235,9 @@ const char *name_stem(const char *name)
 const char *name_owner(const char *name)
 {
     const char *member = dissect(name).member;
-    for (const char *at = name; !strstr(name, "::") && *at; at = skip_token(name, at))
-        if (*at == '.' && !strstr(at, "+0x"))
+    const char *offset = strstr(name, "+0x");
+    for (const char *at = strstr(name, "::") ? "" : name; *at; at = skip_token(name, at))
+        if (*at == '.' && (!offset || at > offset))
             member = at;
     if (!member)
         return intern("");
@@ -206,4 +278,36 @@ const char *name_collapse(const char *name, const char *brackets, int depth)
     const char *collapsed = intern(result);
     free(result);
     return collapsed;
+}
+
+static const struct {
+    const char *long_form, *short_form;
+} abbreviations[] = {
+    {"std::__cxx11::", "std::"},
+    {"std::__1::", "std::"},
+    {"std::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::string"},
+    {"std::basic_string<wchar_t, std::char_traits<wchar_t>, std::allocator<wchar_t> >",
+     "std::wstring"},
+    {"std::basic_string_view<char, std::char_traits<char> >", "std::string_view"},
+    {"std::basic_ostream<char, std::char_traits<char> >", "std::ostream"},
+    {"std::basic_istream<char, std::char_traits<char> >", "std::istream"},
+    {"std::string >", "std::string>"},
+};
+
+const char *name_abbreviate(const char *text)
+{
+    if (!strstr(text, "std::"))
+        return intern(text);
+    AUTO_FREE char *copy = xstrdup(text);
+    for (size_t i = 0; i < COUNT_OF(abbreviations); i++) {
+        char *to = copy;
+        const char *rest = copy;
+        for (const char *at; (at = strstr(rest, abbreviations[i].long_form));
+             rest = at + strlen(abbreviations[i].long_form)) {
+            to = (char *)memmove(to, rest, at - rest) + (at - rest);
+            to = mempcpy(to, abbreviations[i].short_form, strlen(abbreviations[i].short_form));
+        }
+        memmove(to, rest, strlen(rest) + 1);
+    }
+    return intern(copy);
 }

@@ -17,3 +17,7 @@ const char *name_owner(const char *name) NEVER_NULL;
 
 /* With what lies more than `depth` brackets deep replaced by "...". */
 const char *name_collapse(const char *name, const char *brackets, int depth) NEVER_NULL;
+
+/* With the standard library's long spellings replaced by the usual ones, such as "std::string".
+ * It takes any text that holds names. */
+const char *name_abbreviate(const char *text) NEVER_NULL;

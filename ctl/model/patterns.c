@@ -24,12 +24,19 @@ bool pattern_is_valid(const char *pattern)
 }
 
 /* The name without its parameters is tried too, so that "^parse$" finds "parse(char const*)". */
-static bool matches(const regex_t *regex, const char *pattern, const char *name)
+static bool matches_spelling(const regex_t *regex, const char *pattern, const char *name)
 {
     if (regexec(regex, name, 0, NULL, 0) == 0 || strcmp(pattern, name) == 0)
         return true;
     const char *stem = name_stem(name);
     return stem != name && (regexec(regex, stem, 0, NULL, 0) == 0 || strcmp(pattern, stem) == 0);
+}
+
+/* Tables for people abbreviate names, and a name pasted from one must match too. */
+static bool matches(const regex_t *regex, const char *pattern, const char *name)
+{
+    return matches_spelling(regex, pattern, name) ||
+           (strstr(name, "std::") && matches_spelling(regex, pattern, name_abbreviate(name)));
 }
 
 size_t pattern_mark(const struct profile *profile, const char *pattern, bool *marks)

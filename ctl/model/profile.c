@@ -154,7 +154,8 @@ uint32_t profile_node(struct profile *profile, uint32_t parent, uint32_t frame)
 
 uint32_t profile_empty_stack(struct profile *profile)
 {
-    struct function function = {.name = intern("[no stack]"), .unnamed = true};
+    struct function function = {intern(profile->empty_stack_name ?: "[no stack]"),
+                                .unnamed = !profile->empty_stack_name};
     struct frame frame = {.function = profile_function(profile, function), .module = NONE};
     return profile_node(profile, NONE, profile_frame(profile, frame));
 }
@@ -187,7 +188,8 @@ uint32_t profile_add_edge(struct profile *profile, struct edge edge)
 
 void profile_count_dropped(struct profile *profile, const char *reason, double count)
 {
-    reason = intern(reason);
+    enum { REASONS_MAX = 100 }; /* a damaged recording could have millions */
+    reason = intern(profile->dropped.count < REASONS_MAX ? reason : "for other reasons");
     for (size_t i = 0; i < profile->dropped.count; i++) {
         if (profile->dropped.items[i].reason == reason) {
             profile->dropped.items[i].count += count;

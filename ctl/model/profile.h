@@ -35,9 +35,10 @@ struct metric {
 
 struct module {
     const char *path;
-    const char *build_id; /* in hexadecimal */
-    bool linked;          /* addresses are the linker's, not offsets in the file */
-    const char *unusable; /* why its code has no names, or NULL */
+    const char *build_id;    /* in hexadecimal */
+    bool linked;             /* addresses are the linker's, not offsets in the file */
+    const char *unusable;    /* why its code has no names, or NULL */
+    const char *debug_fault; /* why its debug information can't be read, or NULL */
 };
 
 /* What a table has a row for. Its name identifies it. */
@@ -108,9 +109,10 @@ struct edge {
 
 struct profile {
     enum profile_kind kind;
-    double per;        /* the work done (--per): every figure shown is divided by it */
-    bool grouped;      /* the functions are lines, files, classes or objects (--by) */
-    bool focus_missed; /* a pattern of --focus matched no function */
+    double per;                   /* the work done (--per): every figure shown is divided by it */
+    bool grouped;                 /* the functions are lines, files, classes or objects (--by) */
+    const char *empty_stack_name; /* if it is not "[no stack]" */
+    bool focus_missed;            /* a pattern of --focus matched no function */
     const char *drop_frames, *keep_frames; /* a pprof file's patterns of frames to prune; or NULL */
     int64_t time, duration;                /* in nanoseconds, for pprof files; 0 if unknown */
     double period;                         /* likewise: nanoseconds or bytes between samples */
@@ -187,6 +189,15 @@ double *measure_by_phase(struct measure measure, size_t phase_count) NEVER_NULL;
 
 /* Lists, in order, the phases that the profile has files of. The caller frees the list. */
 size_t profile_phases(const struct profile *profile, uint32_t **phases);
+
+/* Size classes double from 8 bytes up. */
+static inline uint64_t size_class_bound(uint64_t size)
+{
+    uint64_t bound = 8;
+    while (bound < size && bound >> 63 == 0)
+        bound *= 2;
+    return bound;
+}
 
 static inline bool profile_is_graph(const struct profile *profile)
 {

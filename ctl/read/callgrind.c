@@ -3,10 +3,10 @@
  */
 #include "read/callgrind.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <xxhash.h>
 
 #include "model/names.h"
 
@@ -72,17 +72,6 @@ static struct callgrind_object find_object(struct callgrind *file, const char *p
     return object;
 }
 
-/* Callgrind appends 'N for a level of recursion, and 'CALLER for --separate-callers. A quote
- * within brackets is a Rust lifetime. */
-static const char *find_suffix(const char *name)
-{
-    const char *quote = strchr(name, '\'');
-    while (quote &&
-           (quote == name || strchr("<&", quote[-1]) || (quote[-1] == ' ' && !is_digit(quote[1]))))
-        quote = strchr(quote + 1, '\'');
-    return quote ? quote : strchr(name, '\0');
-}
-
 static uint32_t add_function(struct callgrind *file, const struct code_names *place,
                              uint32_t module, const char *suffix)
 {
@@ -101,10 +90,13 @@ static uint32_t find_routine(struct callgrind *file, const struct code_names *pl
     struct profile *profile = file->profile;
     uint32_t module = find_object(file, place->names[NAMES_OBJECT]).module;
     const char *name = place->names[NAMES_FUNCTION];
-    /* A pointer leaves the top 16 bits free. */
-    uint32_t *id = id_map_slot(&profile->routine_ids, (uintptr_t)name ^ (uint64_t)module << 48);
+    /* Static functions of two files can share a name. Other writers than valgrind don't always
+     * give a callee's file, so for them the name alone counts. */
+    uintptr_t key[] = {(uintptr_t)name, module,
+                       file->is_valgrinds ? (uintptr_t)place->names[NAMES_FILE] : 0};
+    uint32_t *id = id_map_slot(&profile->routine_ids, XXH3_64bits(key, sizeof(key)));
     if (*id == NONE) {
-        const char *suffix = find_suffix(name);
+        const char *suffix = callgrind_name_suffix(name);
         struct frame frame = {.function = add_function(file, place, module, suffix),
                               .module = module,
                               .file = place->names[NAMES_FILE]};
@@ -138,34 +130,9 @@ static uint32_t current_node(struct callgrind *file)
     return file->merged_node;
 }
 
-/* Reads "(ID) NAME", "(ID)" or "NAME". Returns NULL after a message. */
-static const char *read_name(struct callgrind *file, const char *at, enum name_space space)
-{
-    const char *end = file->lines.line_end;
-    at = skip_blanks(at, end);
-    uint64_t number = 0;
-    const char *close = *at == '(' ? callgrind_number(at + 1, &number) : NULL;
-    bool compressed = close && *close == ')';
-    if (compressed)
-        at = skip_blanks(close + 1, end);
-    if (compressed && at == end) {
-        uint32_t id = id_map_get(&file->name_ids[space], number);
-        if (id < file->names.count)
-            return file->names.items[id];
-        lines_fail(&file->lines, "the name (%" PRIu64 ") has not been defined", number);
-        return NULL;
-    }
-    const char *name = span_after(at, end, "???") == end ? intern("") : intern_span(at, end - at);
-    if (compressed) {
-        *id_map_slot(&file->name_ids[space], number) = file->names.count;
-        VECTOR_PUSH(file->names, name);
-    }
-    return name;
-}
-
 static int read_name_line(struct callgrind *file, const struct name_line *kind, const char *value)
 {
-    const char *name = read_name(file, value, kind->space);
+    const char *name = callgrind_read_name(file, value, kind->space);
     if (!name)
         return -1;
     if (kind->role == SETS_CALLEE) {
@@ -254,6 +221,22 @@ static void add_self_cost(struct callgrind *file, const uint64_t *costs, int cou
         profile->metrics.items[file->events[i]].values[file->sample] += (double)(int64_t)costs[i];
 }
 
+/* Valgrind counts calls even while collection is off, as it is on the agent's thread. But it writes
+ * how often the calling instruction ran just before, and that leaves them out. */
+static uint64_t collected_calls(const struct callgrind *file)
+{
+    bool is_known = file->last_runs && file->last_address == file->positions[file->address_column];
+    return is_known && file->last_runs < file->call_count ? file->last_runs : file->call_count;
+}
+
+static void note_runs(struct callgrind *file, uint64_t runs)
+{
+    if (!file->counts_runs)
+        return;
+    file->last_address = file->positions[file->address_column];
+    file->last_runs = runs;
+}
+
 static void add_call(struct callgrind *file, const uint64_t *costs, int count)
 {
     struct profile *profile = file->profile;
@@ -266,7 +249,7 @@ static void add_call(struct callgrind *file, const uint64_t *costs, int count)
     uint32_t edge =
         profile_add_edge(profile, (struct edge){file->routine, routine, current_node(file),
                                                 file->reader->source, file->thread});
-    profile->metrics.items[file->calls_metric].edge_values[edge] = (double)file->call_count;
+    profile->metrics.items[file->calls_metric].edge_values[edge] = (double)collected_calls(file);
     for (int i = 0; i < count; i++) {
         /* Valgrind's call costs can wrap around once instrumentation has been stopped. */
         if ((int64_t)costs[i] >= 0)
@@ -300,6 +283,7 @@ static int read_cost_line(struct callgrind *file)
     }
     for (int i = 0; i < count; i++)
         file->sums[i] += costs[i];
+    note_runs(file, count > 0 ? costs[0] : 0);
     if (count > 0)
         add_self_cost(file, costs, count);
     return 0;
@@ -362,4 +346,5 @@ static bool matches_lines(struct lines lines)
     return callgrind_is_header(lines.line, lines.line_end);
 }
 
-const struct input_format callgrind_format = {"callgrind", NULL, matches_lines, read_callgrind};
+const struct input_format callgrind_format = {"callgrind", .matches_lines = matches_lines,
+                                              .read = read_callgrind, .is_graph = true};

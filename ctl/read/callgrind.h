@@ -1,4 +1,4 @@
-/* The callgrind reader's state, shared by its two halves: callgrind.c reads the body's lines, and
+/* The callgrind reader's state, shared by its files: callgrind.c reads the body's lines, and
  * callgrind_header.c those of the form "key: value". Cachegrind and Xdebug write subsets. */
 #pragma once
 
@@ -25,7 +25,7 @@ struct callgrind {
 
     /* From the header. */
     const char *creator;
-    bool has_command;
+    bool is_valgrinds, has_command;
     uint32_t pid, thread;
     size_t event_count, position_count;
     uint32_t events[METRICS_MAX]; /* metrics */
@@ -50,11 +50,20 @@ struct callgrind {
     uint32_t merged_node;     /* stands for the addresses from merged_start on */
     uint64_t merged_start, merged_size;
     uint64_t positions[POSITIONS_MAX], costs[METRICS_MAX];
+    bool counts_runs; /* the first cost is how often the instruction at an address ran */
     bool after_calls;
     uint64_t call_count;
+    uint64_t last_address, last_runs; /* of the last self cost; 0 runs if they are unknown */
 };
 
 bool callgrind_is_header(const char *line, const char *end);
+
+/* Reads "(ID) NAME", "(ID)" or "NAME". Returns NULL after a message. */
+const char *callgrind_read_name(struct callgrind *file, const char *at, enum name_space space);
+
+/* Where the name proper ends. Valgrind appends 'N for a level of recursion, and 'CALLER for
+ * --separate-callers. */
+const char *callgrind_name_suffix(const char *name);
 
 /* These return 0, or -1 with a message. */
 int callgrind_header_line(struct callgrind *file, const char *colon);

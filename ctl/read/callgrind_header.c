@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "read/callgrind.h"
 
 static const char *const cycle_estimates[] = {
@@ -20,7 +21,7 @@ struct term {
 /* Valgrind's files and profctl's exports end in "totals:", and tell levels of recursion apart. */
 static bool is_valgrinds_kind(const struct callgrind *file)
 {
-    return strncmp(file->creator, "callgrind-", 10) == 0 || strcmp(file->creator, "profctl") == 0;
+    return file->is_valgrinds || strcmp(file->creator, "profctl") == 0;
 }
 
 static int read_events(struct callgrind *file, const char *at)
@@ -117,8 +118,11 @@ int callgrind_header_line(struct callgrind *file, const char *colon)
     const char *text = intern_span(value, end - value);
     if (strcasecmp(key, "version") == 0 && strtoul(text, NULL, 10) > 1)
         return lines_fail(&file->lines, "only version 1 of the callgrind format is known");
+    if (strcasecmp(key, "time_unit") == 0)
+        return fail("%s: this is a profile of valgrind's massif; read it with ms_print",
+                    file->reader->name);
     if (strcasecmp(key, "creator") == 0)
-        file->creator = text;
+        file->is_valgrinds = starts_with(file->creator = text, "callgrind-");
     else if (strcasecmp(key, "cmd") == 0)
         file->has_command = true;
     else if (strcasecmp(key, "pid") == 0)
@@ -143,6 +147,10 @@ int callgrind_begin_body(struct callgrind *file)
     file->first_sample = file->profile->samples.count;
     file->first_edge = file->profile->edges.count;
     file->routine = file->sample = NONE;
+    file->counts_runs = strncmp(file->creator, "callgrind-", 10) == 0 &&
+                        file->address_column >= 0 &&
+                        strcmp(file->profile->metrics.items[file->events[0]].name, "Ir") == 0;
+    file->last_runs = 0;
     memset(file->sums, 0, sizeof(file->sums));
     memset(file->positions, 0, sizeof(file->positions));
     return 0;

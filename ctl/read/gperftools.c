@@ -5,13 +5,12 @@
  *     0, 1, 0                                the trailer
  */
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/lines.h"
 #include "model/stack.h"
-#include "read/reader.h"
+#include "read/memory_map.h"
 
 enum { HEADER_WORDS = 5, TRAILER_WORDS = 3, DEEPEST_STACK = 254 };
 
@@ -21,18 +20,12 @@ struct words {
     bool big_endian;
 };
 
-struct mapping {
-    uint64_t start, end, offset;
-    uint32_t module;
-};
-
 struct cpu_file {
     struct reader *reader;
     struct words words;
     size_t trailer;
-    VECTOR(struct mapping) mappings; /* the first that holds an address counts */
-    struct id_map frames;            /* by address */
-    uint64_t signal_frame;           /* or 0 */
+    struct memory_map map;
+    uint64_t signal_frame; /* or 0 */
     struct stack_builder stack;
 };
 
@@ -87,12 +80,6 @@ static int find_trailer(struct cpu_file *file)
     }
 }
 
-static void add_mapping(struct cpu_file *file, struct mapping mapping, struct module module)
-{
-    mapping.module = profile_module(file->reader->profile, module);
-    VECTOR_PUSH(file->mappings, mapping);
-}
-
 /* The index has build IDs, and the libraries that were unloaded before the dump. */
 static void read_indexed_modules(struct cpu_file *file)
 {
@@ -100,13 +87,13 @@ static void read_indexed_modules(struct cpu_file *file)
     json_t *entry;
     json_array_foreach (json_object_get(reader_source(file->reader)->details, "modules"), i,
                         entry) {
-        struct mapping mapping = {json_integer_value(json_object_get(entry, "start")),
-                                  json_integer_value(json_object_get(entry, "end")),
-                                  json_integer_value(json_object_get(entry, "offset")), NONE};
+        struct mapped_range range = {json_integer_value(json_object_get(entry, "start")),
+                                     json_integer_value(json_object_get(entry, "end")),
+                                     json_integer_value(json_object_get(entry, "offset")), NONE};
         struct module module = {json_string_value(json_object_get(entry, "path")),
                                 json_string_value(json_object_get(entry, "build_id")),
                                 .linked = false};
-        add_mapping(file, mapping, module);
+        memory_map_add(&file->map, range, module);
     }
 }
 
@@ -114,40 +101,7 @@ static void read_maps(struct cpu_file *file)
 {
     size_t start = (file->trailer + TRAILER_WORDS) * file->words.width;
     size_t size = file->reader->size - start;
-    struct lines lines = lines_of(file->reader->name, file->reader->data + start, &size);
-    const char *build = "$build";
-    while (lines_next(&lines)) {
-        AUTO_FREE char *line = xstrndup(lines.line, lines.line_end - lines.line);
-        struct mapping mapping = {0};
-        char permissions[5];
-        int path = 0;
-        if (strncmp(line, "build=", 6) == 0)
-            build = intern(line + 6);
-        else if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n", &mapping.start,
-                        &mapping.end, permissions, &mapping.offset, &path) == 4 &&
-                 path > 0 && line[path] && strchr(permissions, 'x'))
-            add_mapping(file, mapping,
-                        (struct module){.path = strncmp(line + path, "$build", 6) == 0
-                                                    ? intern_format("%s%s", build, line + path + 6)
-                                                    : line + path});
-    }
-}
-
-static uint32_t frame_at(struct cpu_file *file, uint64_t address)
-{
-    uint32_t *id = id_map_slot(&file->frames, address);
-    if (*id != NONE)
-        return *id;
-    struct frame frame = {.function = NONE, .module = NONE, .address = address};
-    for (size_t i = 0; i < file->mappings.count && frame.module == NONE; i++) {
-        const struct mapping *mapping = &file->mappings.items[i];
-        if (address >= mapping->start && address < mapping->end) {
-            frame.module = mapping->module;
-            frame.address = address - mapping->start + mapping->offset;
-        }
-    }
-    *id = profile_frame(file->reader->profile, frame);
-    return *id;
+    memory_map_read(&file->map, lines_of(file->reader->name, file->reader->data + start, &size));
 }
 
 /* Old versions left libpthread's signal trampoline in as the second frame of every stack. */
@@ -161,7 +115,7 @@ static uint64_t find_signal_frame(struct cpu_file *file)
         if (word(words, at + 1) >= 2 && word(words, at + 3) != second)
             return 0;
     const struct profile *profile = file->reader->profile;
-    uint32_t frame = frame_at(file, second - 1);
+    uint32_t frame = memory_map_frame(&file->map, second - 1);
     uint32_t module = profile->frames.items[frame].module;
     return module != NONE && strstr(profile->modules.items[module].path, "/libpthread") ? second
                                                                                         : 0;
@@ -178,7 +132,8 @@ static uint32_t read_stack(struct cpu_file *file, size_t record)
                             (address == word(words, first) && file->stack.frames.count == 1));
         /* All but the first are return addresses, and may lie on the line after the call. */
         if (!is_handlers)
-            VECTOR_PUSH(file->stack.frames, frame_at(file, at == first ? address : address - 1));
+            VECTOR_PUSH(file->stack.frames,
+                        memory_map_frame(&file->map, at == first ? address : address - 1));
     }
     return stack_finish(&file->stack, file->reader->profile);
 }
@@ -214,7 +169,7 @@ static int read_records(struct cpu_file *file)
 
 static int read_gperftools(struct reader *reader)
 {
-    struct cpu_file file = {.reader = reader};
+    struct cpu_file file = {.reader = reader, .map.profile = reader->profile};
     if (!find_layout(reader->data, reader->size, &file.words))
         return reader_fail_at(reader, 0, "this is not a gperftools CPU profile");
     if (find_trailer(&file) < 0)
@@ -225,11 +180,10 @@ static int read_gperftools(struct reader *reader)
     read_maps(&file);
     file.signal_frame = find_signal_frame(&file);
     int result = read_records(&file);
-    free(file.mappings.items);
-    id_map_free(&file.frames);
+    memory_map_free(&file.map);
     stack_builder_free(&file.stack);
     return result;
 }
 
-const struct input_format gperftools_format = {"gperftools CPU", matches_bytes, NULL,
-                                               read_gperftools};
+const struct input_format gperftools_format = {"gperftools CPU", .matches_bytes = matches_bytes,
+                                               .read = read_gperftools};

@@ -56,12 +56,16 @@ static struct wire whole(const char *data, size_t size)
     return (struct wire){(const unsigned char *)data, (const unsigned char *)data + size, false};
 }
 
-/* Text can parse as a few fields, a blank first line too, but it holds no small control bytes. */
+/* The first field must have the type that the format gives it. Text can parse as one, a blank
+ * first line too, but it holds no small control bytes. */
 static bool matches_bytes(const char *data, size_t size)
 {
     struct wire wire = whole(data, size);
     struct field field;
     if (!wire_field(&wire, &field) || field.number > PPROF_LAST_FIELD)
+        return false;
+    bool is_message = field.number <= PPROF_STRING || field.number == PPROF_PERIOD_TYPE;
+    if (field.type != (is_message ? WIRE_BYTES : WIRE_VARINT) && field.number != PPROF_COMMENT)
         return false;
     for (size_t i = 0; i < size && i < 256; i++)
         if ((unsigned char)data[i] < '\t')
@@ -247,8 +251,7 @@ static void read_label(struct pprof *pprof, struct wire message, struct sample *
     if (strcmp(key, "thread") == 0) {
         sample->thread = numbers[LABEL_NUMBER];
     } else if (strcmp(key, "size") == 0 || strcmp(key, "bytes") == 0) {
-        for (sample->size = 8; sample->size < numbers[LABEL_NUMBER] && sample->size >> 63 == 0;)
-            sample->size *= 2;
+        sample->size = size_class_bound(numbers[LABEL_NUMBER]);
     }
 }
 
@@ -348,4 +351,5 @@ static int read_pprof(struct reader *reader)
     return pprof.faulty ? -1 : 0;
 }
 
-const struct input_format pprof_format = {"pprof", matches_bytes, NULL, read_pprof};
+const struct input_format pprof_format = {"pprof", .matches_bytes = matches_bytes,
+                                          .read = read_pprof};

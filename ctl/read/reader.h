@@ -36,12 +36,16 @@ struct input_format {
     bool (*matches_bytes)(const char *data, size_t size);
     bool (*matches_lines)(struct lines lines);
     int (*read)(struct reader *reader); /* returns 0, or -1 with a message */
+    bool is_graph;                      /* it has calls instead of stacks */
 };
 
 /* How many bytes of a pprof file come before its first sample; `size` if that isn't in them. */
 size_t pprof_size_before_samples(const char *data, size_t size);
 
 /* The rest is for the formats. */
+
+#define GO_TEXT_PROFILE \
+    "one of Go's text profiles; fetch it without \"?debug=\", as pprof's protobuf"
 
 static inline struct source *reader_source(const struct reader *reader)
 {

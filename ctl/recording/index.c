@@ -3,19 +3,24 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/intern.h"
 #include "base/lines.h"
+#include "base/text.h"
+#include "base/untrusted.h"
 #include "layout.h"
 #include "recording/phases.h"
 
+#define INDEX_SIZE_MAX ((size_t)512 << 20)
+enum { USER_FOLDER_DEPTH_MAX = 2 }; /* a container's, and in that a worker's */
+
 struct index_reader {
     struct recording *recording;
-    const char *folder; /* of the index being read */
+    uint32_t machine;   /* of the index being read */
+    const char *prefix; /* its folder within the recording: "" or "user-33/" */
     json_t *offsets;    /* or NULL, to read everything */
     struct id_map process_ids, span_ids, part_ids;
 };
@@ -32,6 +37,13 @@ int64_t details_integer(const json_t *details, const char *key)
     return json_integer_value(json_object_get(details, key));
 }
 
+/* Kept in a range in which times can be added and subtracted. */
+static int64_t details_time(const json_t *details, const char *key)
+{
+    int64_t time = details_integer(details, key);
+    return time < 0 ? 0 : time > INT64_MAX / 3 ? INT64_MAX / 3 : time;
+}
+
 static void replace_details(json_t **details, json_t *line)
 {
     json_decref(*details);
@@ -41,11 +53,14 @@ static void replace_details(json_t **details, json_t *line)
 /* Lines can name a process before its own line, which may be in another index. */
 static uint32_t find_process(struct index_reader *reader, const char *id)
 {
+    if (reader->machine > 0)
+        id = intern_format("%s@%u", id, reader->machine);
     uint32_t *known = id_map_slot(&reader->process_ids, (uintptr_t)id);
     if (*known == NONE) {
         *known = reader->recording->processes.count;
-        VECTOR_PUSH(reader->recording->processes,
-                    (struct recorded_process){id, intern(""), .parent = NONE});
+        VECTOR_PUSH(
+            reader->recording->processes,
+            (struct recorded_process){id, intern(""), .parent = NONE, .machine = reader->machine});
     }
     return *known;
 }
@@ -59,7 +74,7 @@ static uint32_t find_span(struct index_reader *reader, const json_t *line)
         *known = reader->recording->spans.count;
         VECTOR_PUSH(
             reader->recording->spans,
-            (struct recorded_span){process, NONE, number, .start = details_integer(line, "start")});
+            (struct recorded_span){process, NONE, number, .start = details_time(line, "start")});
     }
     return *known;
 }
@@ -80,8 +95,8 @@ static void read_end(struct index_reader *reader, json_t *line)
 {
     uint32_t id = find_span(reader, line);
     struct recorded_span *span = &reader->recording->spans.items[id];
-    span->start = details_integer(line, "start");
-    span->end = details_integer(line, "time");
+    span->start = details_time(line, "start");
+    span->end = details_time(line, "time");
     replace_details(&span->details, line);
 }
 
@@ -89,19 +104,18 @@ static void read_part(struct index_reader *reader, json_t *line)
 {
     struct recording *recording = reader->recording;
     const char *file = json_string_value(json_object_get(line, "file"));
-    if (!file || !file[0] || file[0] == '/' || strncmp(file, "../", 3) == 0 ||
-        strstr(file, "/../")) {
+    if (!file || !is_plain_relative_path(file)) {
         recording->torn_lines++;
         return;
     }
     uint32_t span = find_span(reader, line);
     struct recorded_part part = {
         .profiler = details_text(line, "profiler"),
-        .path = xformat("%s/%s", reader->folder, file),
+        .path = xformat("%s/%s%s", recording->folders.items[reader->machine], reader->prefix, file),
         .process = recording->spans.items[span].process,
         .span = span,
-        .start = details_integer(line, "start"),
-        .time = details_integer(line, "time"),
+        .start = details_time(line, "start"),
+        .time = details_time(line, "time"),
         .details = json_incref(line),
     };
     if (!recording->spans.items[span].details && part.time > recording->spans.items[span].end)
@@ -122,7 +136,9 @@ static json_t *parse_line(struct recording *recording, const char *at, const cha
     static const char opening[] = "{\"type\":";
     json_t *line = json_loadb(at, end - at, JSON_ALLOW_NUL, NULL);
     recording->torn_lines += !json_is_object(line);
-    while (!line && (at = memmem(at + 1, end - at - 1, opening, strlen(opening))))
+    for (int tries = 0;
+         !line && tries < 16 && (at = memmem(at + 1, end - at - 1, opening, strlen(opening)));
+         tries++)
         line = json_loadb(at, end - at, JSON_ALLOW_NUL, NULL);
     return line;
 }
@@ -148,39 +164,32 @@ static int read_line(struct index_reader *reader, const struct lines *lines)
 }
 
 /* Leaves a last line that is still being written for the next time. */
-static int read_new_lines(const struct index_reader *reader, const char *path,
+static int read_new_lines(const struct index_reader *reader, const char *file,
                           struct contents *contents)
 {
-    const char *name = path + strlen(reader->recording->folder);
-    off_t offset = details_integer(reader->offsets, name);
-    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0) {
-        fail("%s: %s", path, strerror(errno));
-        return -1;
-    }
-    if (offset < 0 || offset > lseek(fd, 0, SEEK_END))
-        offset = 0;
-    lseek(fd, offset, SEEK_SET);
-    int result = contents_read_descriptor(fd, path, NULL, contents);
-    close(fd);
-    if (result < 0)
+    const char *folder = reader->recording->folder;
+    size_t offset = details_integer(reader->offsets, file);
+    if (contents_read_beneath_from(folder, file, &offset, INDEX_SIZE_MAX, contents) < 0)
         return -1;
     const char *last = memrchr(contents->data, '\n', contents->size);
     contents->size = last ? last + 1 - contents->data : 0;
-    json_object_set_new(reader->offsets, name, json_integer(offset + (off_t)contents->size));
+    json_object_set_new(reader->offsets, file, json_integer((json_int_t)(offset + contents->size)));
     return 0;
 }
 
-static int read_index(struct index_reader *reader, const char *folder)
+static int read_index(struct index_reader *reader, const char *prefix)
 {
-    AUTO_FREE char *path = xformat("%s/" RECORDING_INDEX, folder);
+    const char *folder = reader->recording->folders.items[reader->machine];
+    AUTO_FREE char *file = xformat("%s" RECORDING_INDEX, prefix);
+    AUTO_FREE char *path = xformat("%s/%s", folder, file);
     struct contents contents;
     if (access(path, F_OK) < 0 && errno == ENOENT)
         return 0;
-    if ((reader->offsets ? read_new_lines(reader, path, &contents)
-                         : contents_read(path, NULL, &contents)) < 0)
+    if ((reader->offsets
+             ? read_new_lines(reader, file, &contents)
+             : contents_read_beneath(folder, file, INDEX_SIZE_MAX, NULL, &contents)) < 0)
         return -1;
-    reader->folder = folder;
+    reader->prefix = prefix;
     struct lines lines = lines_of(path, contents.data, &contents.size);
     int result = 0;
     while (result == 0 && lines_next(&lines))
@@ -191,18 +200,22 @@ static int read_index(struct index_reader *reader, const char *folder)
 
 static int is_users_folder(const struct dirent *entry)
 {
-    return strncmp(entry->d_name, RECORDING_USER_PREFIX, strlen(RECORDING_USER_PREFIX)) == 0;
+    return starts_with(entry->d_name, RECORDING_USER_PREFIX) &&
+           is_plain_relative_path(entry->d_name);
 }
 
-static int read_indexes(struct index_reader *reader, const char *folder)
+static int read_indexes(struct index_reader *reader, const char *prefix, int depth)
 {
-    int result = read_index(reader, folder);
+    int result = read_index(reader, prefix);
+    AUTO_FREE char *path =
+        xformat("%s/%s", reader->recording->folders.items[reader->machine], prefix);
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_users_folder, alphasort);
+    int count =
+        depth < USER_FOLDER_DEPTH_MAX ? scandir(path, &entries, is_users_folder, alphasort) : 0;
     for (int i = 0; i < count; i++) {
-        AUTO_FREE char *inner = xformat("%s/%s", folder, entries[i]->d_name);
+        AUTO_FREE char *inner = xformat("%s%s/", prefix, entries[i]->d_name);
         if (result == 0)
-            result = read_index(reader, inner);
+            result = read_indexes(reader, inner, depth + 1);
         free(entries[i]);
     }
     free(entries);
@@ -215,21 +228,19 @@ bool recording_exists(const char *folder)
     return access(path, F_OK) == 0 || errno == EACCES;
 }
 
-struct recording *recording_open(const char *folder)
+static struct recording *open_folders(const char *const *folders, size_t count, json_t *offsets)
 {
-    return recording_open_since(folder, NULL);
-}
-
-struct recording *recording_open_since(const char *folder, json_t *offsets)
-{
-    if (!recording_exists(folder)) {
-        fail("%s: is not a recording: it has no " RECORDING_INDEX, folder);
-        return NULL;
-    }
     struct recording *recording = xcalloc(1, sizeof(*recording));
-    recording->folder = xstrdup(folder);
+    recording->folder = xstrdup(folders[0]);
     struct index_reader reader = {.recording = recording, .offsets = offsets};
-    int result = read_indexes(&reader, folder);
+    int result = 0;
+    for (; reader.machine < count && result == 0; reader.machine++) {
+        const char *folder = folders[reader.machine];
+        VECTOR_PUSH(recording->folders, xstrdup(folder));
+        result = recording_exists(folder)
+                     ? read_indexes(&reader, "", 0)
+                     : fail("%s: is not a recording: it has no " RECORDING_INDEX, folder);
+    }
     id_map_free(&reader.process_ids);
     id_map_free(&reader.span_ids);
     id_map_free(&reader.part_ids);
@@ -239,6 +250,21 @@ struct recording *recording_open_since(const char *folder, json_t *offsets)
     }
     recording_assign_phases(recording);
     return recording;
+}
+
+struct recording *recording_open(const char *folder)
+{
+    return open_folders(&folder, 1, NULL);
+}
+
+struct recording *recording_open_since(const char *folder, json_t *offsets)
+{
+    return open_folders(&folder, 1, offsets);
+}
+
+struct recording *recording_open_all(const char *const *folders, size_t count)
+{
+    return open_folders(folders, count, NULL);
 }
 
 void recorded_part_free(struct recorded_part *part)
@@ -262,6 +288,9 @@ void recording_free(struct recording *recording)
     free(recording->spans.items);
     free(recording->parts.items);
     json_decref(recording->tags);
+    for (size_t i = 0; i < recording->folders.count; i++)
+        free(recording->folders.items[i]);
+    free(recording->folders.items);
     free(recording->folder);
     free(recording);
 }
@@ -269,8 +298,10 @@ void recording_free(struct recording *recording)
 int recording_read_part(const struct recording *recording, const struct recorded_part *part,
                         contents_limit *limit, struct contents *contents)
 {
-    (void)recording;
-    return contents_read(part->path, limit, contents);
+    const char *folder =
+        recording->folders.items[recording->processes.items[part->process].machine];
+    return contents_read_beneath(folder, part->path + strlen(folder) + 1, FILE_SIZE_MAX, limit,
+                                 contents);
 }
 
 time_t recording_end_time(const struct recording *recording)

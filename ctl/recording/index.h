@@ -17,8 +17,9 @@
 struct recorded_process {
     const char *id, *name; /* interned */
     int pid;
-    uint32_t parent; /* a position in processes, or NONE */
-    json_t *details; /* the index line */
+    uint32_t parent;  /* a position in processes, or NONE */
+    json_t *details;  /* the index line */
+    uint32_t machine; /* a position in the recording's folders */
 };
 
 /* What one process did between two ends. */
@@ -40,10 +41,12 @@ struct recorded_part {
 struct recorded_phase {
     const char *label; /* interned */
     int64_t start, end;
+    uint32_t machine; /* of one of its processes */
 };
 
 struct recording {
     char *folder;
+    VECTOR(char *) folders;               /* that one, and those of other machines */
     VECTOR(struct recorded_phase) phases; /* in order: "#1" is at position 0 */
     VECTOR(struct recorded_process) processes;
     VECTOR(struct recorded_span) spans;
@@ -58,6 +61,10 @@ struct recording *recording_open(const char *folder);
 /* Only the lines that were added since the last call with the same `offsets`: a JSON object, empty
  * at first, that says how far each index has been read. Phases are then not the recording's. */
 struct recording *recording_open_since(const char *folder, json_t *offsets);
+
+/* Reads the recordings of several machines as one. The Nth phase with a label in each of them
+ * becomes one phase. */
+struct recording *recording_open_all(const char *const *folders, size_t count);
 void recording_free(struct recording *recording);
 
 bool recording_exists(const char *folder);
@@ -66,9 +73,15 @@ bool recording_exists(const char *folder);
 const char *details_text(const json_t *details, const char *key) NEVER_NULL;
 int64_t details_integer(const json_t *details, const char *key);
 
-/* Like contents_read(). */
+/* Like contents_read(), but it never leaves the recording or blocks. */
 int recording_read_part(const struct recording *recording, const struct recorded_part *part,
                         contents_limit *limit, struct contents *contents);
+
+/* The same for all the images that one process had, and distinct across machines. */
+static inline uint32_t recorded_process_key(const struct recorded_process *process)
+{
+    return process->machine << 22 ^ (uint32_t)process->pid; /* a pid has 22 bits */
+}
 
 /* When the last phase ended, in seconds; 0 if there is none. */
 time_t recording_end_time(const struct recording *recording);

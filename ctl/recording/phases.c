@@ -10,11 +10,17 @@
 #include "base/intern.h"
 #include "layout.h"
 
-enum { ANCESTORS_MAX = 1024 }; /* a damaged index could have a loop */
+/* A damaged index could have a loop. Real trees are a few processes deep. */
+enum { ANCESTORS_MAX = 128 };
 
-NAMED_VECTOR(span_list, uint32_t);
+struct verb_end {
+    int64_t time;
+    uint32_t span;
+};
 
-/* By process: the spans that a verb ended. */
+NAMED_VECTOR(span_list, struct verb_end);
+
+/* By process: the spans that a verb ended, sorted by their ends. */
 struct verb_ends {
     struct span_list own;    /* in it, and in the later images of its pid */
     struct span_list family; /* in it, and in all its descendants */
@@ -36,7 +42,9 @@ static void join(struct recording *recording, struct recorded_span *span, uint32
 {
     if (*phase == NONE) {
         *phase = recording->phases.count;
-        VECTOR_PUSH(recording->phases, (struct recorded_phase){label, span->start, span->end});
+        VECTOR_PUSH(recording->phases,
+                    (struct recorded_phase){label, span->start, span->end,
+                                            recording->processes.items[span->process].machine});
     }
     struct recorded_phase *joined = &recording->phases.items[*phase];
     joined->start = span->start < joined->start ? span->start : joined->start;
@@ -48,12 +56,19 @@ static void list_verb_end(const struct recording *recording, struct verb_ends *e
 {
     uint32_t process = recording->spans.items[span].process;
     int pid = recording->processes.items[process].pid;
+    struct verb_end end = {recording->spans.items[span].end, span};
     for (int depth = 0; process != NONE && depth < ANCESTORS_MAX; depth++) {
-        VECTOR_PUSH(ends[process].family, span);
+        VECTOR_PUSH(ends[process].family, end);
         if (recording->processes.items[process].pid == pid)
-            VECTOR_PUSH(ends[process].own, span);
+            VECTOR_PUSH(ends[process].own, end);
         process = recording->processes.items[process].parent;
     }
+}
+
+static int compare_verb_ends(const void *left, const void *right)
+{
+    const struct verb_end *a = left, *b = right;
+    return ORDER(a->time, b->time) ?: ORDER(a->span, b->span);
 }
 
 static void assign_dumps(struct recording *recording, struct verb_ends *ends)
@@ -65,12 +80,18 @@ static void assign_dumps(struct recording *recording, struct verb_ends *ends)
             continue;
         list_verb_end(recording, ends, i);
         const char *token = details_text(span->details, "phase");
+        uint64_t machine = recording->processes.items[span->process].machine;
         uint32_t alone = NONE;
         if (!ended_by(span, "zero"))
-            join(recording, span, token[0] ? id_map_slot(&by_token, (uintptr_t)token) : &alone,
+            join(recording, span,
+                 token[0] ? id_map_slot(&by_token, (uintptr_t)token ^ machine << 48) : &alone,
                  details_text(span->details, "label"));
     }
     id_map_free(&by_token);
+    for (size_t i = 0; i < recording->processes.count; i++) {
+        VECTOR_SORT(ends[i].own, compare_verb_ends);
+        VECTOR_SORT(ends[i].family, compare_verb_ends);
+    }
 }
 
 static const struct recorded_span *next_verb_end(const struct recording *recording,
@@ -81,11 +102,9 @@ static const struct recorded_span *next_verb_end(const struct recording *recordi
     uint32_t process = span->process;
     for (int depth = 0; process != NONE && depth < ANCESTORS_MAX; depth++) {
         const struct span_list *list = depth == 0 ? &ends[process].family : &ends[process].own;
-        for (size_t i = 0; i < list->count; i++) {
-            const struct recorded_span *other = &recording->spans.items[list->items[i]];
-            if (other->end >= span->end && (!next || other->end < next->end))
-                next = other;
-        }
+        size_t first = VECTOR_UPPER_BOUND(*list, time, span->end - 1);
+        if (first < list->count && (!next || list->items[first].time < next->end))
+            next = &recording->spans.items[list->items[first].span];
         process = recording->processes.items[process].parent;
     }
     return next;
@@ -93,17 +112,19 @@ static const struct recorded_span *next_verb_end(const struct recording *recordi
 
 static void assign_others(struct recording *recording, const struct verb_ends *ends)
 {
-    uint32_t exit = NONE, unfinished = NONE;
+    AUTO_FREE uint32_t *exit = id_array(recording->folders.count);
+    AUTO_FREE uint32_t *unfinished = id_array(recording->folders.count);
     for (size_t i = 0; i < recording->spans.count; i++) {
         struct recorded_span *span = &recording->spans.items[i];
+        uint32_t machine = recording->processes.items[span->process].machine;
         if (!span->details) {
-            join(recording, span, &unfinished, intern(RECORDING_LABEL_UNFINISHED));
+            join(recording, span, &unfinished[machine], intern(RECORDING_LABEL_UNFINISHED));
         } else if (ended_with_process(span)) {
             const struct recorded_span *next = next_verb_end(recording, ends, span);
             if (next)
                 span->phase = next->phase;
             else
-                join(recording, span, &exit, intern(RECORDING_LABEL_EXIT));
+                join(recording, span, &exit[machine], intern(RECORDING_LABEL_EXIT));
         }
     }
 }
@@ -115,20 +136,45 @@ static int compare_phases(const void *left, const void *right, void *context)
     return ORDER(phases[a].end, phases[b].end) ?: ORDER(a, b);
 }
 
+/* Machines' clocks may differ, so a phase that doesn't overlap its namesake adds no time to it. */
+static void merge_times(struct recorded_phase *merged, const struct recorded_phase *other)
+{
+    if (other->start <= merged->end && merged->start <= other->end) {
+        merged->start = other->start < merged->start ? other->start : merged->start;
+        merged->end = other->end > merged->end ? other->end : merged->end;
+    } else if (other->end - other->start > merged->end - merged->start) {
+        merged->start = other->start;
+        merged->end = other->end;
+    }
+}
+
+/* Sorts the phases by their ends, and merges the Nth with a label on each machine. */
 static void order_phases(struct recording *recording)
 {
-    size_t count = recording->phases.count;
+    size_t count = recording->phases.count, kept = 0;
     uint32_t *order = id_array(count), *rank = id_array(count);
     for (size_t i = 0; i < count; i++)
         order[i] = i;
     qsort_r(order, count, sizeof(*order), compare_phases, recording->phases.items);
     struct recorded_phase *sorted = xcalloc(recording->phases.capacity, sizeof(*sorted));
+    struct id_map labels = {0}, repeats = {0}, merged = {0};
     for (size_t i = 0; i < count; i++) {
-        sorted[i] = recording->phases.items[order[i]];
-        rank[order[i]] = i;
+        const struct recorded_phase *phase = &recording->phases.items[order[i]];
+        uint32_t *label = id_map_slot(&labels, (uintptr_t)phase->label);
+        *label = *label == NONE ? i : *label;
+        uint32_t repeat = ++*id_map_slot(&repeats, id_pair(*label, phase->machine)); /* from 0 */
+        uint32_t *position = id_map_slot(&merged, id_pair(*label, repeat));
+        if (*position == NONE)
+            sorted[ *position = kept++] = *phase;
+        merge_times(&sorted[*position], phase);
+        rank[order[i]] = *position;
     }
+    id_map_free(&labels);
+    id_map_free(&repeats);
+    id_map_free(&merged);
     free(recording->phases.items);
     recording->phases.items = sorted;
+    recording->phases.count = kept;
     for (size_t i = 0; i < recording->spans.count; i++)
         if (recording->spans.items[i].phase != NONE)
             recording->spans.items[i].phase = rank[recording->spans.items[i].phase];

@@ -8,12 +8,30 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/untrusted.h"
 #include "layout.h"
 #include "read/reader.h"
-#include "recording/index.h"
-#include "symbol/symbolizer.h"
 
 #define OFFSETS_FILE RECORDING_SYMBOLS "/offsets.json"
+
+struct symbolizer *symbolizer_for(const struct recording *recording, const char *sysroot)
+{
+    struct symbolizer *symbolizer = symbolizer_new(recording->folder, sysroot);
+    symbolizer_set_profile_time(symbolizer, recording_end_time(recording));
+    for (size_t i = 1; i < recording->folders.count; i++)
+        symbolizer_add_recording(symbolizer, recording->folders.items[i]);
+    /* Those that wrote last are likeliest to run still. An image's ID begins with its pid. */
+    struct id_map seen = {0};
+    for (size_t i = recording->parts.count; i-- > 0;) {
+        uint32_t process = recording->parts.items[i].process;
+        if (id_map_get(&seen, process) == NONE)
+            symbolizer_add_process(symbolizer,
+                                   (int)strtol(recording->processes.items[process].id, NULL, 10));
+        *id_map_slot(&seen, process) = 0;
+    }
+    id_map_free(&seen);
+    return symbolizer;
+}
 
 static bool wants_positions(void *symbolizer, const struct module *module)
 {
@@ -44,9 +62,8 @@ static int look_up_part(struct symbolizer *symbolizer, const struct recording *r
 
 static int save_recording(const struct recording *recording)
 {
-    struct symbolizer *symbolizer = symbolizer_new(recording->folder, NULL);
+    struct symbolizer *symbolizer = symbolizer_for(recording, NULL);
     symbolizer_skip_slow_sources(symbolizer);
-    symbolizer_set_profile_time(symbolizer, recording_end_time(recording));
 
     for (size_t i = 0; i < recording->parts.count; i++) {
         const struct recorded_part *part = &recording->parts.items[i];
@@ -63,9 +80,9 @@ static int save_recording(const struct recording *recording)
 }
 
 /* If the file is missing or torn, everything is looked up again. */
-static json_t *read_offsets(const char *path)
+static json_t *read_offsets(const char *recording_dir)
 {
-    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int fd = open_beneath(recording_dir, OFFSETS_FILE, O_RDONLY);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     json_auto_t *offsets = file ? json_loadf(file, 0, NULL) : NULL;
     if (file)
@@ -73,9 +90,11 @@ static json_t *read_offsets(const char *path)
     return json_is_object(offsets) ? json_incref(offsets) : json_object();
 }
 
-static void write_offsets(const char *path, const json_t *offsets)
+static void write_offsets(const char *recording_dir, const json_t *offsets)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
+    act_as_owner_of(recording_dir);
+    int fd = open_beneath(recording_dir, OFFSETS_FILE, O_WRONLY | O_CREAT | O_TRUNC);
+    act_as_self();
     if (fd >= 0) {
         json_dumpfd(offsets, fd, JSON_COMPACT);
         close(fd);
@@ -86,12 +105,11 @@ int symbols_save(const char *recording_dir)
 {
     if (!recording_exists(recording_dir))
         return 0;
-    AUTO_FREE char *path = xformat("%s/" OFFSETS_FILE, recording_dir);
-    json_auto_t *offsets = read_offsets(path);
+    json_auto_t *offsets = read_offsets(recording_dir);
     struct recording *recording = recording_open_since(recording_dir, offsets);
     int result = recording ? save_recording(recording) : -1;
     recording_free(recording);
     if (result == 0)
-        write_offsets(path, offsets);
+        write_offsets(recording_dir, offsets);
     return result;
 }

@@ -19,6 +19,11 @@
 #include <zlib.h>
 
 #include "base/file.h"
+#include "base/untrusted.h"
+#include "layout.h"
+
+#define SYMBOLS_SIZE_MAX ((size_t)1 << 30)
+enum { INLINED_MAX = 1024, SEGMENTS_MAX = 256 };
 
 const struct address_info *address_table_find(const struct address_table *table, uint64_t address)
 {
@@ -84,9 +89,9 @@ static void load_line(struct parser *parser, char *line)
         numbers[i] = strtoull(at, &at, 16);
     if (line[0] == 'S') {
         VECTOR_PUSH(parser->strings, intern(line + 2));
-    } else if (line[0] == 'G' && parser->wants_segments) {
+    } else if (line[0] == 'G' && parser->wants_segments && table->segments.count < SEGMENTS_MAX) {
         VECTOR_PUSH(table->segments, (struct segment){numbers[0], numbers[1], numbers[2]});
-    } else if (line[0] == 'F') {
+    } else if (line[0] == 'F' && table->frames.count - parser->first_frame < INLINED_MAX) {
         VECTOR_PUSH(table->frames, (struct symbolized_frame){loaded_string(parser, numbers[0]),
                                                              loaded_string(parser, numbers[1]),
                                                              loaded_string(parser, numbers[3]),
@@ -98,11 +103,15 @@ static void load_line(struct parser *parser, char *line)
     }
 }
 
-void address_table_load(struct address_table *table, const char *folder, const char *key)
+void address_table_load(struct address_table *table, const char *recording, const char *key)
 {
-    AUTO_FREE char *path = xformat("%s/%s.symbols.gz", folder, key);
+    AUTO_FREE char *file = xformat(RECORDING_SYMBOLS "/%s.symbols.gz", key);
+    int descriptor = open_beneath(recording, file, O_RDONLY);
+    if (descriptor < 0)
+        return;
+    close(descriptor);
     struct contents contents;
-    if (access(path, F_OK) < 0 || contents_read(path, NULL, &contents) < 0)
+    if (contents_read_beneath(recording, file, SYMBOLS_SIZE_MAX, NULL, &contents) < 0)
         return;
     struct parser parser = {table, .first_frame = table->frames.count,
                             .wants_segments = table->segments.count == 0};
@@ -147,10 +156,11 @@ static void save_entry(struct saver *saver, const struct address_table *table,
              entry->from_debug_info);
 }
 
-static int write_file(const struct address_table *table, const char *path)
+static int write_file(const struct address_table *table, int folder, const char *name)
 {
-    unlink(path);
-    struct saver saver = {.file = gzopen(path, "wb1xe")};
+    unlinkat(folder, name, 0);
+    int descriptor = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    struct saver saver = {.file = descriptor < 0 ? NULL : gzdopen(descriptor, "wb1")};
     if (!saver.file)
         return errno;
     for (size_t i = 0; i < table->segments.count; i++) {
@@ -164,23 +174,33 @@ static int write_file(const struct address_table *table, const char *path)
     return gzclose(saver.file) == Z_OK ? 0 : errno ? errno : EIO;
 }
 
-int address_table_save(struct address_table *table, const char *folder, const char *key)
+int symbols_folder_open(const char *recording)
 {
-    mkdir(folder, 0777);
-    int lock = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (lock < 0)
-        return errno == ENOENT ? EACCES : errno;
-    flock(lock, LOCK_EX);
-    address_table_load(table, folder, key); /* what another client has added meanwhile */
+    AUTO_FREE char *path = xformat("%s/" RECORDING_SYMBOLS, recording);
+    if (mkdir(path, 0777) < 0 && errno != EEXIST)
+        return -1;
+    return open_beneath(recording, RECORDING_SYMBOLS, O_RDONLY | O_DIRECTORY);
+}
 
-    AUTO_FREE char *path = xformat("%s/%s.symbols.gz", folder, key);
-    AUTO_FREE char *temporary = xformat("%s/.%s.tmp", folder, key);
-    int error = write_file(table, temporary);
-    if (error == 0 && rename(temporary, path) < 0)
+int address_table_save(struct address_table *table, const char *recording, const char *key)
+{
+    int folder = symbols_folder_open(recording);
+    if (folder < 0)
+        return errno;
+    /* Another client needs moments. Whoever holds the lock for longer must not make this hang. */
+    for (int tries = 0; flock(folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && tries < 500;
+         tries++)
+        usleep(10000);
+    address_table_load(table, recording, key); /* what another client has added meanwhile */
+
+    AUTO_FREE char *name = xformat("%s.symbols.gz", key);
+    AUTO_FREE char *temporary = xformat(".%s.%d.tmp", key, getpid());
+    int error = write_file(table, folder, temporary);
+    if (error == 0 && renameat(folder, temporary, folder, name) < 0)
         error = errno;
     if (error != 0)
-        unlink(temporary);
-    close(lock);
+        unlinkat(folder, temporary, 0);
+    close(folder);
     table->unsaved = error != 0;
     return error;
 }

@@ -41,10 +41,13 @@ void address_table_add(struct address_table *table, struct address_info entry);
 bool address_table_link_address(const struct address_table *table, uint64_t offset,
                                 uint64_t *address);
 
-/* Adds what FOLDER/KEY.symbols.gz holds, if it is there. */
-void address_table_load(struct address_table *table, const char *folder, const char *key);
+/* Adds what RECORDING/symbols/KEY.symbols.gz holds, if it is there. */
+void address_table_load(struct address_table *table, const char *recording, const char *key);
 
-/* Merges them into that file. Returns 0, or an errno value. */
-int address_table_save(struct address_table *table, const char *folder, const char *key);
+/* Opens RECORDING/symbols, and makes it first if need be. Returns -1 with errno. */
+int symbols_folder_open(const char *recording);
+
+/* Merges the table into its file there. Returns 0, or an errno value. */
+int address_table_save(struct address_table *table, const char *recording, const char *key);
 
 void address_table_free(struct address_table *table);

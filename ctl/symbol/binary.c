@@ -13,8 +13,10 @@
 #include <unistd.h>
 
 #include "base/in_root.h"
+#include "base/untrusted.h"
 #include "symbol/debug_info.h"
 #include "symbol/symbol_table.h"
+#include "symbol/zstd_sections.h"
 
 enum { BUILD_ID_MAX = 64 };
 
@@ -28,17 +30,11 @@ struct binary {
     const char *path;
     struct symbol_table *symbols;
     struct debug_info *debug_info;
-    bool looked_for_debug_info;
+    bool looked_for_debug_info, has_dwarf_section, skips_slow_sources;
+    const char *debug_fault;
+    int unpacked; /* a copy of the file that has the DWARF, without zstd; or -1 */
+    Dwarf *unpacked_dwarf;
 };
-
-/* A profile can name any path, and a FIFO or a device must not be read. */
-static int open_regular(const char *path, struct stat *status)
-{
-    if (stat(path, status) < 0)
-        return -1;
-    errno = ENOEXEC;
-    return S_ISREG(status->st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-}
 
 const char *binary_build_id(int descriptor)
 {
@@ -72,12 +68,15 @@ static int open_checked(const char *path, const struct module *module, time_t pr
 {
     struct stat status = {0};
     bool is_vdso = strcmp(path, "[vdso]") == 0 || strcmp(path, "linux-vdso.so.1") == 0;
-    int descriptor = is_vdso && module->build_id[0] ? open_own_vdso() : open_regular(path, &status);
-    if (descriptor < 0) {
-        *cause = intern(errno == ENOENT ? "the file is missing" : strerror(errno));
+    int descriptor = is_vdso && module->build_id[0] ? open_own_vdso() : open_regular(path);
+    if (descriptor < 0 || fstat(descriptor, &status) < 0) {
+        *cause = intern(errno == ENOENT ? "the file is missing" : open_beneath_error(errno));
         return -1;
     }
-    if (module->build_id[0] && strcasecmp(binary_build_id(descriptor), module->build_id) != 0)
+    /* Files of /proc have no size, and reading one can block or have effects. */
+    if (status.st_size < (off_t)sizeof(Elf32_Ehdr))
+        *cause = "the file is not an ELF binary";
+    else if (module->build_id[0] && strcasecmp(binary_build_id(descriptor), module->build_id) != 0)
         *cause = "the file has been rebuilt, as its build ID shows";
     else if (!module->build_id[0] && profile_time && status.st_mtime > profile_time)
         *cause = "the file is newer than the profile, which has no build ID to check it by";
@@ -88,18 +87,15 @@ static int open_checked(const char *path, const struct module *module, time_t pr
 }
 
 /* Looks only beside the binary: a debug file there is lost in a rebuild, so it can't wait. */
-static int find_adjacent_debug_file(Dwfl_Module *module, void **user_data, const char *name,
-                                    Dwarf_Addr base, const char *file, const char *link,
-                                    GElf_Word checksum, char **found)
+static int find_adjacent_debug_file(Dwfl_Module *module, const char *file, const char *link,
+                                    char **found)
 {
-    (void)user_data, (void)name, (void)base, (void)checksum;
     const char *slash = file ? strrchr(file, '/') : NULL;
     const unsigned char *bits;
     GElf_Addr address;
     if (!slash || dwfl_module_build_id(module, &bits, &address) <= 0)
         return -1;
-    struct stat status;
-    int own = open_regular(file, &status);
+    int own = open_regular(file);
     if (own < 0)
         return -1;
     struct module wanted = {.build_id = binary_build_id(own)};
@@ -116,6 +112,45 @@ static int find_adjacent_debug_file(Dwfl_Module *module, void **user_data, const
         }
     }
     return -1;
+}
+
+static bool has_dwarf_section(int descriptor)
+{
+    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    size_t names = 0;
+    bool found = false;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; elf && elf_getshdrstrndx(elf, &names) == 0 && !found &&
+                                  (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        found = name && header.sh_type != SHT_NOBITS &&
+                (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0);
+    }
+    elf_end(elf);
+    return found;
+}
+
+/* Every file passes through here on its way to libdwfl, which may have mapped it already. So an
+ * unpacked copy is kept beside it. */
+static int prepare_file(struct binary *binary, int descriptor)
+{
+    if (descriptor >= 0 && has_dwarf_section(descriptor)) {
+        binary->has_dwarf_section = true;
+        if (binary->unpacked < 0)
+            binary->unpacked = zstd_sections_unpack(descriptor);
+    }
+    return descriptor;
+}
+
+static int find_debug_file(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
+                           const char *file, const char *link, GElf_Word checksum, char **found)
+{
+    struct binary *binary = *user_data;
+    return prepare_file(binary, binary->skips_slow_sources
+                                    ? find_adjacent_debug_file(module, file, link, found)
+                                    : dwfl_standard_find_debuginfo(module, user_data, name, base,
+                                                                   file, link, checksum, found));
 }
 
 bool binary_is_at_its_path(const struct module *module)
@@ -159,6 +194,7 @@ static void report_file(struct binary *binary, const struct module *module,
     }
     if (descriptor < 0)
         return;
+    prepare_file(binary, descriptor);
     binary->module = dwfl_report_elf(binary->dwfl, "module", binary->path, descriptor, 0, true);
     if (!binary->module) {
         *cause = "the file is not an ELF binary";
@@ -182,12 +218,12 @@ struct binary *binary_open(const struct module *module, const struct binary_sear
                            const char **cause)
 {
     struct binary *binary = xcalloc(1, sizeof(*binary));
+    binary->unpacked = -1;
     binary->debug_folders =
         xformat(":.debug:%s/usr/lib/debug:/usr/lib/debug", search->sysroot ? search->sysroot : "");
     binary->callbacks = (Dwfl_Callbacks){
         .find_elf = dwfl_build_id_find_elf,
-        .find_debuginfo =
-            search->skips_slow_sources ? find_adjacent_debug_file : dwfl_standard_find_debuginfo,
+        .find_debuginfo = find_debug_file,
         .debuginfo_path = &binary->debug_folders,
     };
     binary->dwfl = dwfl_begin(&binary->callbacks);
@@ -198,6 +234,10 @@ struct binary *binary_open(const struct module *module, const struct binary_sear
             report_build_id(binary, module->build_id);
         dwfl_report_end(binary->dwfl, NULL, NULL);
     }
+    void **user_data = &(void *){NULL};
+    dwfl_module_info(binary->module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL);
+    *user_data = binary;
+    binary->skips_slow_sources = search->skips_slow_sources;
     binary->elf = binary->module ? dwfl_module_getelf(binary->module, &binary->bias) : NULL;
     if (!binary->elf) {
         binary_close(binary);
@@ -215,6 +255,9 @@ void binary_close(struct binary *binary)
         return;
     symbol_table_free(binary->symbols);
     debug_info_free(binary->debug_info);
+    dwarf_end(binary->unpacked_dwarf);
+    if (binary->unpacked >= 0)
+        close(binary->unpacked);
     dwfl_end(binary->dwfl);
     free(binary->debug_folders);
     free(binary);
@@ -225,10 +268,20 @@ bool binary_has_debug_info(struct binary *binary)
     if (!binary->looked_for_debug_info) {
         Dwarf_Addr bias;
         Dwarf *dwarf = dwfl_module_getdwarf(binary->module, &bias);
+        if (binary->unpacked >= 0)
+            dwarf = binary->unpacked_dwarf = dwarf_begin(binary->unpacked, DWARF_C_READ);
         binary->debug_info = dwarf ? debug_info_new(dwarf) : NULL;
+        binary->debug_fault = dwarf                       ? debug_info_fault(binary->debug_info)
+                              : binary->has_dwarf_section ? intern(dwfl_errmsg(-1))
+                                                          : NULL;
         binary->looked_for_debug_info = true;
     }
     return binary->debug_info;
+}
+
+const char *binary_debug_fault(const struct binary *binary)
+{
+    return binary->debug_fault;
 }
 
 void binary_list_segments(const struct binary *binary, struct address_table *table)
@@ -261,8 +314,9 @@ void binary_resolve(struct binary *binary, uint64_t address, struct address_tabl
 {
     struct symbol symbol = find_symbol(binary, address);
     struct address_info entry = {address, symbol.start, table->frames.count,
-                                 .from_debug_info = binary_has_debug_info(binary)};
-    if (entry.from_debug_info)
+                                 .from_debug_info =
+                                     binary_has_debug_info(binary) && !binary->debug_fault};
+    if (binary->debug_info)
         debug_info_resolve(binary->debug_info, address, table);
     if (table->frames.count == entry.first)
         VECTOR_PUSH(table->frames,

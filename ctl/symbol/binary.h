@@ -26,6 +26,10 @@ const char *binary_build_id(int descriptor);
 bool binary_is_at_its_path(const struct module *module);
 
 bool binary_has_debug_info(struct binary *binary);
+
+/* After that: why some or all of it can't be read, or NULL. */
+const char *binary_debug_fault(const struct binary *binary);
+
 void binary_list_segments(const struct binary *binary, struct address_table *table);
 
 /* Adds the entry for a linker's address. */

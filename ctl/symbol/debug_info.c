@@ -39,6 +39,7 @@ struct debug_info {
     struct dwarf_names names;
     struct id_map path_ids; /* by libdw's pointer */
     VECTOR(const char *) paths;
+    const char *fault;
 };
 
 static bool add_ranges(struct ranges *ranges, Dwarf_Die *die, uint32_t owner)
@@ -76,15 +77,25 @@ struct debug_info *debug_info_new(Dwarf *dwarf)
     struct debug_info *info = xcalloc(1, sizeof(*info));
     struct source_unit unit = {.scan = NOT_SCANNED};
     uint8_t type;
+    int status;
     for (Dwarf_CU *at = NULL;
-         dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.die, &unit.contents) == 0;) {
+         (status = dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.die, &unit.contents)) == 0;) {
+        if (type == DW_UT_skeleton && dwarf_tag(&unit.contents) == DW_TAG_invalid)
+            info->fault = "a .dwo file is missing";
         if (type != DW_UT_skeleton || dwarf_tag(&unit.contents) == DW_TAG_invalid)
             unit.contents = unit.die;
         if (add_ranges(&info->unit_ranges, &unit.die, info->units.count))
             VECTOR_PUSH(info->units, unit);
     }
+    if (status < 0)
+        info->fault = intern(dwarf_errmsg(-1));
     VECTOR_SORT(info->unit_ranges, compare_ranges);
     return info;
+}
+
+const char *debug_info_fault(const struct debug_info *info)
+{
+    return info->fault;
 }
 
 void debug_info_free(struct debug_info *info)

@@ -1,16 +1,19 @@
 #include "symbol/symbolizer.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "base/copy.h"
 #include "base/progress.h"
+#include "base/untrusted.h"
 #include "layout.h"
 #include "model/rewrite.h"
+#include "symbol/deleted_file.h"
 
 /* One binary, which several modules may stand for. */
 struct object {
@@ -24,7 +27,8 @@ struct object {
 };
 
 struct symbolizer {
-    char *folder; /* of saved symbols, or NULL */
+    VECTOR(char *) recordings; /* folders with saved symbols; new ones are saved in the first */
+    VECTOR(int) pids;          /* processes that may still have the binaries mapped */
     struct binary_search search;
     VECTOR(struct object *) objects;
     struct id_map object_ids;
@@ -35,7 +39,7 @@ struct symbolizer *symbolizer_new(const char *recording_folder, const char *sysr
 {
     struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
     if (recording_folder)
-        symbolizer->folder = xformat("%s/" RECORDING_SYMBOLS, recording_folder);
+        symbolizer_add_recording(symbolizer, recording_folder);
     /* libdwfl takes a relative folder to be relative to the binary. /proc/PID/root must stay a
      * link. */
     AUTO_FREE char *absolute = sysroot && sysroot[0] != '/' ? realpath(sysroot, NULL) : NULL;
@@ -56,8 +60,23 @@ void symbolizer_free(struct symbolizer *symbolizer)
     }
     free(symbolizer->objects.items);
     id_map_free(&symbolizer->object_ids);
-    free(symbolizer->folder);
+    for (size_t i = 0; i < symbolizer->recordings.count; i++)
+        free(symbolizer->recordings.items[i]);
+    free(symbolizer->recordings.items);
+    free(symbolizer->pids.items);
     free(symbolizer);
+}
+
+void symbolizer_add_recording(struct symbolizer *symbolizer, const char *folder)
+{
+    VECTOR_PUSH(symbolizer->recordings, xstrdup(folder));
+}
+
+void symbolizer_add_process(struct symbolizer *symbolizer, int pid)
+{
+    enum { PROCESSES_MAX = 64 };
+    if (symbolizer->pids.count < PROCESSES_MAX)
+        VECTOR_PUSH(symbolizer->pids, pid);
 }
 
 void symbolizer_set_profile_time(struct symbolizer *symbolizer, time_t time)
@@ -99,56 +118,77 @@ static struct object *find_object(struct symbolizer *symbolizer, const struct mo
     object->key = key;
     object->provided = -1;
     object->module = *module;
-    if (symbolizer->folder)
-        address_table_load(&object->table, symbolizer->folder, key);
+    for (size_t i = 0; i < symbolizer->recordings.count; i++)
+        address_table_load(&object->table, symbolizer->recordings.items[i], key);
     *id = symbolizer->objects.count;
     VECTOR_PUSH(symbolizer->objects, object);
     return object;
 }
 
-static const char *copy_path(const struct symbolizer *symbolizer, const char *key)
+/* Returns a descriptor of the binary's copy in a recording, or -1. */
+static int open_copy(const struct symbolizer *symbolizer, const char *key)
 {
-    return intern_format("%s/%s" RECORDING_BINARY_SUFFIX, symbolizer->folder, key);
+    const char *file = intern_format(RECORDING_SYMBOLS "/%s" RECORDING_BINARY_SUFFIX, key);
+    int descriptor = -1;
+    for (size_t i = 0; i < symbolizer->recordings.count && descriptor < 0; i++)
+        descriptor = open_beneath(symbolizer->recordings.items[i], file, O_RDONLY);
+    return descriptor;
+}
+
+static int save_copy(const char *recording, const char *key, int descriptor)
+{
+    act_as_owner_of(recording);
+    int folder = symbols_folder_open(recording), error = errno;
+    const char *path = intern_format("/proc/self/fd/%d/%s" RECORDING_BINARY_SUFFIX, folder, key);
+    if (folder >= 0) {
+        error = access(path, F_OK) == 0 ? 0 : copy_to_new_file(descriptor, path);
+        close(folder);
+    }
+    act_as_self();
+    return error;
 }
 
 int symbolizer_provide(struct symbolizer *symbolizer, const char *path, int descriptor)
 {
     struct module module = {.path = intern(path), .build_id = binary_build_id(descriptor)};
     int error = 0;
-    if (!symbolizer->folder) {
+    if (symbolizer->recordings.count == 0) {
         struct object *object = find_object(symbolizer, &module);
         if (object->provided < 0 && !object->binary) {
             object->provided = descriptor;
             object->tried = false;
             return 0;
         }
-    } else if (access(copy_path(symbolizer, key_of(&module)), F_OK) != 0 &&
-               !binary_is_at_its_path(&module)) {
-        mkdir(symbolizer->folder, 0777);
-        error = copy_to_new_file(descriptor, copy_path(symbolizer, key_of(&module)));
+    } else if (!binary_is_at_its_path(&module)) {
+        error = save_copy(symbolizer->recordings.items[0], key_of(&module), descriptor);
     }
     close(descriptor);
     return error;
 }
 
-static const char *copy_of(const struct symbolizer *symbolizer, const struct object *object)
+static void try_binary(const struct symbolizer *symbolizer, struct object *object)
 {
+    struct binary_search search = symbolizer->search;
     if (object->provided >= 0)
-        return intern_format("/proc/%d/fd/%d", getpid(), object->provided);
-    const char *path = symbolizer->folder ? copy_path(symbolizer, object->key) : NULL;
-    return path && access(path, F_OK) == 0 ? path : NULL;
+        search.copy = intern_format("/proc/%d/fd/%d", getpid(), object->provided);
+    object->binary = binary_open(&object->module, &search, &object->cause);
 }
 
 static struct binary *open_binary(struct symbolizer *symbolizer, struct object *object)
 {
-    if (!object->tried) {
-        object->tried = true;
-        struct binary_search search = symbolizer->search;
-        search.copy = copy_of(symbolizer, object);
-        object->binary = binary_open(&object->module, &search, &object->cause);
-        if (object->binary)
-            binary_list_segments(object->binary, &object->table);
+    if (object->tried)
+        return object->binary;
+    object->tried = true;
+    if (object->provided < 0)
+        object->provided = open_copy(symbolizer, object->key);
+    try_binary(symbolizer, object);
+    for (size_t i = 0; i < symbolizer->pids.count && !object->binary && object->provided < 0; i++) {
+        object->provided = deleted_file_open(symbolizer->pids.items[i], &object->module);
+        if (object->provided >= 0)
+            try_binary(symbolizer, object);
     }
+    if (object->binary)
+        binary_list_segments(object->binary, &object->table);
     return object->binary;
 }
 
@@ -255,6 +295,11 @@ void symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profi
         const struct object *object = naming.objects[i];
         if (naming.lacks_names[i] && !object->binary && object->module.path[0] != '[')
             profile->modules.items[i].unusable = object->cause;
+        uint32_t id =
+            id_map_get(&symbolizer->object_ids, (uintptr_t)key_of(&profile->modules.items[i]));
+        if (id < symbolizer->objects.count && symbolizer->objects.items[id]->binary)
+            profile->modules.items[i].debug_fault =
+                binary_debug_fault(symbolizer->objects.items[id]->binary);
     }
     end_naming(&naming);
 }
@@ -267,14 +312,31 @@ void symbolizer_look_up(struct symbolizer *symbolizer, const struct profile *pro
     end_naming(&naming);
 }
 
+static bool can_be_read(const struct object *object)
+{
+    int descriptor =
+        open_regular(object->provided >= 0 ? intern_format("/proc/self/fd/%d", object->provided)
+                                           : binary_path(object->binary));
+    if (descriptor >= 0)
+        close(descriptor);
+    return descriptor >= 0 || errno != EACCES;
+}
+
+/* Root saves as the recording's owner, who must be able to replace the files, and must not learn
+ * the names in a binary that only root can read. */
 int symbolizer_save(struct symbolizer *symbolizer)
 {
+    if (symbolizer->recordings.count == 0)
+        return 0;
+    const char *recording = symbolizer->recordings.items[0];
     int error = 0;
-    for (size_t i = 0; i < symbolizer->objects.count && symbolizer->folder && !error; i++) {
+    act_as_owner_of(recording);
+    for (size_t i = 0; i < symbolizer->objects.count && !error; i++) {
         struct object *object = symbolizer->objects.items[i];
-        if (object->table.unsaved)
-            error = address_table_save(&object->table, symbolizer->folder, object->key);
+        if (object->table.unsaved && object->binary && can_be_read(object))
+            error = address_table_save(&object->table, recording, object->key);
     }
+    act_as_self();
     return error;
 }
 

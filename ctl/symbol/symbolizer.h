@@ -14,6 +14,12 @@ struct symbolizer;
 struct symbolizer *symbolizer_new(const char *recording_folder, const char *sysroot) NEVER_NULL;
 void symbolizer_free(struct symbolizer *symbolizer);
 
+/* Also takes the saved symbols of another recording. */
+void symbolizer_add_recording(struct symbolizer *symbolizer, const char *folder);
+
+/* Looks in this process for binaries that are deleted or replaced. */
+void symbolizer_add_process(struct symbolizer *symbolizer, int pid);
+
 /* Sets the time after which a binary with no build ID counts as rebuilt. */
 void symbolizer_set_profile_time(struct symbolizer *symbolizer, time_t time);
 time_t symbolizer_profile_time(const struct symbolizer *symbolizer);

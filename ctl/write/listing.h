@@ -1,6 +1,8 @@
 /* A function's source or machine code as a table, with the costs beside it. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "analyze/positions.h"
 #include "symbol/symbolizer.h"
 #include "write/table.h"
@@ -20,6 +22,9 @@ struct listing {
  */
 int listing_add_source(const struct listing *listing);
 int listing_add_instructions(const struct listing *listing);
+
+/* Where a source file that a profile names may be read, or NULL. `source_folder` may be NULL. */
+const char *listing_find_source(const char *path, const char *source_folder, struct stat *status);
 
 /* For those two: the columns and the cells that each row begins with. `cost` may be NULL. */
 void listing_add_cost_columns(const struct listing *listing);

@@ -30,21 +30,36 @@ void listing_add_cost(const struct listing *listing, const struct position_cost 
     table_number(listing->table, cost && cost->total != 0 ? cost->total : none);
 }
 
-static bool is_source(const char *path, struct stat *status)
+static bool is_readable(const char *path, struct stat *status)
 {
-    return stat(path, status) == 0 && S_ISREG(status->st_mode) &&
+    return stat(path, status) == 0 && S_ISREG(status->st_mode) && status->st_size > 0 &&
            status->st_size <= SOURCE_SIZE_MAX && access(path, R_OK) == 0;
 }
 
-/* Under the user's folder, ever shorter ends of the path are tried. */
-static const char *locate(const struct listing *listing, const char *path, struct stat *status)
+/* A profile can name any file, such as a key. The C++ library's headers have no extension. */
+static bool is_source_code(const char *path)
 {
-    for (const char *tail = path; listing->source_folder && tail; tail = strchr(tail + 1, '/')) {
-        const char *candidate = intern_format("%s/%s", listing->source_folder, tail);
-        if (is_source(candidate, status))
+    static const char extensions[] =
+        " c h cc cp cpp cxx c++ hh hpp hxx h++ ipp tcc tpp inl inc def cppm ixx cu cuh s asm m mm "
+        "rs go zig d nim swift f for f90 f95 f03 adb ads pas ml hs java kt scala cs js ts py pyx "
+        "php rb lua pl y yy l ll ";
+    AUTO_FREE char *real = realpath(path, NULL);
+    const char *dot = real ? strrchr(basename(real), '.') : NULL;
+    return dot ? strcasestr(extensions, intern_format(" %s ", dot + 1)) && !strchr(dot, ' ')
+               : real && strstr(real, "/include/c++/");
+}
+
+/* Under the user's folder, ever shorter ends of the path are tried, and any file may be shown. */
+const char *listing_find_source(const char *path, const char *source_folder, struct stat *status)
+{
+    for (const char *tail = path; source_folder && tail; tail = strchr(tail + 1, '/')) {
+        const char *candidate = intern_format("%s/%s", source_folder, tail);
+        if (is_readable(candidate, status) && (!strstr(tail, "../") || is_source_code(candidate)))
             return candidate;
     }
-    return is_source(path, status) ? intern_format("%s%s", path[0] == '/' ? "" : "./", path) : NULL;
+    return is_readable(path, status) && is_source_code(path)
+               ? intern_format("%s%s", path[0] == '/' ? "" : "./", path)
+               : NULL;
 }
 
 static struct source_file read_source(const struct listing *listing, const char *path)
@@ -52,10 +67,14 @@ static struct source_file read_source(const struct listing *listing, const char 
     struct source_file source = {0};
     struct stat status;
     struct contents contents;
-    const char *found = locate(listing, path, &status);
+    const char *found = listing_find_source(path, listing->source_folder, &status);
     if (!found || contents_read(found, NULL, &contents) < 0) {
         sentences_add(listing->notes,
-                      "The source %s is not there; --source-dir DIR says where to look.", path);
+                      access(path, F_OK) == 0
+                          ? "%s doesn't look like source code, so it is shown only from under "
+                            "--source-dir DIR."
+                          : "The source %s is not there; --source-dir DIR says where to look.",
+                      path);
         return source;
     }
     time_t profile_time = symbolizer_profile_time(listing->symbolizer);

@@ -4,6 +4,7 @@
 
 #include "base/progress.h"
 #include "model/amount.h"
+#include "model/names.h"
 #include "write/table.h"
 
 static json_t *current_section(struct output *output)
@@ -106,7 +107,8 @@ void output_sentences(struct output *output, const char *key, struct sentences *
         output->last_key = key;
     }
     for (size_t i = 0; i < sentences->count; i++) {
-        const char *sentence = sentences->items[i];
+        const char *sentence = output_is_for_people(output) ? name_abbreviate(sentences->items[i])
+                                                            : sentences->items[i];
         if (output->format == FORMAT_JSON) {
             json_array_append_new(array, json_string(sentence));
         } else if (output->format == FORMAT_MARKDOWN) {
@@ -139,7 +141,7 @@ void output_quality(struct output *output, struct measure measure)
 {
     if (output->format == FORMAT_JSON)
         set_quality_figures(output, measure);
-    struct sentences sentences = {0};
+    struct sentences sentences = {.brief = output_is_for_people(output)};
     quality_describe(measure, &sentences);
     output_sentences(output, "notes", &sentences);
 }

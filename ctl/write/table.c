@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/names.h"
+
 void table_column(struct table *table, const char *key, const char *title, enum column_kind kind,
                   enum unit unit)
 {
@@ -39,6 +41,8 @@ void table_free(struct table *table)
 
 const char *cell_display(const struct column *column, const struct cell *cell)
 {
+    if (cell->text && column->kind != COLUMN_CODE)
+        return intern_printable(name_abbreviate(cell->text));
     if (cell->text || isnan(cell->number))
         return intern_printable(cell->text);
     switch (column->kind) {

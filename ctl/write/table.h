@@ -64,6 +64,9 @@ void table_print_markdown(FILE *stream, const struct table *table);
 void table_print_csv(FILE *stream, const struct table *table, const char *metric,
                      const char **csv_header);
 
+/* From $COLUMNS or the terminal; 160 without either. */
+size_t terminal_width(FILE *stream);
+
 /* Prints text so that Markdown shows it as it is. */
 void markdown_print(FILE *stream, const char *text);
 

@@ -95,7 +95,7 @@ static void shorten_column(struct layout *layout, size_t c, size_t width)
     measure_column(layout, c);
 }
 
-static size_t terminal_width(FILE *stream)
+size_t terminal_width(FILE *stream)
 {
     const char *columns = getenv("COLUMNS");
     long wanted = columns ? strtol(columns, NULL, 10) : 0;

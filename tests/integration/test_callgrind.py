@@ -254,3 +254,9 @@ def test_a_user_other_than_root_with_an_awkward_folder(public):
     launcher = public / "profctl", "run", "--callgrind", "-o", folder
     run(*launcher, copy, "load=12", cwd=public, **user)
     assert calls(folder=folder) == (0, 12) and len(parts("callgrind", folder)) == 1
+
+
+def test_the_agents_own_calls_are_not_counted():
+    for seconds in ("1", "2"):
+        profctl("run", "--callgrind", "-o", seconds, "--", "sleep", seconds)
+    assert costs("calls", folder="2") == costs("calls", folder="1")

@@ -54,6 +54,42 @@ def test_cachegrind_and_xdebug():
     assert total(PROFILES / "xdebug.callgrind", "--metric", "Memory_(bytes)") == 32
 
 
+def test_callgrind_names_with_quotes_contexts_and_no_object():
+    names = ["<built-in 'len' of 'list'>", "<built-in 'len' of 'set'>", "foldl'", "call 'x' now"]
+    write("quotes", "events: T\nob=(3)\n" + "".join(f"fn={name}\n1 2\n" for name in names))
+    assert self_costs("quotes") == dict.fromkeys(names, 2)
+    options = ["--compress-mangled=yes", "--separate-callers=2", "--callgrind-out-file=out"]
+    run(need("valgrind"), "--tool=callgrind", *options, target("leaky.c"))
+    assert self_costs("out", "--metric", "calls")["serve"] == 12
+
+
+def test_static_functions_with_one_name_count_once():
+    loop = "for (long i = 0; i < {}; i++) sum++;"
+    header = "extern volatile long sum; void enter(void);"
+    write("a.c", f"{header} volatile long sum; static void step(void) {{ enter(); }}"
+          f" int main(void) {{ step(); {loop.format(90000)} }}")  # fmt: skip
+    write("b.c", f"{header} static void step(void) {{ {loop.format(9000)} }}"
+          " void enter(void) { step(); }")  # fmt: skip
+    run("gcc", "-g", "a.c", "b.c", "-o", "app")
+    run(need("valgrind"), "--tool=callgrind", "--callgrind-out-file=out", "./app")
+    table = costs("out")
+    assert 0 < table["step"][1] - table["enter"][1] < 20
+
+
+@pytest.mark.parametrize("position", [0, 1, 2])
+@pytest.mark.parametrize("line", [" 4", "#pool;c 4"])
+def test_folded_lines_that_look_like_something_else(line, position):
+    lines = ["a;b 1", "a 2"]
+    lines.insert(position, line)
+    assert total(write("in", "# made 2 days ago; run 7\n" + "\n".join(lines) + "\n")) == 7
+
+
+def test_every_cut_of_a_gzip_file_is_refused():
+    packed = gzip.compress("".join(f"main;f{n * n} {n}\n" for n in range(9000)).encode())
+    for size in [*range(20, len(packed), 2500), len(packed) - 4]:
+        assert "cut off" in refusal("top", write("cut", packed[:size]))
+
+
 def test_folded_stacks():
     assert costs(PROFILES / "stacks.folded") == {
         "main": (0, 15),
@@ -141,6 +177,7 @@ def test_gperftools_and_pprof_files_agree_with_pprof():
     text = run(need("google-pprof"), "--text", program, cpu).stdout
     theirs = {row.split()[5]: int(row.split()[3]) for row in text.splitlines() if "%" in row}
     ours = {name.split("(")[0]: cost[1] for name, cost in costs(cpu, "--metric", "samples").items()}
+    assert ours["main"] > 0 and ours["Propagator::StepAll"] > 0
     for name in ["main", "Propagator::Step", "Propagator::StepAll", "Field::At"]:
         assert ours.get(name) == theirs.get(name)
 
@@ -211,6 +248,16 @@ def heap_dump():
         (lambda: b"PERFILE2\0\0", "perf script"),
         (lambda: b"a;b 1\n\na;c many\n", "line 3: expected a stack"),
         (lambda: b"a;b 1,000\n", "line 1: expected a stack"),
+        (lambda: b"a;b 0x10\n", "line 1: expected a stack"),
+        (lambda: b"a;b 1 2\na;c 0 7\n", "differential folded stacks"),
+        (lambda: b"rows 10 columns 4\nsum 7\n", "a table of numbers"),
+        (lambda: b"threadcreate profile: total 2\n2 @ 0x10\n", "Go's text"),
+        (lambda: b"heap profile: 0: 0 [0: 0] @ heap/2\n# runtime.MemStats\n", "Go's text"),
+        (lambda: b"desc: (none)\ncmd: ./a\ntime_unit: i\n", "massif"),
+        (lambda: b'{"traceEvents": [], "pid": 1\n}', "this is JSON"),
+        (lambda: target("leaky.c").read_bytes(), "this is a program"),
+        (lambda: b"v 10400 3\nx 2 /a\n", "heaptrack's raw data"),
+        (lambda: b"v 10400 3\n+ 5\n", "line 2: the line is malformed"),
         (lambda: FEATURES.read_bytes().split(b"fn=(5)\n")[0], 'cut off: there is no "totals:"'),
         (lambda: FEATURES.read_bytes().replace(b"900 30 30", b"900 30 31"), "add up to 241"),
         (lambda: b"events: Ir\nfn=(7)\n", "line 2: the name (7) has not been defined"),

@@ -4,14 +4,25 @@ import http.server
 import os
 import re
 import shutil
+import subprocess
 import threading
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import TARGETS, need, preloaded, profctl, profctl_json, run, target
-from reading import record, refusal, self_costs
+from harness import (
+    PROFCTL,
+    TARGETS,
+    need,
+    preloaded,
+    profctl,
+    profctl_json,
+    run,
+    target,
+    unavailable,
+)
+from reading import costs, record, refusal, self_costs, write
 
 ADD = "shop::(anonymous namespace)::Cart::add(unsigned long, char const*) const"
 CALLER = "shop::first_build<int>(int)"
@@ -62,10 +73,11 @@ def test_an_inlined_function_has_the_name_of_its_symbol():
     [
         ("clang++", ["-fuse-ld=lld"]),
         ("g++", ["-no-pie", "-gdwarf-4", "-gz"]),
+        ("g++", ["-Wl,--compress-debug-sections=zstd"]),
         ("g++", ["-gsplit-dwarf"]),
         ("g++", ["-Wl,--build-id=none"]),
     ],
-    ids=["clang-lld", "dwarf4", "split-dwarf", "no-build-id"],
+    ids=["clang-lld", "dwarf4", "zstd", "split-dwarf", "no-build-id"],
 )
 def test_other_compilers_and_layouts(compiler, flags):
     run(need(compiler), "-O2", "-g", *flags, TARGETS / "names.cc", "-o", "app")
@@ -150,3 +162,74 @@ def test_debuginfod_supplies_a_binary_that_is_gone(monkeypatch):
             assert allocs("rec")[ADD] == 5
         finally:
             server.shutdown()
+
+
+def test_a_separate_debug_file_compressed_with_zstd():
+    path = program()
+    run("objcopy", "--only-keep-debug", "--compress-debug-sections=zstd", path, "split")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=split", path)
+    assert allocs(record_bare("rec", path))[ADD] == 5
+
+
+def test_debug_information_that_cannot_be_read_is_reported():
+    run("g++", "-O2", "-g", "-gsplit-dwarf", TARGETS / "names.cc", "-o", "split")
+    os.remove(next(Path().glob("*.dwo")))
+    Path("junk").write_bytes(b"\x07" * 4096)
+    run("objcopy", "--update-section", ".debug_info=junk", program())
+    for name in ["split", "app"]:
+        answer = profctl_json("top", record(f"{name}.rec", "--heap", "--", f"./{name}"))
+        assert any(f"debug information of {Path(name).resolve()} " in n for n in answer["notes"])
+        assert allocs(f"{name}.rec")[CALLER] == 8
+
+
+@pytest.mark.parametrize("privileged", [True, False])
+def test_a_library_that_is_deleted_but_still_mapped(privileged):
+    write("plugin.c", "#include <stdlib.h>\nvoid *kept; void grab(void) { kept = malloc(7); }")
+    write("main.c", "#include <unistd.h>\nvoid grab(void);\n"
+          'int main(void) { grab(); write(1, "\\n", 1); return read(0, &(char){0}, 1); }')  # fmt: skip
+    run("gcc", "-shared", "-fPIC", "plugin.c", "-o", "libplugin.so")
+    run("gcc", "main.c", "./libplugin.so", "-o", "app")
+    variables = preloaded(START="heap", DIR=Path("rec").resolve())
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["./app"], env=variables, **pipes) as process:
+        process.stdout.readline()
+        os.remove("libplugin.so")
+        os.remove("app")
+        # Without these two, the file has to be read from the process's memory.
+        limits = [need("setpriv"), "--bounding-set=-sys_admin,-checkpoint_restore"]
+        if not privileged and os.geteuid() != 0:
+            unavailable("root")
+        run(*([] if privileged else limits), PROFCTL, "dump", "-p", process.pid)
+    found = costs("rec", "--metric", "allocs", "--phase", "#1")
+    assert (found["grab"], found["main"]) == ((1, 1), (0, 1))
+
+
+RUST = """
+use std::alloc::{GlobalAlloc, Layout, System};
+struct Counting;
+#[inline(never)] unsafe fn pass_on(layout: Layout) -> *mut u8 { std::hint::black_box(System.alloc(layout)) }
+unsafe impl GlobalAlloc for Counting {
+    #[inline(never)] unsafe fn alloc(&self, layout: Layout) -> *mut u8 { std::hint::black_box(pass_on(layout)) }
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) { System.dealloc(block, layout) }
+}
+#[global_allocator] static ALLOCATOR: Counting = Counting;
+#[inline(never)] fn join(words: &[String]) -> usize { words.join("-").as_bytes().to_vec().len() }
+fn main() {
+    let worker = std::thread::spawn(|| (0..1000).map(|n| n.to_string()).collect::<Vec<_>>());
+    let words = worker.join().unwrap();
+    println!("{}", (0..100).map(|n| join(&words[n..])).sum::<usize>());
+}
+""".replace(
+    "std::hint::black_box(", "std::ptr::read_volatile(&"
+)
+
+
+@pytest.mark.parametrize("flags", [["-g"], [], ["-Csymbol-mangling-version=v0"]], ids=str)
+def test_rust_allocations_go_to_the_code_that_holds_the_request(flags):
+    run(need("rustc"), "-O", *flags, write("app.rs", RUST), "-o", "app")
+    found = allocs(record("rec", "--heap", "--", "./app"))
+    assert found["app::join"] >= 100
+    holder = max(found, key=found.get)
+    assert found[holder] >= 1000
+    assert ("app::main::{{closure}}" if "-g" in flags else "__rust_begin_short_backtrace") in holder
+    assert not [name for name in found if re.search("start_thread|Counting|pass_on|to_vec", name)]

@@ -73,22 +73,32 @@ static void names_have_stems_and_owners(void **unused)
 static void only_plumbing_is_plumbing(void **unused)
 {
     (void)unused;
-    static const char *const plumbing[] = {"zmalloc",
-                                           "ztrymalloc_usable",
-                                           "xrealloc",
-                                           "operator new(unsigned long)",
-                                           "__rust_alloc",
-                                           "std::vector<int>::push_back(int&&)",
-                                           "alloc::raw_vec::finish_grow",
-                                           "PyObject_Malloc",
-                                           "<alloc::vec::Vec<T> as core::clone::Clone>::clone",
-                                           "<T as alloc::string::ToString>::to_string"};
-    static const char *const others[] = {"do_malloc",
-                                         "allocate_user",
-                                         "standard::run()",
-                                         "<app::Row as core::clone::Clone>::clone",
-                                         "keep(std::vector<int>&)",
-                                         "<T as app::Show>::show"};
+    static const char *const plumbing[] = {
+        "zmalloc",
+        "ztrymalloc_usable",
+        "xrealloc",
+        "operator new(unsigned long)",
+        "__rust_alloc",
+        "std::vector<int>::push_back(int&&)",
+        "alloc::raw_vec::finish_grow",
+        "PyObject_Malloc",
+        "<alloc::vec::Vec<T> as core::clone::Clone>::clone",
+        "<T as alloc::string::ToString>::to_string",
+        "<app::Row as alloc::string::ToString>::to_string",
+        "<u8 as <[_]>::to_vec_in::ConvertVec>::to_vec",
+        "<[alloc::string::String] as alloc::slice::Join<&str>>::join",
+        "<app::Rows as core::iter::traits::iterator::Iterator>::collect::<T>",
+        "<app::Counting as core::alloc::global::GlobalAlloc>::alloc"};
+    static const char *const others[] = {
+        "do_malloc",
+        "allocate_user",
+        "standard::run()",
+        "<app::Row as core::clone::Clone>::clone",
+        "keep(std::vector<int>&)",
+        "<T as app::Show>::show",
+        "<alloc::vec::Vec<T> as app::Show>::show",
+        "<app::Rows as core::iter::traits::iterator::Iterator>::next",
+        "std::_Function_handler<void (), F>::_M_invoke(std::_Any_data const&)"};
     for (size_t i = 0; i < COUNT_OF(plumbing); i++)
         assert_true(plumbing_is_known(plumbing[i]));
     for (size_t i = 0; i < COUNT_OF(others); i++)
