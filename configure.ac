@@ -37,7 +37,7 @@ AC_DEFUN([PROFCTL_OPTIONAL], [
       [AS_IF([test "$with_$1" = yes], [AC_MSG_ERROR([--with-$1 needs $3])], [with_$1=no])])])
   AM_CONDITIONAL([$2], [test "$with_$1" = yes])
 ])
-PROFCTL_OPTIONAL([gperftools], [WITH_GPERFTOOLS], [gperftools/profiler.h], [the CPU profiler])
+PROFCTL_OPTIONAL([gperftools], [WITH_GPERFTOOLS], [gperftools/profiler.h], [gperftools as a stack walker])
 PROFCTL_OPTIONAL([valgrind], [WITH_VALGRIND], [valgrind/callgrind.h], [callgrind support])
 
 AC_ARG_ENABLE([client],

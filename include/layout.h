@@ -13,6 +13,9 @@
 #define RECORDING_CALLGRIND_SUFFIX ".callgrind"
 #define RECORDING_TIMELINE_SUFFIX ".timeline.json.gz"
 
+/* Begins the lines of a CPU profile that give each record's number of samples. */
+#define RECORDING_CPU_SAMPLES_LINE "samples="
+
 /* A part is written as a dot, its name and this, and renamed when it is whole. */
 #define RECORDING_TEMPORARY_SUFFIX ".tmp"
 

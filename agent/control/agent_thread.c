@@ -84,7 +84,6 @@ static uint64_t work(void)
         signals_run_queued();
         wait = periodic_run();
     }
-    NOTIFY_BACKENDS(control_thread_awake);
     return wake_fd < 0 && wait > POLL_PERIOD ? POLL_PERIOD : wait;
 }
 
@@ -113,6 +112,7 @@ static void run(void)
 bool agent_thread_start(struct failure *failure)
 {
     wanted = true;
+    backends_on_tick_request(agent_thread_wake);
     if (alive || parkers)
         return true;
     pid_t id = open_wake() ? raw_thread_start(run) : -1;

@@ -61,7 +61,6 @@ bool command_lock_enter(struct saved_state *saved)
     NOTIFY_BACKENDS(agent_work, true);
     sigset_t all;
     sigfillset(&all);
-    NOTIFY_BACKENDS(keep_unblocked, &all);
     saved->saved_errno = errno;
     signal_mask(SIG_BLOCK, &all, &saved->mask);
     sigpending(&saved->pending);

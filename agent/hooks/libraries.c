@@ -6,6 +6,7 @@
 #include "os/next.h"
 #include "os/objects.h"
 #include "os/unloading.h"
+#include "profilers/backends.h"
 #include "unwind/rules.h"
 
 /* Only the refresh notices a library that another has replaced already. */
@@ -20,6 +21,7 @@ static void catch_up(void)
 static int close_library(int (*next)(void *handle), void *handle)
 {
     modules_refresh();
+    NOTIFY_BACKENDS(before_unload);
     unloading_begin();
     int result = next(handle);
     unloading_end(catch_up);

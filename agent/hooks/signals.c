@@ -8,7 +8,6 @@
 #include "control/dispositions.h"
 #include "control/fatal_signals.h"
 #include "os/next.h"
-#include "os/process.h"
 #include "os/signal_mask.h"
 #include "profilers/backends.h"
 
@@ -16,9 +15,6 @@
 
 static int exchange(int signal, const struct sigaction *action, struct sigaction *old)
 {
-    const struct backend *sampler = signal == SIGPROF ? BACKEND_WITH(intercept_sigprof) : NULL;
-    if (sampler && process_is_current() && sampler->intercept_sigprof(action, old))
-        return 0;
     return disposition_wanted_by(signal) ? disposition_exchange(signal, action, old)
                                          : backends_sigaction(NEXT(sigaction), signal, action, old);
 }
@@ -32,7 +28,7 @@ EXPORT int sigaction(int signal, const struct sigaction *action, struct sigactio
  * the signal. */
 static bool needs_exchange(int signal, sighandler_t handler)
 {
-    return handler != SIG_ERR && (signal == SIGPROF || disposition_wanted_by(signal));
+    return handler != SIG_ERR && disposition_wanted_by(signal);
 }
 
 static sighandler_t exchange_handler(int signal, sighandler_t handler, int flags)

@@ -11,6 +11,9 @@
 #include "hooks/descriptors.h"
 #include "hooks/exits.h"
 #include "os/next.h"
+#include "os/process.h"
+#include "os/reserved_signal.h"
+#include "os/signal_stack.h"
 
 enum { WORD_COUNT = 6 };
 
@@ -84,6 +87,14 @@ EXPORT long syscall(long number, ...)
                 ? words[2] != 0
                 : words[0] == SECCOMP_SET_MODE_STRICT && !(int)words[1])
             before_seccomp();
+        break;
+    case SYS_sigaltstack:
+        return signal_stack_exchange(NEXT(sigaltstack), (const stack_t *)words[0],
+                                     (stack_t *)words[1]);
+    case SYS_rt_sigaction:
+        if ((int)words[0] == RESERVED_SIGNAL && process_is_current() &&
+            reserved_signal_exchange((const void *)words[1], (void *)words[2]))
+            return 0;
         break;
     case SYS_execve:
         return execute(number, words, words[2]);

@@ -38,7 +38,6 @@ static void *begin_thread(void *pointer)
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           thread_routine *routine, void *argument)
 {
-    NOTIFY_BACKENDS(before_new_thread);
     struct thread_record *reserved = has_end_key ? thread_reserve(routine, argument) : NULL;
     if (!reserved)
         return NEXT(pthread_create)(thread, attributes, routine, argument);

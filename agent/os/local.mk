@@ -3,6 +3,7 @@ libprofagent_so_SOURCES += \
 	agent/os/exports.c agent/os/exports.h \
 	agent/os/glibc.c agent/os/glibc.h \
 	agent/os/got.c agent/os/got.h \
+	agent/os/helper_thread.c agent/os/helper_thread.h \
 	agent/os/library.c agent/os/library.h \
 	agent/os/modules.c agent/os/modules.h \
 	agent/os/next.c agent/os/next.h \
@@ -13,11 +14,13 @@ libprofagent_so_SOURCES += \
 	agent/os/raw_thread.c agent/os/raw_thread.h \
 	agent/os/rebind.c agent/os/rebind.h \
 	agent/os/redirect.c agent/os/redirect.h \
+	agent/os/reserved_signal.c agent/os/reserved_signal.h \
 	agent/os/signal_context.h \
 	agent/os/signal_mask.h \
 	agent/os/slow_path.c agent/os/slow_path.h \
 	agent/os/signal_names.c agent/os/signal_names.h \
 	agent/os/signal_stack.c agent/os/signal_stack.h \
+	agent/os/sleep_restart.h \
 	agent/os/tcb.h \
 	agent/os/thread_registry.c agent/os/thread_registry.h \
 	agent/os/threads.c agent/os/threads.h \
@@ -26,10 +29,14 @@ libprofagent_so_SOURCES += $(OS_ARCH_SOURCES)
 
 if X86_64
 OS_ARCH_SOURCES = \
+	agent/os/reserved_signal_x86_64.c \
 	agent/os/signal_context_x86_64.c \
+	agent/os/sleep_restart_x86_64.c \
 	agent/os/tcb_x86_64.c
 else
 OS_ARCH_SOURCES = \
+	agent/os/reserved_signal_aarch64.c \
 	agent/os/signal_context_aarch64.c \
+	agent/os/sleep_restart_aarch64.c \
 	agent/os/tcb_aarch64.c
 endif

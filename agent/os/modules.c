@@ -265,21 +265,25 @@ bool modules_is_agent(uintptr_t address)
     return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
 }
 
+void module_describe(struct text *json, const struct module *module, uintptr_t start)
+{
+    json_open(json, NULL, '{');
+    json_string(json, "path", module->path);
+    json_string(json, "build_id", module->build_id);
+    json_integer(json, "start", (int64_t)start);
+    json_integer(json, "end", (int64_t)(start + module->end - module->start));
+    json_integer(json, "offset", (int64_t)module->offset);
+    if (module->unloaded)
+        json_boolean(json, "unloaded", true);
+    json_close(json, '}');
+}
+
 void modules_describe(struct text *json)
 {
     modules_refresh();
     json_open(json, "modules", '[');
-    for (size_t i = 0; i < count; i++) {
-        json_open(json, NULL, '{');
-        json_string(json, "path", list[i].path);
-        json_string(json, "build_id", list[i].build_id);
-        json_integer(json, "start", (int64_t)list[i].start);
-        json_integer(json, "end", (int64_t)list[i].end);
-        json_integer(json, "offset", (int64_t)list[i].offset);
-        if (list[i].unloaded)
-            json_boolean(json, "unloaded", true);
-        json_close(json, '}');
-    }
+    for (size_t i = 0; i < count; i++)
+        module_describe(json, &list[i], list[i].start);
     json_close(json, ']');
 }
 

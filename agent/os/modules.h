@@ -51,5 +51,8 @@ bool modules_is_agent(uintptr_t address);
 /* Refreshes the list, and adds it to a JSON object as "modules". */
 void modules_describe(struct text *json);
 
+/* Adds one element of that list, as if the module began at `start`. */
+void module_describe(struct text *json, const struct module *module, uintptr_t start);
+
 /* For the child of a fork, in which the thread that held the list's lock may be gone. */
 void modules_after_fork(void);

@@ -35,7 +35,7 @@ static void turn_definitions(const struct dl_phdr_info *object, void *context)
 static void turn_imports(const struct dl_phdr_info *object, void *context)
 {
     struct walk *walk = context;
-    if (!got_redirect(object, walk->choose, walk->context))
+    if (!objects_is_agent(object) && !got_redirect(object, walk->choose, walk->context))
         walk->error = errno;
 }
 

@@ -9,7 +9,8 @@
 
 typedef bool object_filter(const struct dl_phdr_info *object);
 
-/* Asks `choose` about the definitions in the objects that `defines` picks, and about all imports.
+/* Asks `choose` about the definitions in the objects that `defines` picks, and about all imports
+ * but the agent's own.
  * Returns false, with errno set, if some page couldn't be written or the loader stayed busy. */
 bool rebind(object_filter *defines, got_chooser *choose, void *context);
 

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/reserved_signal.h"
 #include "util/pages.h"
 
 /* In the order of their addresses. The guard is a whole page at any page size. The program's own
@@ -17,6 +19,10 @@ static _Atomic bool enabled;
 
 /* The agent's alternate stack for this thread, once it has been needed. */
 static _Thread_local void *own_stack;
+
+/* What the program believes to be set while the agent's stack is: nothing, or a stack too small for
+ * the kernel to deliver a signal on. */
+static _Thread_local stack_t replaced;
 
 static char *stacks_of(struct thread_record *thread)
 {
@@ -39,13 +45,20 @@ static bool prepare(struct thread_record *self, stack_t *stack)
     return true;
 }
 
+static bool holds_a_signal(const stack_t *stack)
+{
+    enum { FRAME_BYTES_ON_OLD_KERNELS = 3584, HANDLER_BYTES = 512 };
+    size_t frame = getauxval(AT_MINSIGSTKSZ);
+    return stack->ss_size >= (frame ? frame : FRAME_BYTES_ON_OLD_KERNELS) + HANDLER_BYTES;
+}
+
 void signal_stack_install(struct thread_record *self)
 {
     int saved_errno = errno;
-    stack_t stack;
-    if (enabled && syscall(SYS_sigaltstack, NULL, &stack) == 0 && (stack.ss_flags & SS_DISABLE) &&
-        prepare(self, &stack))
-        syscall(SYS_sigaltstack, &stack, NULL);
+    stack_t current, ours;
+    if (enabled && syscall(SYS_sigaltstack, NULL, &current) == 0 && !holds_a_signal(&current) &&
+        prepare(self, &ours) && syscall(SYS_sigaltstack, &ours, NULL) == 0)
+        replaced = current;
     errno = saved_errno;
 }
 
@@ -81,9 +94,31 @@ int signal_stack_exchange(int (*call)(const stack_t *, stack_t *), const stack_t
     if (call(wanted, old) != 0)
         return -1;
     if (is_ours && old)
-        *old = (stack_t){.ss_flags = SS_DISABLE};
+        *old = replaced.ss_size ? replaced : (stack_t){.ss_flags = SS_DISABLE};
     if (wanted && enabled)
         signal_stack_install(thread_self());
     errno = saved_errno;
     return 0;
+}
+
+/* A handler with SA_NODEFER may leave by longjmp(), which would leave the signal blocked. */
+static bool needs_protection(const struct sigaction *action)
+{
+    return enabled && (action->sa_flags & (SA_ONSTACK | SA_NODEFER)) == SA_ONSTACK;
+}
+
+const struct sigaction *signal_stack_protect_handler(const struct sigaction *action,
+                                                     struct sigaction *copy)
+{
+    if (!action || !needs_protection(action))
+        return action;
+    *copy = *action;
+    reserved_signal_put(&copy->sa_mask, true);
+    return copy;
+}
+
+void signal_stack_hide_protection(struct sigaction *action)
+{
+    if (needs_protection(action))
+        reserved_signal_put(&action->sa_mask, false);
 }

@@ -31,3 +31,10 @@ void *signal_work_stack(struct thread_record *self);
 /* sigaltstack(), as the program would see it alone. `call` is the real one. */
 int signal_stack_exchange(int (*call)(const stack_t *, stack_t *), const stack_t *wanted,
                           stack_t *old);
+
+/* A handler on a small alternate stack of the program's may leave no room for a second signal. So
+ * the agent's waits while such a handler runs. Returns the action to install: the same, or `copy`.
+ */
+const struct sigaction *signal_stack_protect_handler(const struct sigaction *action,
+                                                     struct sigaction *copy);
+void signal_stack_hide_protection(struct sigaction *action);

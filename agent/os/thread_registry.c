@@ -193,13 +193,34 @@ static size_t free_the_gone(void)
     return left;
 }
 
+/* Without /proc, the threads from before an attach are found by asking for each id. They mostly lie
+ * between the process's and the control thread's. */
+static void probe_ids(void)
+{
+    enum { PROBES_EACH_WAY = 1 << 15 };
+    static bool probed;
+    pid_t first = getpid(), last = threads_agent_id();
+    for (pid_t step = 1; !probed && step <= PROBES_EACH_WAY && first + step != last; step++) {
+        if (thread_exists(first + step))
+            thread_registry_add(first + step);
+        if (last - step > 0 && thread_exists(last - step))
+            thread_registry_add(last - step);
+    }
+    probed = true;
+}
+
 void thread_registry_refresh(void)
 {
     thread_registry_add(getpid());
     size_t known = free_the_gone();
     /* While the control thread has no id it may be coming or going, and would seem the program's.
      */
-    if (threads_agent_id() && known < THREAD_RECORDS_MAX && threads_count() != known + 1)
+    if (!threads_agent_id() || known >= THREAD_RECORDS_MAX)
+        return;
+    size_t listed = threads_count();
+    if (listed == 0)
+        probe_ids();
+    else if (listed != known + 1)
         threads_each(add_listed, NULL);
 }
 

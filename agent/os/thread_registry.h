@@ -49,7 +49,7 @@ struct thread_record *thread_registry_next(const struct thread_record *previous)
 struct thread_record *thread_self(void);
 
 /* Enters a thread of this process, unless it is known. NULL if there is no room, if the thread is
- * gone or ending, or if the registry is busy. This is how to supply threads without /proc. */
+ * gone or ending, or if the registry is busy. */
 struct thread_record *thread_registry_add(pid_t tid);
 
 /* Enters the threads that nothing announced, and frees the records of those that are gone. Cheap if

@@ -19,6 +19,7 @@
 enum { CLOCK_OF_THREAD = 4, CLOCK_ALL_TICKS = 0, CLOCK_USER_TICKS = 1, CLOCK_SCHEDULED = 2 };
 
 static _Atomic pid_t agent_id;
+static _Atomic uint64_t past_agent_time;
 
 pid_t threads_agent_id(void)
 {
@@ -27,7 +28,22 @@ pid_t threads_agent_id(void)
 
 void threads_set_agent_id(pid_t tid)
 {
+    past_agent_time = threads_agent_time();
     agent_id = tid;
+}
+
+uint64_t threads_agent_time(void)
+{
+    uint64_t present = 0;
+    pid_t tid = agent_id;
+    if (tid)
+        thread_cpu_time(tid, &present);
+    return past_agent_time + present;
+}
+
+void threads_add_agent_time(uint64_t nanoseconds)
+{
+    past_agent_time += nanoseconds;
 }
 
 bool thread_exists(pid_t tid)
@@ -52,9 +68,14 @@ static clockid_t thread_clock(pid_t tid, unsigned which)
     return (clockid_t)(~(unsigned)tid << 3 | CLOCK_OF_THREAD | which);
 }
 
+clockid_t thread_cpu_clock(pid_t tid)
+{
+    return thread_clock(tid, CLOCK_SCHEDULED);
+}
+
 bool thread_cpu_time(pid_t tid, uint64_t *nanoseconds)
 {
-    return read_clock(thread_clock(tid, CLOCK_SCHEDULED), nanoseconds);
+    return read_clock(thread_cpu_clock(tid), nanoseconds);
 }
 
 struct ticks thread_ticks(pid_t tid)

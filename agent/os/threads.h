@@ -11,6 +11,11 @@
 pid_t threads_agent_id(void);
 void threads_set_agent_id(pid_t tid);
 
+/* The CPU time of the agent's own threads, past and present. One that ends adds its own; the
+ * control thread does so by setting the id to 0. */
+uint64_t threads_agent_time(void);
+void threads_add_agent_time(uint64_t nanoseconds);
+
 /* Both include the control thread. The count is 0 without /proc. */
 size_t threads_count(void);
 void threads_each(void (*visit)(pid_t tid, void *context), void *context);
@@ -22,6 +27,7 @@ void thread_name(pid_t tid, char *name, size_t size);
 
 /* A thread's exact CPU time. False if it is gone. */
 bool thread_cpu_time(pid_t tid, uint64_t *nanoseconds);
+clockid_t thread_cpu_clock(pid_t tid);
 
 /* CPU time by the scheduler's tick: coarse, and only good for the system's share of the whole. */
 struct ticks {

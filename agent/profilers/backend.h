@@ -61,7 +61,6 @@ struct backend {
     uint64_t (*tick)(uint64_t now); /* does periodic work; returns when it is next due, or NEVER */
     void (*mark)(const char *label);
     uint64_t (*live_bytes)(void);
-    void (*control_thread_awake)(void);
     void (*attach)(void); /* before the program's calls are redirected to the hooks */
     void (*detach)(void); /* undoes the backend's own redirections */
     void (*before_fork)(void);
@@ -72,17 +71,13 @@ struct backend {
     void (*after_user_change)(void);        /* whether or not it worked */
 
     /* These come on any thread, without the lock, and must keep errno. */
-    void (*before_new_thread)(void);
     void (*thread_started)(void);
     void (*thread_ending)(void);
     void (*before_cancel)(void);
-    void (*agent_work)(bool begins);       /* the thread turns to the agent's work, or back */
-    void (*keep_unblocked)(sigset_t *set); /* takes its signals out of a set to be blocked */
+    void (*agent_work)(bool begins); /* the thread turns to the agent's work, or back */
+    void (*before_unload)(void);     /* of a library */
     void (*pool_allocated)(void *block, size_t size); /* called directly by the program */
     void (*pool_freed)(void *block);
-
-    /* Sees the program's sigaction() for SIGPROF. Returns true if it has dealt with the call. */
-    bool (*intercept_sigprof)(const struct sigaction *action, struct sigaction *old);
 
     /* Set a disposition in the kernel, by way of `set`, which is sigaction(), or signal() or its
      * like. At most one backend has them. */

@@ -28,6 +28,11 @@ extern const struct backend *const backends[BACKEND_COUNT + 1];
         *each;                                        \
     }))
 
+/* Has the control thread call every backend's tick() soon. Safe in a signal handler. */
+void backends_request_tick(void);
+uint64_t backends_tick_requests(void); /* how many there have been */
+void backends_on_tick_request(bool (*wake)(void));
+
 /* sigaction() and the likes of signal(), through the backend that wraps them, if there is one. */
 int backends_sigaction(action_setter *set, int signal, const struct sigaction *action,
                        struct sigaction *old);

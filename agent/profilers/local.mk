@@ -1,6 +1,8 @@
 libprofagent_so_SOURCES += \
 	agent/profilers/backend.h \
-	agent/profilers/backends.c agent/profilers/backends.h
+	agent/profilers/backends.c agent/profilers/backends.h \
+	agent/profilers/stack_queue.c agent/profilers/stack_queue.h \
+	agent/profilers/stack_sums.c agent/profilers/stack_sums.h
 
 include agent/profilers/callgrind/local.mk
 include agent/profilers/cpu/local.mk

@@ -28,7 +28,15 @@ uint32_t stacks_add(struct walker *walker);
  * NODE_NONE if that fails or the table is full. */
 uint32_t stacks_intern(struct backtrace trace);
 
-/* The same for the walker's stack, under tables_lock(). */
+/* A stack of one function, known by its first address; or for 0, a stack without frames. */
+static inline uint32_t stacks_intern_routine(uintptr_t routine)
+{
+    uintptr_t address = routine + 1;
+    return routine ? stacks_intern((struct backtrace){.addresses = &address, .depth = 1})
+                   : NODE_WHOLE_ROOT;
+}
+
+/* The same as stacks_intern() for the walker's stack, under tables_lock(). */
 uint32_t stacks_intern_walked(const struct walker *walker);
 
 /* Both are used under tables_lock(), once for each span. An interned stack lasts through two calls

@@ -42,16 +42,19 @@ const struct agent_call agent_calls[] = {
     NEEDED(rt_sigreturn),
     NEEDED(clock_gettime),
     OPTIONAL(clock_nanosleep),
-    OPTIONAL(getitimer),
+    OPTIONAL(clock_getres),
     OPTIONAL(getrusage),
     OPTIONAL(nanosleep),
     OPTIONAL(restart_syscall),
     OPTIONAL(rt_sigpending),
+    OPTIONAL(rt_sigtimedwait),
     OPTIONAL(rt_tgsigqueueinfo),
     OPTIONAL(sched_yield),
-    OPTIONAL(setitimer),
     OPTIONAL(sigaltstack),
     OPTIONAL(tgkill),
+    OPTIONAL(timer_create),
+    OPTIONAL(timer_delete),
+    OPTIONAL(timer_settime),
 
     /* The process */
     NEEDED(geteuid),
@@ -67,6 +70,7 @@ const struct agent_call agent_calls[] = {
     OPTIONAL(sysinfo),
     OPTIONAL(uname),
     OPTIONAL(prctl, WITH(0, PR_SET_NAME)),
+    OPTIONAL(prctl, WITH(0, PR_GET_NAME)),
 
     /* The socket */
     NEEDED(eventfd2),

@@ -60,6 +60,9 @@ static void show_profiler(const char *name, json_t *profiler)
     if (why && why[0])
         print_text(": %s", why);
     putchar('\n');
+    const char *note = json_string_value(json_object_get(profiler, "note"));
+    if (note)
+        print_text("             %s\n", note);
 }
 
 static void show_status(const struct agent *agent, const struct reply *reply)

@@ -3,12 +3,16 @@
  *     0, 3, 0, PERIOD_IN_MICROSECONDS, 0     the header
  *     COUNT, DEPTH, ADDRESS...               a record, innermost address first
  *     0, 1, 0                                the trailer
+ *
+ * The agent's counts measure time, and it adds lines with the samples that each record rests on.
  */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/lines.h"
+#include "base/text.h"
+#include "layout.h"
 #include "model/stack.h"
 #include "read/memory_map.h"
 
@@ -25,7 +29,8 @@ struct cpu_file {
     struct words words;
     size_t trailer;
     struct memory_map map;
-    uint64_t signal_frame; /* or 0 */
+    uint64_t signal_frame;        /* or 0 */
+    VECTOR(double) sample_counts; /* by record, or empty */
     struct stack_builder stack;
 };
 
@@ -97,11 +102,27 @@ static void read_indexed_modules(struct cpu_file *file)
     }
 }
 
+static void read_sample_counts(struct cpu_file *file, char *numbers)
+{
+    for (char *end;; numbers = end) {
+        uint64_t count = strtoull(numbers, &end, 10);
+        if (end == numbers)
+            return;
+        VECTOR_PUSH(file->sample_counts, (double)count);
+    }
+}
+
 static void read_maps(struct cpu_file *file)
 {
     size_t start = (file->trailer + TRAILER_WORDS) * file->words.width;
     size_t size = file->reader->size - start;
-    memory_map_read(&file->map, lines_of(file->reader->name, file->reader->data + start, &size));
+    struct lines lines = lines_of(file->reader->name, file->reader->data + start, &size);
+    memory_map_read(&file->map, lines);
+    while (lines_next(&lines)) {
+        AUTO_FREE char *line = xstrndup(lines.line, lines.line_end - lines.line);
+        if (starts_with(line, RECORDING_CPU_SAMPLES_LINE))
+            read_sample_counts(file, line + strlen(RECORDING_CPU_SAMPLES_LINE));
+    }
 }
 
 /* Old versions left libpthread's signal trampoline in as the second frame of every stack. */
@@ -150,7 +171,7 @@ static int read_records(struct cpu_file *file)
 
     /* The index says how many of the records, in order, belong to each thread. */
     json_t *threads = json_object_get(reader_source(reader)->details, "threads"), *thread = NULL;
-    size_t next_thread = 0;
+    size_t next_thread = 0, record = 0;
     json_int_t records_left = 0;
     for (size_t at = HEADER_WORDS; at < file->trailer; at = next_record(&file->words, at)) {
         while (records_left <= 0 && (thread = json_array_get(threads, next_thread++)))
@@ -159,7 +180,8 @@ static int read_records(struct cpu_file *file)
         uint32_t tid = json_integer_value(json_object_get(thread, "tid"));
         double count = (double)word(&file->words, at);
         uint32_t sample = reader_add_sample(reader, read_stack(file, at), tid);
-        profile->metrics.items[samples].values[sample] = count;
+        profile->metrics.items[samples].values[sample] =
+            record < file->sample_counts.count ? file->sample_counts.items[record++] : count;
         profile->metrics.items[cpu].values[sample] = count * period;
         if (!reader_source(reader)->details && word(&file->words, at + 1) >= DEEPEST_STACK)
             reader_count_dropped(reader, "outer frames of samples too deep to record", count);
@@ -181,6 +203,7 @@ static int read_gperftools(struct reader *reader)
     file.signal_frame = find_signal_frame(&file);
     int result = read_records(&file);
     memory_map_free(&file.map);
+    free(file.sample_counts.items);
     stack_builder_free(&file.stack);
     return result;
 }

@@ -114,13 +114,10 @@ def contain_fixture(public):
 
     def contain(program, *arguments, options=(), files=(), rules=None, **identity):
         root = public / f"root-{len(started)}"
-        command = make_root(root, program, *files, *TEMPORARY), *arguments
+        command = make_root(root, program, *files), *arguments
         started.append(Container(root, command, options, rules, identity))
         return started[-1]
 
     yield contain
     for container in started:
         container.end()
-
-
-TEMPORARY = [f"/lib/x86_64-linux-gnu/lib{n}" for n in ("ev.so.4", "unwind.so.8", "profiler.so.0")]

@@ -2,12 +2,13 @@
 
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness import costs, need, preloaded, profctl, run, target
+from harness import PROFCTL, costs, need, preloaded, profctl, run, target, unavailable
 from profiled import begin_fixture, labels, parts, program, record, state  # noqa: F401
 from stepper import NOBODY, lines, need_root
 
@@ -22,6 +23,23 @@ def pprof(file):
     return float(re.search(r"of ([\d.]+)(?:ms)? total", report)[1]), rows[5] if rows else None
 
 
+def host(name, number, *options, rest=(), launcher=(), **settings):
+    """Records one of the programs of sampled.c."""
+    command = target("sampled.c", "-Wl,-z,now"), name, number, *rest
+    return run(*launcher, PROFCTL, "run", "-o", "rec", *options, "--", *command, **settings)
+
+
+def without_perf_events():
+    return target("sampled.c", "-Wl,-z,now"), "forbid-perf-events", 0
+
+
+def need_perf_events():
+    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    filtered = "Seccomp:\t0" not in Path("/proc/self/status").read_text()
+    if filtered or (paranoid > 2 and os.geteuid() != 0):
+        unavailable("access to perf events")
+
+
 def kernel_time(end):
     return end["usage"]["user"] + end["usage"]["system"]
 
@@ -30,11 +48,11 @@ def near(milliseconds, share=0.3):
     return pytest.approx(milliseconds * MS, rel=share)
 
 
-@pytest.mark.parametrize("hz", [20, 100, 250, 1000, 4000])
+@pytest.mark.parametrize("hz", [20, 250, 4000])
 def test_the_total_is_the_kernels_at_any_rate_with_busy_threads(hz):
     record("threads=150", f"--cpu={hz}")
     (part,), (end,) = parts("cpu"), lines("end")
-    assert part["totals"]["cpu"] == pytest.approx(kernel_time(end), rel=0.05)
+    assert part["totals"]["cpu"] + part["overhead"] == pytest.approx(kernel_time(end), rel=0.02)
     assert part["totals"]["cpu"] > 0.95 * 600 * MS
 
 
@@ -79,12 +97,11 @@ def test_an_idle_phase_is_an_empty_file_that_opens(begin):
     assert pprof(Path("rec") / parts("cpu")[0]["file"]) == (0, None)
 
 
-def test_gperftools_is_loaded_only_when_asked_for_and_the_file_can_be_named(begin):
+def test_the_rate_and_the_file_can_be_named(begin):
     running = begin("pause first=50 pause", "--heap")
-    maps = Path(f"/proc/{running.pid}/maps")
-    assert "libprofiler" not in maps.read_text()
     profctl("start", "cpu", "--file", "login.prof", "--hz", 50)
-    assert "libprofiler" in maps.read_text() and state("cpu")["hz"] == 50
+    assert "libprofiler" not in Path(f"/proc/{running.pid}/maps").read_text()
+    assert state("cpu")["hz"] == 50
     running.step()
     assert str(Path("rec/login.prof").resolve()) in profctl("dump").stdout.splitlines()
 
@@ -127,37 +144,34 @@ def test_a_sent_sigprof_meets_the_programs_disposition():
     record(f"kill={signal.SIGPROF:d}", "--cpu", status=-signal.SIGPROF)
 
 
-@pytest.mark.parametrize(
-    "steps, why",
-    [
-        ("handler second=100 own-signal", "handler"),
-        ("own-timer second=100", "timer"),
-        ("await-timer second=100", "timer"),
-    ],
-)
-def test_sampling_gives_way_to_the_program_and_says_so(begin, steps, why):
-    running = begin(f"first=100 {steps} pause", "--cpu=250")
-    assert not state("cpu")["running"] and why in state("cpu")["why"]
-    assert "CPU profile is incomplete" in running.end()
+def test_the_programs_own_sigprof_works_beside_the_profiler():
+    host("own-sigprof", 100, "--cpu=1000")
     spent = costs("cpu", column="total")
-    assert spent["first"] == near(100) and "second" not in spent
-
-
-def test_start_is_refused_beside_the_programs_own_handler(begin):
-    begin("handler pause", "--cpu", "--paused")
-    assert "SIGPROF handler" in profctl("start", "cpu", status=1).stderr
+    assert (spent["first"], spent["second"]) == (near(100), near(100))
 
 
 def test_a_program_built_for_gprof_keeps_its_profiler(begin):
-    running = begin("first=50 pause", "--cpu", path=target("profiled.c", "-pg"))
-    assert "SIGPROF handler" in state("cpu")["why"]
-    assert "CPU profile is incomplete" in running.end() and Path("gmon.out").exists()
+    begin("first=100 pause", "--cpu", path=target("profiled.c", "-pg")).end()
+    assert costs("cpu", column="total")["first"] == near(100) and Path("gmon.out").exists()
 
 
-def test_cpuprofile_is_refused_rather_than_obeyed():
-    environment = {**preloaded(DIR="rec", START="cpu"), "CPUPROFILE": "other.prof"}
-    assert "CPUPROFILE" in run(program(), "first=30", env=environment).stderr
-    assert not Path("other.prof").exists()
+def test_gperftools_can_walk_the_stacks(begin):
+    environment = {**os.environ, "PROFCTL_CPU_WALKER": "gperftools"}
+    running = begin("handler descend=20 pause", "--cpu", env=environment)
+    assert state("cpu")["walker"] == "gperftools"
+    running.end()
+    spent = costs("cpu", column="total")
+    assert spent["first"] == near(200, 0.1) and spent["main"] >= spent["descend"] >= spent["first"]
+
+
+@pytest.mark.parametrize(
+    "variables, why",
+    [({"CPUPROFILE": "other.prof"}, "CPUPROFILE"), ({"PROFCTL_CPU_WALKER": "perf"}, "must be")],
+)
+def test_the_builtin_walker_steps_in_and_says_why(variables, why):
+    environment = {**os.environ, "PROFCTL_CPU_WALKER": "gperftools", **variables}
+    assert why in record("first=50", "--cpu", env=environment).stderr
+    assert costs("cpu", column="total")["main"] and not Path("other.prof").exists()
 
 
 def test_a_thread_that_blocked_every_signal_is_sampled_and_wakes_nobody(begin):
@@ -167,20 +181,87 @@ def test_a_thread_that_blocked_every_signal_is_sampled_and_wakes_nobody(begin):
     assert costs("cpu", column="total")["second"] == near(250)
 
 
-@pytest.mark.parametrize("options", [(), ("--paused",)])
-def test_ticks_that_short_threads_miss_are_led_away_from_the_main_thread(begin, options):
-    """Left alone, about twenty would cut its sleep short. On a busy machine one or two still do."""
-    running = begin("threads=1 pause short-threads=15000", "--cpu=250", *options)
-    profctl("start", "--if-needed")
-    running.resume()
-    assert int(running.line()) <= 7
+def test_no_sleep_is_cut_short_while_a_thread_spawns_and_makes_threads():
+    host("sleepers", 300, "--cpu=10000")
+    assert costs("cpu", column="total")["spawn_and_churn"]
+
+
+def test_a_sleep_goes_on_if_a_sample_is_due_when_the_kernel_wakes_the_thread():
+    host("woken-by-the-kernel", 100, "--cpu")
+    assert costs("samples", column="total")["woken_by_the_kernel"]
+
+
+def test_short_threads_keep_their_own_time():
+    spent = float(host("short-threads", 200, "--cpu=100").stdout)
+    assert costs("cpu", column="total")["brief"] == near(spent, 0.1)
+
+
+@pytest.mark.parametrize(
+    "name, function",
+    [("coroutine", "first"), ("raw-reset", "first"), ("set-ids", "second")],
+)
+def test_an_unusual_program_is_unharmed_and_sampled(name, function):
+    host(name, 100, "--cpu=2000")
+    assert costs("cpu", column="total")[function] == near(100)
+
+
+def test_the_program_sees_and_gets_its_own_alternate_stacks():
+    host("alternate-stacks", 50, "--cpu=2000")
+    assert costs("cpu", column="total")["first"] > 80 * MS
+
+
+def test_a_thread_that_no_hook_announced_is_found():
+    host("unannounced", 600, "--cpu=250")
+    assert costs("cpu", column="total")["second"] > 200 * MS
 
 
 def test_time_that_cannot_be_sampled_is_shown_as_such():
-    done = record("first=100 raw-block second=300", "--cpu=250")
-    assert "profctl_unsampled_time" in done.stderr
+    assert "profctl_unsampled_time" in host("raw-block", 100, "--cpu=250").stderr
     spent = costs("cpu", column="total")
     assert (spent["first"], spent["profctl_unsampled_time"]) == (near(100), near(300))
+
+
+def test_blocked_signals_do_not_outlive_an_exec():
+    host("raw-block-and-exec", 30, "--cpu=2000")
+    assert costs("cpu", column="total")["first"]
+
+
+def test_a_short_run_gets_many_samples_and_a_long_one_slows_down(begin):
+    need_perf_events()
+    running = begin("pause first=200 pause first=900 pause", "--cpu")
+    running.step()
+    profctl("flush")
+    assert sum(costs("samples").values()) == parts("cpu")[0]["totals"]["samples"] >= 150
+    running.step()
+    assert state("cpu")["hz"] in (1000, 500)
+    profctl("dump")
+    assert state("cpu")["hz"] == 2000
+
+
+def test_a_rate_above_the_kernels_tick_is_met():
+    need_perf_events()
+    record("first=300", "--cpu=5000")
+    assert costs("samples", column="total")["first"] == pytest.approx(1500, rel=0.25)
+
+
+def test_a_rate_that_cannot_be_had_is_explained():
+    done = host("coroutine", 50, "--cpu=5000", launcher=without_perf_events())
+    assert re.search(r"sampled at \d+ Hz, not 5000 Hz: the process has a seccomp", done.stderr)
+
+
+@pytest.mark.parametrize("perf_events", [True, False])
+def test_system_time_stays_with_its_call(perf_events):
+    host("system-time", 200, "--cpu=2000", launcher=() if perf_events else without_perf_events())
+    spent = costs("cpu", column="total")
+    assert (spent["in_kernel"], spent["first"]) == (near(200, 0.25), near(200, 0.25))
+
+
+def test_libraries_that_take_turns_at_one_address_keep_their_time():
+    plugins = [shutil.copy(target("profiled_plugin.cc", "-shared", "-fPIC"), "./a.so")]
+    plugins.append(target("profiled_plugin.cc", "-shared", "-fPIC", "-O1"))
+    host("plugins", 100, "--cpu", rest=plugins)
+    spent = costs("cpu", "--by", "object", column="total")
+    assert (spent["a.so"], spent["profiled_plugin"]) == (near(100), near(100))
 
 
 def test_a_forked_child_has_its_own_samples():

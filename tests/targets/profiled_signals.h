@@ -39,41 +39,6 @@ static void sleep_beside_blocker(long unused)
         CHECK(usleep(20000) == 0);
 }
 
-static void *do_nothing(void *unused)
-{
-    return unused;
-}
-
-static void *make_threads(void *count)
-{
-    for (long i = 0; i < (long)count; i++) {
-        pthread_t thread;
-        run_thread(do_nothing, 0, 0, &thread);
-        pthread_join(thread, NULL);
-    }
-    finished = 1;
-    return NULL;
-}
-
-/* Prints how many of its sleeps were cut short while another thread made short threads. */
-static void short_threads(long count)
-{
-    pthread_t thread;
-    int interrupted = 0;
-    finished = 0;
-    run_thread(make_threads, count, 0, &thread);
-    while (!finished)
-        interrupted += usleep(20000) != 0;
-    dprintf(STDOUT_FILENO, "%d\n", interrupted);
-}
-
-static void raw_block(long unused)
-{
-    (void)unused;
-    unsigned long all = ~0UL;
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof(all));
-}
-
 static void on_sigprof(int number)
 {
     (void)number;
@@ -84,45 +49,6 @@ static void set_handler(long unused)
 {
     (void)unused;
     CHECK(signal(SIGPROF, on_sigprof) == SIG_DFL);
-}
-
-/* The program's SIGPROF stays pending while it is blocked, and none of the profiler's arrives. */
-static void own_signal(long unused)
-{
-    (void)unused;
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGPROF);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    kill(getpid(), SIGPROF);
-    usleep(50000);
-    CHECK(handled == 0);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    CHECK(handled == 1);
-}
-
-static void own_timer(long unused)
-{
-    (void)unused;
-    struct itimerval old, timer = {.it_value = {.tv_sec = 1000}};
-    CHECK(getitimer(ITIMER_PROF, &old) == 0 && !timerisset(&old.it_value));
-    CHECK(setitimer(ITIMER_PROF, &timer, &old) == 0 && !timerisset(&old.it_value));
-    CHECK(getitimer(ITIMER_PROF, &old) == 0 && old.it_value.tv_sec > 900);
-}
-
-/* A program may take its timer's signal with no handler. */
-static void await_timer(long unused)
-{
-    (void)unused;
-    sigset_t set;
-    int number;
-    sigemptyset(&set);
-    sigaddset(&set, SIGPROF);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {.tv_usec = 1000}}, NULL);
-    for (sigset_t pending; sigpending(&pending) == 0 && !sigismember(&pending, SIGPROF);)
-        continue;
-    CHECK(sigwait(&set, &number) == 0 && number == SIGPROF);
 }
 
 static void reset_signal(long ignore)

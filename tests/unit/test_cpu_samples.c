@@ -1,105 +1,140 @@
-/* The CPU profiler's table, against a plain array of the same samples. */
+/* The queue and the sums that carry samples, and how a span's CPU time is divided among them. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "profilers/cpu/samples.h"
+#include "profilers/backends.h"
+#include "profilers/cpu/shares.h"
+#include "unwind/tables.h"
 
-enum { THREADS = 5, STACKS = 3000, DEPTH_MAX = 256 };
+enum { THREADS = 4, STACKS = 3000, EVENTS = 20000, PERIOD = 10000000 };
 
-static const char name[THREAD_NAME_SIZE] = "worker";
+static struct stack_queue queue;
+static uint64_t next_time[THREADS];
 
-/* Stacks share all frames but the outermost, which holds the stack's number. */
-static bool add(struct samples *samples, pid_t thread, size_t stack, size_t depth, uint64_t time)
+void backends_request_tick(void)
 {
-    void *frames[DEPTH_MAX] = {0};
-    frames[depth - 1] = (void *)stack;
-    return samples_add(samples, thread, name, frames, depth, time);
 }
 
-static void expect(const struct samples *samples, uint64_t times[THREADS][STACKS])
-{
-    static uint64_t found[THREADS][STACKS];
-    memset(found, 0, sizeof(found));
-    for (size_t i = 0; i < samples->thread_count; i++) {
-        const struct sample_thread *thread = &samples->threads[i];
-        assert_string_equal(thread->name, name);
-        for (const struct sample_record *record = samples_at(samples, thread->first); record;
-             record = samples_at(samples, record->next)) {
-            uint64_t *time = &found[thread->id - 1][(size_t)record->frames[record->depth - 1]];
-            assert_int_equal(*time, 0);
-            *time = record->time;
-        }
-    }
-    assert_memory_equal(found, times, sizeof(found));
-}
-
-static void add_at_random(struct samples *samples, uint64_t times[THREADS][STACKS], int count,
-                          unsigned *seed)
-{
-    for (int i = 0; i < count; i++) {
-        size_t thread = rand_r(seed) % THREADS, stack = rand_r(seed) % STACKS;
-        uint64_t time = 1 + rand_r(seed) % 1000;
-        assert_true(add(samples, (pid_t)thread + 1, stack, 1 + stack % 40, time));
-        times[thread][stack] += time;
-    }
-}
-
-static void only_what_came_after_a_save_carries_over(void **state)
+static void sums_agree_with_a_plain_array(void **state)
 {
     static uint64_t times[THREADS][STACKS];
-    struct samples samples = {0};
+    struct stack_sums sums = {0};
     unsigned seed = 1;
     (void)state;
-    for (int round = 0; round < 4; round++) {
-        add_at_random(&samples, times, 30000, &seed);
-        expect(&samples, times);
-        samples_mark_saved(&samples);
-        memset(times, 0, sizeof(times));
-        add_at_random(&samples, times, 100 * round, &seed);
-        samples_drop_saved(&samples);
-        expect(&samples, times);
+    for (int i = 0; i < 30000; i++) {
+        struct stack_key key = {rand_r(&seed) % THREADS, rand_r(&seed) % STACKS, 7};
+        stack_sums_get(&sums, key)->time += i + 1;
+        times[key.tid][key.node] += i + 1;
     }
-    samples_free(&samples);
+    for (pid_t tid = 0; tid < THREADS; tid++) {
+        for (uint32_t node = 0; node < STACKS; node++) {
+            const struct stack_sum *sum = stack_sums_find(&sums, (struct stack_key){tid, node, 7});
+            assert_int_equal(sum ? sum->time : 0, times[tid][node]);
+            assert_null(stack_sums_find(&sums, (struct stack_key){tid, node, 8}));
+        }
+    }
+    stack_sums_free(&sums);
 }
 
-static void a_full_table_refuses_new_stacks_alone(void **state)
+static void *post_events(void *tid)
 {
-    struct samples samples = {0};
-    size_t stacks = 0;
+    uintptr_t addresses[QUEUED_DEPTH_MAX];
+    for (uint64_t time = 0; time < EVENTS;) {
+        struct backtrace stack = {
+            .addresses = addresses, .depth = time % (QUEUED_DEPTH_MAX + 1), .truncated = time % 2};
+        for (size_t i = 0; i < stack.depth; i++)
+            addresses[i] = time + i;
+        struct stack_event event = {.tid = (pid_t)(intptr_t)tid, .time = time};
+        if (stack_queue_post(&queue, &event, stack))
+            time++;
+        else
+            sched_yield();
+    }
+    return NULL;
+}
+
+static void check_event(const struct stack_event *event, struct backtrace stack)
+{
+    assert_int_equal(event->time, next_time[event->tid]++);
+    assert_int_equal(stack.depth, event->time % (QUEUED_DEPTH_MAX + 1));
+    assert_int_equal(stack.truncated, event->time % 2);
+    assert_true(!stack.depth || stack.addresses[stack.depth - 1] == event->time + stack.depth - 1);
+}
+
+static void the_queue_keeps_each_writers_events_whole_and_in_order(void **state)
+{
+    pthread_t threads[THREADS];
     (void)state;
-    while (add(&samples, 1, stacks, DEPTH_MAX, 1))
-        stacks++;
-    size_t size = sizeof(struct sample_record) + DEPTH_MAX * sizeof(void *);
-    assert_int_equal(stacks, SAMPLES_BYTES_MAX / size);
-    assert_true(add(&samples, 1, 0, DEPTH_MAX, 1));
-    samples_free(&samples);
+    assert_true(stack_queue_prepare(&queue));
+    for (intptr_t i = 0; i < THREADS; i++)
+        pthread_create(&threads[i], NULL, post_events, (void *)i);
+    for (int i = 0; i < THREADS; i++) {
+        for (; next_time[i] < EVENTS; sched_yield())
+            stack_queue_drain(&queue, check_event, 0);
+        pthread_join(threads[i], NULL);
+    }
+    assert_int_equal(queue.claimed, queue.drained);
+}
+
+static void add(struct samples *samples, pid_t tid, uint32_t kind, uint64_t time, uintptr_t address)
+{
+    samples_add(samples, &(struct stack_event){.tid = tid, .kind = kind, .time = time},
+                (struct backtrace){.addresses = &address, .depth = kind == EVENT_SAMPLE});
+}
+
+/* Whatever the samples say, a thread's counts add up to its own clock. */
+static void each_thread_gets_its_own_time(void **state)
+{
+    (void)state;
+    for (unsigned seed = 1, round = 0; round < 200; round++) {
+        struct samples samples = {0};
+        size_t count = 1 + rand_r(&seed) % 50;
+        uint64_t clocks[50], longest = round % 2 ? PERIOD / 5 : 100 * PERIOD, error = 0;
+        for (size_t i = 0; i < count; i++) {
+            clocks[i] = 1 + rand_r(&seed) % longest;
+            samples.process_time += clocks[i];
+            add(&samples, (pid_t)i + 1, EVENT_CLOCK, clocks[i], 0);
+            for (uint64_t n = (clocks[i] + rand_r(&seed) % PERIOD) / PERIOD / (1 + i % 3); n; n--)
+                add(&samples, (pid_t)i + 1, EVENT_SAMPLE, PERIOD, 4096 + rand_r(&seed) % 20);
+        }
+        struct shares shares;
+        uint64_t shown[51] = {0};
+        assert_true(shares_make(&shares, &samples, PERIOD, PERIOD));
+        for (size_t i = 0; i < shares.count; i++)
+            shown[shares.items[i].thread] += shares.items[i].count * shares.period * 1000;
+        for (size_t i = 0; i < count; i++)
+            error += llabs((int64_t)(shown[i] - clocks[i]));
+        assert_in_range(error, 0, samples.process_time / 99 + 10000);
+        shares_free(&shares);
+        samples_free(&samples);
+    }
 }
 
 static void threads_past_the_limit_are_merged(void **state)
 {
     struct samples samples = {0};
     (void)state;
-    for (pid_t thread = 1; thread <= SAMPLES_THREADS_MAX + 10; thread++)
-        assert_true(add(&samples, thread, 0, 1, 1));
-    assert_int_equal(samples.thread_count, SAMPLES_THREADS_MAX + 1);
-    const struct sample_thread *merged = &samples.threads[SAMPLES_THREADS_MAX];
-    assert_int_equal(merged->id, 0);
-    assert_int_equal(samples_at(&samples, merged->first)->time, 10);
+    for (pid_t tid = 1; tid <= SAMPLED_THREADS_MAX + 10; tid++)
+        add(&samples, tid, EVENT_SAMPLE, 1, 4096);
+    assert_int_equal(samples.thread_count, SAMPLED_THREADS_MAX + 1);
+    assert_int_equal(samples.threads[SAMPLED_THREADS_MAX].tid, 0);
+    assert_int_equal(samples.threads[SAMPLED_THREADS_MAX].sampled, 10);
     samples_free(&samples);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(only_what_came_after_a_save_carries_over),
-        cmocka_unit_test(a_full_table_refuses_new_stacks_alone),
+        cmocka_unit_test(sums_agree_with_a_plain_array),
+        cmocka_unit_test(the_queue_keeps_each_writers_events_whole_and_in_order),
+        cmocka_unit_test(each_thread_gets_its_own_time),
         cmocka_unit_test(threads_past_the_limit_are_merged),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return !tables_begin() || cmocka_run_group_tests(tests, NULL, NULL);
 }

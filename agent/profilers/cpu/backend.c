@@ -1,75 +1,78 @@
 /* The CPU profiler's verbs.
  *
- * A timer on the process's CPU time (timer.h) interrupts the running thread, whose stack (walker.h)
- * goes into a table (sampler.h, samples.h). A save turns the table into a file (file.h).
+ * Timers on each thread's CPU time (timers.h) interrupt it at some rate (rate.h). The handler
+ * (sampler.h) takes its stack (walker.h) and queues it, to be summed later (samples.h). A save
+ * divides the time that the kernel counted among the stacks (shares.h), and writes a file (file.h).
  */
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "layout.h"
+#include "os/glibc.h"
+#include "os/modules.h"
 #include "output/part.h"
-#include "profilers/backend.h"
+#include "profilers/backends.h"
 #include "profilers/callgrind/callgrind.h"
-#include "profilers/cpu/cpu.h"
 #include "profilers/cpu/file.h"
-#include "profilers/cpu/mask.h"
-#include "profilers/cpu/strays.h"
-#include "profilers/cpu/timer.h"
+#include "profilers/cpu/rate.h"
+#include "profilers/cpu/sampler.h"
+#include "profilers/cpu/timers.h"
 #include "profilers/cpu/walker.h"
 #include "util/settings.h"
 
-enum { DEFAULT_HZ = 100, HZ_MAX = 1000000 };
+/* How often to look for threads that nothing announces. */
+#define SEARCH_INTERVAL (250 * MILLISECOND)
+#define SEARCH_INTERVAL_PER_THREAD MILLISECOND
+
+#define UNSAMPLED_WORTH_A_NOTE (50 * MILLISECOND)
 
 static bool started;
-static uint64_t period, shortest_period; /* the second within this span */
 static char file_name[PROTOCOL_FILE_NAME_MAX + 1];
-static struct tally span_start, last_save;
+static uint64_t shortest_period, longest_period; /* within this span, or 0 */
+static uint64_t search_due, requests_seen;
 
 static bool probe(struct failure *why_not)
 {
-    if (callgrind_under_valgrind())
-        return fail_with(why_not, "the process runs under valgrind, whose time the samples would "
-                                  "measure; use callgrind, or launch it without valgrind");
-    const char *obstacle = timer_obstacle();
-    if (obstacle)
-        return fail_with(why_not, "%s; turn its own profiler off, or use callgrind", obstacle);
-    return walker_probe(why_not);
+    return !callgrind_under_valgrind() ||
+           fail_with(why_not, "the process runs under valgrind, whose time the samples would "
+                              "measure; use callgrind, or launch it without valgrind");
 }
 
-/* The kernel looks at CPU timers only at its own ticks, so no rate can be higher than theirs. */
-static bool choose_period(const struct options *options, struct failure *failure)
+static uint64_t current_period(void)
 {
-    const char *given = option_value(options, "hz");
-    if (!given && period)
-        return true;
-    given = given ? given : setting(ENV_CPU_HZ);
-    char *end = NULL;
-    long hz = given ? strtol(given, &end, 10) : DEFAULT_HZ;
-    if (hz < 1 || hz > HZ_MAX || (end && *end))
-        return fail_with(failure, "the rate must be from 1 to %d samples a second, not \"%.32s\"",
-                         HZ_MAX, given);
-    struct timespec tick = {0};
-    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    period = SECOND / hz > (uint64_t)tick.tv_nsec ? SECOND / hz : (uint64_t)tick.tv_nsec;
-    return true;
+    return rate_period(sampler_count());
+}
+
+static void update(void)
+{
+    uint64_t asked = current_period();
+    sampler_update(asked);
+    uint64_t period = current_period();
+    if (period != asked)
+        sampler_update(period);
+    if (!shortest_period || period < shortest_period)
+        shortest_period = period;
+    if (period > longest_period)
+        longest_period = period;
 }
 
 static bool start(const struct options *options, struct failure *failure)
 {
-    const char *name = option_value(options, "file");
+    const char *name = option_value(options, "file"), *hz = option_value(options, "hz");
     if (name && !part_name_allowed(name))
         return fail_with(failure, "the file's name must be a plain name that is free in the "
                                   "recording, with no slash and no leading dot");
-    if (!probe(failure) || !choose_period(options, failure))
+    if (!rate_choose(hz || rate_is_given() ? hz : setting(ENV_CPU_HZ), failure))
         return false;
-    sampler_begin(period);
-    const char *obstacle = timer_start(sampler_tick, period);
-    if (obstacle)
-        return fail_with(failure, "%s", obstacle);
+    thread_registry_refresh();
+    int error = sampler_start(current_period());
+    if (error)
+        return fail_with(failure, "cannot make a CPU timer: %s", error_text(error));
     started = true;
-    if (!shortest_period || period < shortest_period)
-        shortest_period = period;
+    /* Whoever names a rate learns at once whether it can be had. */
+    if (rate_is_given())
+        timers_hurry();
+    update();
     if (name)
         snprintf(file_name, sizeof(file_name), "%s", name);
     return true;
@@ -78,30 +81,70 @@ static bool start(const struct options *options, struct failure *failure)
 static bool stop(struct span *span, struct failure *failure)
 {
     (void)span, (void)failure;
-    timer_stop();
+    sampler_stop();
     started = false;
     return true;
 }
 
-static struct tally since_span_start(const struct tally *now)
+static uint64_t tick(uint64_t now)
 {
-    const struct tally *then = &span_start;
-    return (struct tally){
-        .usage = {now->usage.process - then->usage.process,
-                  now->usage.control_thread - then->usage.control_thread},
-        .handler_time = now->handler_time - then->handler_time,
-        .hook_time = now->hook_time - then->hook_time,
-        .lost_time = now->lost_time - then->lost_time,
-        .lost = now->lost - then->lost,
-        .truncated = now->truncated - then->truncated,
-    };
+    if (!sampler_is_running())
+        return NEVER;
+    uint64_t requests = backends_tick_requests();
+    if (now < search_due && requests == requests_seen && shortest_period)
+        return search_due;
+    requests_seen = requests;
+    if (now >= search_due) {
+        thread_registry_refresh();
+        search_due = now + SEARCH_INTERVAL + thread_registry_size() * SEARCH_INTERVAL_PER_THREAD;
+    }
+    update();
+    return search_due;
+}
+
+static void describe_notes(struct text *json, uint64_t unsampled, uint64_t total)
+{
+    struct text notes = {0}, rate = {0};
+    if (rate_is_given())
+        rate_explain(&rate);
+    if (rate.data)
+        json_string(&notes, NULL, rate.data);
+    if (walker_problem())
+        json_string(&notes, NULL, walker_problem());
+    if (unsampled >= UNSAMPLED_WORTH_A_NOTE && unsampled >= total / 50)
+        json_string(&notes, NULL,
+                    "The row profctl_unsampled_time is CPU time in which no sample could be "
+                    "taken, as in threads too short for one.");
+    if (notes.length) {
+        json_open(json, "notes", '[');
+        json_splice(json, &notes);
+        json_close(json, ']');
+    }
+    text_free(&notes);
+    text_free(&rate);
+}
+
+static bool make_file(struct cpu_file *file)
+{
+    modules_refresh();
+    const struct samples *samples = sampler_hold();
+    if (!samples)
+        return false;
+    uint64_t tick = rate_kernel_tick();
+    struct shares shares;
+    bool made = shares_make(&shares, samples, shortest_period ? shortest_period : tick,
+                            longest_period > tick ? longest_period : tick);
+    if (made) {
+        cpu_file_make(file, samples, &shares);
+        describe_notes(&file->details, shares.unsampled, file->time);
+    }
+    sampler_release();
+    shares_free(&shares);
+    return made && !file->content.failed;
 }
 
 static bool write_part(struct span *span, struct cpu_file *file, struct failure *failure)
 {
-    cpu_file_finish(file);
-    if (file->content.failed)
-        return fail_with(failure, "there is no memory for the CPU profile");
     struct part part;
     if (!part_open(&part, span, "cpu", RECORDING_CPU_SUFFIX, 0, file_name[0] ? file_name : NULL,
                    failure))
@@ -114,84 +157,57 @@ static bool write_part(struct span *span, struct cpu_file *file, struct failure 
 
 static bool save(struct span *span, struct failure *failure)
 {
-    /* The timer would outlive an exec, and its signal would kill the new program. */
     if (span->reason == SAVE_EXIT || span->reason == SAVE_EXEC)
-        timer_stop();
-    const char *recalled = timer_recalled();
-
-    struct cpu_file file;
-    struct samples *samples = sampler_pause();
-    last_save = sampler_tally();
-    samples_mark_saved(samples);
-    struct tally spent = since_span_start(&last_save);
-    cpu_file_make(&file, samples, &spent, shortest_period ? shortest_period : SECOND / DEFAULT_HZ,
-                  recalled);
-    sampler_resume();
-
-    bool done = (span->reason == SAVE_EXEC && file.count == 0) || write_part(span, &file, failure);
-    cpu_file_free(&file);
+        sampler_stop();
+    struct cpu_file file = {0};
+    bool done = make_file(&file) || fail_with(failure, "there is no memory for the CPU profile");
+    /* The moment between a fork and its exec isn't worth a file. */
+    if (done && (span->reason != SAVE_EXEC || file.samples || file.time >= MILLISECOND))
+        done = write_part(span, &file, failure);
+    text_free(&file.content);
+    text_free(&file.details);
     return done;
+}
+
+/* Sampling ends for an exec or an exit, which may fail. */
+static void resume(void)
+{
+    if (started && !sampler_is_running())
+        sampler_start(current_period());
 }
 
 static void reset(bool saved)
 {
-    struct samples *samples = sampler_pause();
-    if (saved) {
-        samples_drop_saved(samples);
-    } else {
-        samples_free(samples);
-        last_save = sampler_tally();
-    }
-    span_start = last_save;
-    sampler_resume();
-    shortest_period = started ? period : 0;
+    sampler_reset(saved);
+    shortest_period = longest_period = 0;
     /* The name goes to the first phase that is kept. */
     if (saved)
         file_name[0] = '\0';
+    resume();
 }
 
 static void status(struct text *json)
 {
-    if (started)
-        json_integer(json, "hz", (int64_t)((SECOND + period / 2) / period));
-}
-
-static const char *gave_up(void)
-{
-    return started ? timer_recalled() : NULL;
-}
-
-static void before_fork(void)
-{
-    sampler_pause();
+    struct text sentence = {0};
+    if (!started)
+        return;
+    json_integer(json, "hz", (int64_t)((SECOND + current_period() / 2) / current_period()));
+    json_string(json, "walker", walker_name());
+    rate_explain(&sentence);
+    if (sentence.data)
+        json_string(json, "note", sentence.data);
+    text_free(&sentence);
 }
 
 static void after_fork(bool in_child)
 {
-    if (!in_child) {
-        sampler_resume();
+    if (!in_child)
         return;
-    }
-    span_start = last_save = (struct tally){0};
     file_name[0] = '\0';
-    mask_after_fork();
-    strays_after_fork();
-    usage_after_fork();
+    shortest_period = longest_period = 0;
     sampler_after_fork();
-    timer_after_fork();
-}
-
-static void after_failed_exec(void)
-{
-    if (started && !timer_recalled())
-        timer_start(sampler_tick, period);
-}
-
-static void load(void)
-{
-    struct failure ignored;
-    if (!callgrind_under_valgrind() && walker_probe(&ignored))
-        walker_load(&ignored);
+    thread_registry_add(getpid());
+    resume();
 }
 
 const struct backend cpu_backend = {
@@ -200,20 +216,18 @@ const struct backend cpu_backend = {
     .can_peek = true,
     .options = {"hz", "file"},
     .setting = ENV_CPU_HZ,
-    .load = load,
     .probe = probe,
     .start = start,
     .stop = stop,
     .save = save,
     .reset = reset,
+    .load = walker_load,
     .status = status,
-    .gave_up = gave_up,
-    .before_fork = before_fork,
+    .tick = tick,
     .after_fork = after_fork,
-    .before_exec = timer_stop,
-    .after_failed_exec = after_failed_exec,
-    .control_thread_awake = cpu_tend_control_thread,
-    .before_new_thread = cpu_before_new_thread,
-    .keep_unblocked = cpu_spare_signal,
-    .intercept_sigprof = cpu_sigaction,
+    .before_exec = sampler_stop,
+    .after_failed_exec = resume,
+    .thread_started = sampler_thread_started,
+    .thread_ending = sampler_thread_ending,
+    .before_unload = sampler_before_unload,
 };

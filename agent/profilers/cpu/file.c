@@ -1,21 +1,13 @@
 #include "profilers/cpu/file.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "layout.h"
 #include "os/modules.h"
-#include "util/clock.h"
-#include "util/compiler.h"
+#include "unwind/stacks.h"
 
-enum {
-    MICROSECOND = 1000,
-    /* Samples may fall this far short of the kernel's count by chance. */
-    SHORTFALL_PERCENT = 20,
-    SHORTFALL_PERIODS = 10,
-    SHORTFALL_PERIODS_PER_THREAD = 3,
-    NOTE_PERIODS = 10,
-};
+enum { MICROSECOND = 1000, COUNTS_PER_LINE = 32 };
 
 /* Never called. Its address stands for the CPU time in which no sample could be taken. It is
  * exported so that it keeps its name in a stripped agent. */
@@ -25,193 +17,150 @@ EXPORT void profctl_unsampled_time(void)
     __asm__ volatile("nop; nop; nop; nop");
 }
 
-/* How the span's CPU time is divided. */
-struct budget {
-    uint64_t unit;      /* the sampled time that makes one count */
-    uint64_t sampled;   /* counts */
-    uint64_t unsampled; /* counts */
-    uint64_t period;    /* microseconds for each count */
-    uint64_t overhead;  /* nanoseconds */
+/* The format knows one module for each address. So one that was unloaded, and whose place another
+ * may have taken, is given a place of its own beyond the address space. */
+static uintptr_t start_in_file(const struct module *module, bool unloaded)
+{
+    return unloaded ? UINT64_C(1) << 56 | (uint64_t)module->index << 32 : module->start;
+}
+
+/* Which modules were unloaded as the file was begun. */
+struct module_states {
+    struct text unloaded;
+    size_t count;
 };
 
-static uint64_t divide(uint64_t dividend, uint64_t divisor)
+static uintptr_t address_in_file(const struct location *location,
+                                 const struct module_states *states)
 {
-    return (dividend + divisor / 2) / divisor;
+    const struct module *module = location->module;
+    if (!module || module->index >= states->count)
+        return location->return_address;
+    return location->return_address - module->start +
+           start_in_file(module, states->unloaded.data[module->index]);
 }
 
-static uint64_t less(uint64_t whole, uint64_t part)
-{
-    return whole > part ? whole - part : 0;
-}
-
-static uint64_t count_samples(const struct samples *samples, uint64_t unit)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < samples->thread_count; i++)
-        for (const struct sample_record *record = samples_at(samples, samples->threads[i].first);
-             record; record = samples_at(samples, record->next))
-            count += divide(record->time, unit);
-    return count;
-}
-
-/* A small shortfall of samples is spread over them all. A large one means that some thread took
- * none, and charging its time to the other threads' stacks would mislead. */
-static struct budget make_budget(const struct samples *samples, const struct tally *spent,
-                                 uint64_t unit)
-{
-    struct budget budget = {.unit = unit, .sampled = count_samples(samples, unit)};
-    uint64_t measured_overhead = spent->usage.control_thread + spent->handler_time;
-    uint64_t time = less(spent->usage.process, measured_overhead);
-    uint64_t in_hooks = divide(spent->hook_time, unit);
-    budget.unsampled = divide(spent->lost_time, unit);
-
-    uint64_t shortfall = less(time, (budget.sampled + budget.unsampled + in_hooks) * unit);
-    uint64_t by_chance = SHORTFALL_PERIODS + SHORTFALL_PERIODS_PER_THREAD * samples->thread_count;
-    if (shortfall > by_chance * unit && shortfall > time / 100 * SHORTFALL_PERCENT)
-        budget.unsampled += divide(shortfall, unit);
-    if (budget.sampled + budget.unsampled + in_hooks == 0)
-        budget.unsampled = time >= MILLISECOND;
-
-    uint64_t counts = budget.sampled + budget.unsampled + in_hooks;
-    uint64_t period = divide(counts ? time / counts : unit, MICROSECOND);
-    budget.period = period ? period : 1;
-    budget.overhead = measured_overhead + in_hooks * budget.period * MICROSECOND;
-    return budget;
-}
-
-static void add_record(struct text *content, uint64_t count, size_t depth, const void *frames)
+static void add_record(struct text *content, uint64_t count, size_t depth, const uintptr_t *frames)
 {
     text_append(content, (uintptr_t[]){count, depth}, 2 * sizeof(uintptr_t));
     text_append(content, frames, depth * sizeof(uintptr_t));
 }
 
-static void describe_thread(struct text *json, pid_t id, const char *name, size_t records)
+/* The first address is an instruction's own, and the others are return addresses. */
+static void add_share(struct text *content, const struct share *share,
+                      const struct module_states *states)
 {
+    uintptr_t frames[QUEUED_DEPTH_MAX + 1];
+    size_t depth = 0;
+    if (!share->samples || share->node < NODE_FIRST)
+        frames[depth++] = (uintptr_t)profctl_unsampled_time + 2;
+    for (uint32_t node = share->node; node >= NODE_FIRST && depth < COUNT_OF(frames);
+         node = stacks_node(node)->parent)
+        frames[depth++] = address_in_file(locations_at(stacks_node(node)->location), states);
+    frames[0]--;
+    add_record(content, share->count, depth, frames);
+}
+
+static void describe_thread(struct text *json, const struct samples *samples, size_t position,
+                            size_t records)
+{
+    bool is_thread = position < samples->thread_count;
     json_open(json, NULL, '{');
-    json_integer(json, "tid", id);
-    json_string(json, "name", name);
+    json_integer(json, "tid", is_thread ? samples->threads[position].tid : 0);
+    json_string(json, "name", is_thread ? samples->threads[position].name : "");
     json_integer(json, "records", (int64_t)records);
     json_close(json, '}');
 }
 
-static void add_threads(struct cpu_file *file, const struct samples *samples,
-                        const struct budget *budget)
+static void add_records(struct cpu_file *file, const struct samples *samples,
+                        const struct shares *shares, const struct module_states *states)
 {
+    size_t records = 0;
     json_open(&file->details, "threads", '[');
-    for (size_t i = 0; i < samples->thread_count; i++) {
-        const struct sample_thread *thread = &samples->threads[i];
-        size_t records = 0;
-        for (const struct sample_record *record = samples_at(samples, thread->first); record;
-             record = samples_at(samples, record->next), records++)
-            add_record(&file->content, divide(record->time, budget->unit), record->depth,
-                       record->frames);
-        describe_thread(&file->details, thread->id, thread->name, records);
-    }
-    if (budget->unsampled) {
-        /* Inside the function, for readers that take every address as a return address. */
-        uintptr_t address = (uintptr_t)profctl_unsampled_time + 1;
-        add_record(&file->content, budget->unsampled, 1, &address);
-        describe_thread(&file->details, 0, "", 1);
+    for (size_t i = 0; i < shares->count; i++) {
+        const struct share *share = &shares->items[i];
+        if (share->count) {
+            add_share(&file->content, share, states);
+            records++;
+        }
+        if (records && (i + 1 == shares->count || share[1].thread != share->thread)) {
+            describe_thread(&file->details, samples, share->thread, records);
+            records = 0;
+        }
     }
     json_close(&file->details, ']');
 }
 
-static void describe_losses(struct text *json, const struct tally *spent)
+/* The list in the file has the form of /proc/PID/maps. The index adds the build IDs. */
+static void add_modules(struct cpu_file *file, const struct module_states *states)
 {
-    if (!spent->lost && !spent->truncated)
+    json_open(&file->details, "modules", '[');
+    for (size_t i = 0; i < states->count; i++) {
+        const struct module *module = modules_at(i);
+        uintptr_t start = start_in_file(module, states->unloaded.data[i]);
+        module_describe(&file->details, module, start);
+        if (!strchr(module->path, '\n'))
+            text_format(&file->content,
+                        "%08" PRIxPTR "-%08" PRIxPTR " r-xp %08" PRIx64 " 00:00 0           %s\n",
+                        start, start + module->end - module->start, module->offset, module->path);
+    }
+    json_close(&file->details, ']');
+}
+
+static void add_sample_counts(struct cpu_file *file, const struct shares *shares)
+{
+    size_t records = 0;
+    uint64_t carried =
+        0; /* like their time, the samples of a share with no record go to the next */
+    for (size_t i = 0; i < shares->count; i++) {
+        const struct share *share = &shares->items[i];
+        carried += share->samples;
+        if (!share->count)
+            continue;
+        uint64_t samples = share->samples ? carried : 0;
+        carried -= samples;
+        text_format(&file->content, "%s%" PRIu64,
+                    records++ % COUNTS_PER_LINE ? " " : "\n" RECORDING_CPU_SAMPLES_LINE, samples);
+        file->samples += samples;
+        file->time += share->count * shares->period * MICROSECOND;
+    }
+    text_format(&file->content, "\n");
+}
+
+static void describe_losses(struct text *json, const struct samples *samples)
+{
+    if (!samples->lost && !samples->truncated)
         return;
     json_open(json, "dropped", '{');
-    if (spent->lost)
-        json_integer(json, "CPU samples past the table's limit", (int64_t)spent->lost);
-    if (spent->truncated)
-        json_integer(json, "outer frames of CPU samples", (int64_t)spent->truncated);
+    if (samples->lost)
+        json_integer(json, "CPU samples past the table's limit", (int64_t)samples->lost);
+    if (samples->truncated)
+        json_integer(json, "outer frames of CPU samples", (int64_t)samples->truncated);
     json_close(json, '}');
 }
 
-static void add_notes(struct text *notes, const struct budget *budget, const char *recalled)
+void cpu_file_make(struct cpu_file *file, const struct samples *samples,
+                   const struct shares *shares)
 {
-    if (recalled) {
-        char sentence[256];
-        snprintf(sentence, sizeof(sentence),
-                 "The CPU profile is incomplete: sampling stopped because %s.", recalled);
-        json_string(notes, NULL, sentence);
-    }
-    if (budget->unsampled >= NOTE_PERIODS)
-        json_string(
-            notes, NULL,
-            "The row profctl_unsampled_time is CPU time in which no sample could be "
-            "taken, as in a thread that blocks SIGPROF or runs between the kernel's ticks.");
-}
-
-void cpu_file_make(struct cpu_file *file, const struct samples *samples, const struct tally *spent,
-                   uint64_t period, const char *recalled)
-{
-    struct budget budget = make_budget(samples, spent, period);
-    *file = (struct cpu_file){.count = budget.sampled + budget.unsampled};
+    struct module_states states = {.count = modules_count()};
+    for (size_t i = 0; i < states.count; i++)
+        text_append(&states.unloaded, &(char){modules_at(i)->unloaded ? 1 : 0}, 1);
+    if (states.unloaded.failed)
+        states.count = 0;
+    *file = (struct cpu_file){.content.failed = states.unloaded.failed};
 
     /* The header and the trailer have the shape of records. */
-    add_record(&file->content, 0, 3, (uintptr_t[]){0, budget.period, 0});
-    add_threads(file, samples, &budget);
+    add_record(&file->content, 0, 3, (uintptr_t[]){0, shares->period, 0});
+    add_records(file, samples, shares, &states);
     add_record(&file->content, 0, 1, (uintptr_t[]){0});
+    add_modules(file, &states);
+    add_sample_counts(file, shares);
+    text_free(&states.unloaded);
 
     json_open(&file->details, "totals", '{');
-    json_integer(&file->details, "cpu", (int64_t)(file->count * budget.period * MICROSECOND));
-    json_integer(&file->details, "samples", (int64_t)file->count);
+    json_integer(&file->details, "cpu", (int64_t)file->time);
+    json_integer(&file->details, "samples", (int64_t)file->samples);
     json_close(&file->details, '}');
-    json_integer(&file->details, "overhead", (int64_t)budget.overhead);
-    describe_losses(&file->details, spent);
-    add_notes(&file->notes, &budget, recalled);
-}
-
-static bool was_overlaid(const struct module *module)
-{
-    for (size_t i = 0; module->unloaded && i < modules_count(); i++) {
-        const struct module *other = modules_at(i);
-        if (other != module && other->start < module->end && module->start < other->end &&
-            (!other->unloaded || other->index > module->index))
-            return true;
-    }
-    return false;
-}
-
-static bool has_address_in(const struct text *records, size_t length, const struct module *module)
-{
-    const uintptr_t *words = (const uintptr_t *)records->data;
-    for (size_t i = 0; i < length / sizeof(*words); i++)
-        if (words[i] >= module->start && words[i] < module->end)
-            return true;
-    return false;
-}
-
-/* The list has the form of /proc/PID/maps, but keeps the libraries that are no longer loaded. */
-void cpu_file_finish(struct cpu_file *file)
-{
-    size_t records_length = file->content.length;
-    bool ambiguous = false;
-    modules_describe(&file->details);
-    for (size_t i = 0; i < modules_count(); i++) {
-        const struct module *module = modules_at(i);
-        if (was_overlaid(module))
-            ambiguous = ambiguous || has_address_in(&file->content, records_length, module);
-        else if (!strchr(module->path, '\n'))
-            text_format(&file->content,
-                        "%08" PRIxPTR "-%08" PRIxPTR " r-xp %08" PRIx64 " 00:00 0           %s\n",
-                        module->start, module->end, module->offset, module->path);
-    }
-    if (ambiguous)
-        json_string(&file->notes, NULL,
-                    "A library was loaded where another had been, so some CPU samples may be "
-                    "charged to the wrong one of the two.");
-    if (file->notes.length) {
-        json_open(&file->details, "notes", '[');
-        json_splice(&file->details, &file->notes);
-        json_close(&file->details, ']');
-    }
-}
-
-void cpu_file_free(struct cpu_file *file)
-{
-    text_free(&file->content);
-    text_free(&file->details);
-    text_free(&file->notes);
+    json_integer(&file->details, "overhead", (int64_t)shares->overhead);
+    describe_losses(&file->details, samples);
 }

@@ -1,28 +1,32 @@
-/* What happens at each tick: whose time it was, how much of it, and at which stack. */
+/* Taking samples, and the span's sums of them. */
 #pragma once
 
 #include "profilers/cpu/samples.h"
-#include "profilers/cpu/usage.h"
 
-/* Sums since the process began. Times are in nanoseconds. */
-struct tally {
-    struct usage usage;
-    uint64_t handler_time;    /* measured: spent in taking samples */
-    uint64_t hook_time;       /* sampled: in the agent's code, on the program's threads */
-    uint64_t lost_time;       /* sampled: the table had no room for it */
-    uint64_t lost, truncated; /* samples */
-};
+/* These need the command lock. */
 
-/* Before each start of the timer. */
-void sampler_begin(uint64_t period);
-void sampler_tick(void *context);
+/* Returns errno, or 0. */
+int sampler_start(uint64_t period);
+void sampler_stop(void);
+bool sampler_is_running(void);
 
-/* Between these two, other threads take no samples, and are neither in the table nor in libunwind.
- * None of them waits: a tick that is passed over is made up for later. */
-struct samples *sampler_pause(void);
-void sampler_resume(void);
+/* Follows new threads and a new period, and sums the samples that wait. */
+void sampler_update(uint64_t period);
 
-struct tally sampler_tally(void);
+/* Brings the span's sums up to this moment, and locks them. NULL if that fails. */
+const struct samples *sampler_hold(void);
+void sampler_release(void);
 
-/* In the child, in place of sampler_resume(). */
+/* Begins a new span: at the last hold if it was saved, or else now. */
+void sampler_reset(bool saved);
+
+/* Samples in the span, including those that wait. */
+uint64_t sampler_count(void);
+
+/* Leaves it stopped and empty. */
 void sampler_after_fork(void);
+
+/* These come on any thread. */
+void sampler_thread_started(void);
+void sampler_thread_ending(void);
+void sampler_before_unload(void);

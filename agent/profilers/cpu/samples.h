@@ -1,54 +1,37 @@
-/* The CPU time of each distinct stack of each thread.
- *
- * Records lie end to end in one growing block, and are known by their position in it. A hash index
- * finds them, and a list runs through each thread's. Safe in a signal handler; the caller locks.
- */
+/* One span's samples, summed by thread and stack, and each thread's CPU time by its own clock. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "profilers/stack_queue.h"
+#include "profilers/stack_sums.h"
 
+enum { SAMPLED_THREADS_MAX = 4096 }; /* later threads share the id 0 */
+
+/* The kinds of a struct stack_event. In the last two, `detail` is the thread's routine. */
 enum {
-    SAMPLES_BYTES_MAX = 64 << 20,
-    SAMPLES_THREADS_MAX = 4096, /* later threads share the id 0 */
-    THREAD_NAME_SIZE = 16,
+    EVENT_SAMPLE,    /* `time` is what it stands for */
+    EVENT_IN_AGENT,  /* the same, for a sample in the agent's code, with no stack */
+    EVENT_CLOCK,     /* `time` has passed on the thread's clock */
+    EVENT_UNSAMPLED, /* the same, for a thread that has ended without any sample */
 };
 
-struct sample_record {
-    uint64_t hash;
-    uint64_t time, saved_time; /* nanoseconds; the second as of samples_mark_saved() */
-    uint32_t next;             /* of its thread, or 0 */
-    uint16_t thread, depth;
-    void *frames[];
-};
-
-struct sample_thread {
-    pid_t id;
-    uint32_t first; /* record, or 0 */
+struct sampled_thread {
+    pid_t tid;
     char name[THREAD_NAME_SIZE];
+    uint32_t unsampled_node;    /* for time that no sample stands for */
+    uint64_t clock;             /* nanoseconds that the kernel counted */
+    uint64_t sampled, in_agent; /* nanoseconds that samples stand for */
 };
 
 /* Zero it to begin with. */
 struct samples {
-    uint64_t *words;
-    size_t word_count, word_capacity;
-    uint32_t *index;
-    size_t record_count, index_size;
-    struct sample_thread *threads;
+    struct stack_sums stacks;     /* `detail` is the thread's position */
+    struct stack_sums thread_ids; /* `count` is that position, from 1 */
+    struct sampled_thread *threads;
     size_t thread_count, thread_capacity;
+    uint64_t process_time, agent_time; /* the second is the measured part of the first */
+    uint64_t lost, truncated;          /* samples */
 };
 
-/* False if the table is full. */
-bool samples_add(struct samples *samples, pid_t thread, const char name[THREAD_NAME_SIZE],
-                 void *const *frames, size_t depth, uint64_t time);
-
-/* NULL for position 0, which ends a list. */
-struct sample_record *samples_at(const struct samples *samples, uint32_t position);
-
-void samples_mark_saved(struct samples *samples);
-
-/* Keeps only the time that was added since samples_mark_saved(). */
-void samples_drop_saved(struct samples *samples);
+void samples_add(struct samples *samples, const struct stack_event *event, struct backtrace stack);
+bool samples_has_name(const struct samples *samples, pid_t tid);
 void samples_free(struct samples *samples);

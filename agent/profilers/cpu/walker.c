@@ -1,71 +1,43 @@
 #include "profilers/cpu/walker.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <gperftools/profiler.h>
-#include <stdlib.h>
+#include <strings.h>
 
-#include "os/library.h"
-#include "profilers/cpu/context.h"
-#include "unwind/libunwind.h"
-#include "util/compiler.h"
+#include "profilers/cpu/gperftools.h"
+#include "protocol.h"
+#include "util/settings.h"
 
-static __typeof__(&ProfilerGetStackTrace) get_stack_trace;
-static _Thread_local bool loading;
+static bool uses_gperftools;
+static struct failure problem;
 
-bool walker_probe(struct failure *why_not)
+void walker_load(void)
 {
-    static const char *const variables[] = {"CPUPROFILE", "CPUPROFILE_REALTIME",
-                                            "CPUPROFILE_TIMER_SIGNAL",
-                                            "CPUPROFILE_PER_THREAD_TIMERS"};
-    for (size_t i = 0; !get_stack_trace && i < COUNT_OF(variables); i++)
-        if (getenv(variables[i]))
-            return fail_with(why_not, "%s would make gperftools profile by itself; unset it",
-                             variables[i]);
-    return true;
+    const char *name = setting(ENV_CPU_WALKER);
+    struct failure why;
+    if (!name || strcasecmp(name, "builtin") == 0)
+        return;
+    if (strcasecmp(name, "gperftools") == 0)
+        uses_gperftools = gperftools_load(&why);
+    else
+        fail_with(&why, ENV_CPU_WALKER " must be builtin or gperftools, not \"%.32s\"", name);
+    if (!uses_gperftools)
+        fail_with(&problem, "The built-in unwinder took the CPU stacks: %s.", why.message);
 }
 
-bool walker_load(struct failure *failure)
+const char *walker_name(void)
 {
-    loading = true;
-    /* libunwind has to be made safe before libprofiler's constructors can call it. */
-    void *library = libunwind_open() ? library_open("libprofiler.so.0") : NULL;
-    loading = false;
-    void *function = library ? dlsym(library, "ProfilerGetStackTrace") : NULL;
-    if (!function)
-        return fail_with(failure, "cannot load gperftools: %s; install libgoogle-perftools4",
-                         dlerror());
-    get_stack_trace = function;
-    /* Its first walk binds symbols and sets up caches, which is no work for a signal handler. */
-    void *frames[WALK_HANDLER_FRAMES];
-    if (libunwind_usable())
-        get_stack_trace(frames, COUNT_OF(frames), 0, NULL);
-    return true;
+    return uses_gperftools ? "gperftools" : "builtin";
 }
 
-bool walker_is_loading(void)
+const char *walker_problem(void)
 {
-    return loading;
+    return problem.message[0] ? problem.message : NULL;
 }
 
-void walker_walk(struct walk *walk, void *context)
+struct backtrace walker_walk(const ucontext_t *context, uintptr_t buffer[WALKER_BUFFER_SIZE])
 {
-    errno = 0; /* libunwind retries for as long as it finds EINTR there */
-    libunwind_assume_blocked(true);
-    size_t count =
-        libunwind_usable() ? get_stack_trace(walk->space, COUNT_OF(walk->space), 0, context) : 0;
-    libunwind_assume_blocked(false);
-
-    /* The handler's own frames come first. */
-    void *pc = (void *)context_pc(context);
-    size_t first = 0;
-    while (first < count && first < WALK_HANDLER_FRAMES && walk->space[first] != pc)
-        first++;
-    bool found = first < count && walk->space[first] == pc;
-    walk->frames = walk->space + (found ? first : 0);
-    walk->frames[0] = pc;
-    walk->depth = found ? count - first : 1;
-    walk->truncated = !found || walk->depth > WALK_DEPTH_MAX;
-    if (walk->depth > WALK_DEPTH_MAX)
-        walk->depth = WALK_DEPTH_MAX;
+    struct registers registers = registers_of_context(context);
+    struct backtrace stack = {0};
+    if (uses_gperftools)
+        stack = gperftools_walk(context, registers.pc, buffer);
+    return stack.depth ? stack : unwind(&registers, NULL, buffer, QUEUED_DEPTH_MAX);
 }

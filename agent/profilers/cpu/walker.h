@@ -1,30 +1,24 @@
-/* Taking an interrupted thread's stack, with gperftools.
- *
- * Only its stack walker and its file format are used. Its own collector knows no threads, aborts
- * the program when a write fails, prints on the program's standard error, and holds a spin lock
- * that a fork can leave taken.
+/* Taking an interrupted thread's stack: with the agent's unwinder, or on request with gperftools.
  */
 #pragma once
 
-#include <stddef.h>
+#include <ucontext.h>
 
-#include "util/failure.h"
+#include "profilers/stack_queue.h"
 
-enum { WALK_DEPTH_MAX = 256, WALK_HANDLER_FRAMES = 8 };
-
-struct walk {
-    void **frames; /* the interrupted instruction, then return addresses */
-    size_t depth;
-    bool truncated;
-    void *space[WALK_HANDLER_FRAMES + WALK_DEPTH_MAX + 1];
+/* gperftools starts from the handler's own frames. */
+enum {
+    WALKER_HANDLER_FRAMES = 12,
+    WALKER_BUFFER_SIZE = WALKER_HANDLER_FRAMES + QUEUED_DEPTH_MAX + 1
 };
 
-/* False if loading the library would start a profiler of its own. */
-bool walker_probe(struct failure *why_not);
-bool walker_load(struct failure *failure);
+/* Reads the setting, and loads gperftools if that asks for it. */
+void walker_load(void);
 
-/* Whether this thread is running the library's constructors. */
-bool walker_is_loading(void);
+const char *walker_name(void);
 
-/* Call it in a signal handler, inside self_enter(), with every signal blocked. */
-void walker_walk(struct walk *walk, void *context);
+/* A sentence on why the walker is not the one that was asked for, or NULL. */
+const char *walker_problem(void);
+
+/* Call it in a signal handler, with every signal blocked. */
+struct backtrace walker_walk(const ucontext_t *context, uintptr_t buffer[WALKER_BUFFER_SIZE]);

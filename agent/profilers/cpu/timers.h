@@ -1,0 +1,42 @@
+/* What interrupts each thread, and how much CPU time an interruption stands for.
+ *
+ * Each thread has a POSIX timer on its own CPU clock, whose signal goes to it alone, and which no
+ * fork or exec inherits. The kernel sends that signal on the way back to user mode, so system time
+ * lands on the call that caused it, and no sleep is cut short.
+ *
+ * Such a timer is no faster than the kernel's tick. For a higher rate, a thread that proves busy
+ * also gets a perf event, which samples its user time; its timer then counts for system time only.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "os/thread_registry.h"
+
+/* Gets the CPU time that a thread's clock has counted since the last report. If the thread has
+ * never been interrupted, `unsampled` is set. */
+typedef void clock_report(const struct thread_record *thread, uint64_t time, bool unsampled);
+
+/* These need the command lock. */
+
+/* Returns errno, or 0. */
+int timers_start(uint64_t period);
+void timers_read_clocks(clock_report *report);
+
+/* Gives timers to threads that were discovered, and perf events to those that have asked. A period
+ * of 0 stops them all. */
+void timers_update(uint64_t period);
+
+/* Makes the main thread ask for a perf event before it has proved busy. */
+void timers_hurry(void);
+void timers_after_fork(void);
+
+/* These come on the thread itself. */
+void timers_thread_started(const struct thread_record *self);
+void timers_thread_ending(const struct thread_record *self, clock_report *report);
+
+/* In the handler: the time that this signal stands for, which may be none. */
+uint64_t timers_weigh(const struct thread_record *self, const siginfo_t *info);
+
+/* Leaves time that was spent in the handler out of the thread's reports. */
+void timers_discount(const struct thread_record *self, uint64_t time);
