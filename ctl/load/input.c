@@ -83,14 +83,10 @@ static struct profile *loader_finish(struct loader *loader, int result, bool fro
     return profile;
 }
 
-struct profile *input_read_part(int descriptor, json_t *details, const struct selection *selection,
-                                struct symbolizer *symbolizer)
+struct profile *input_read_part(struct contents contents, json_t *details,
+                                const struct selection *selection, struct symbolizer *symbolizer)
 {
     const char *name = intern_format("the agent's %s profile", details_text(details, "profiler"));
-    struct contents contents;
-    lseek(descriptor, 0, SEEK_SET);
-    if (contents_read_descriptor(descriptor, name, NULL, &contents) < 0)
-        return NULL;
     struct loader loader = {&selection, 1, .symbolizer = symbolizer};
     loader_begin(&loader);
     int result = loader_add(&loader, name, contents, (struct source){.details = details});

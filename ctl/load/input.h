@@ -27,6 +27,6 @@ void input_release(struct input *input);
  * lone file, for several recordings, or for one that cannot be written to. */
 void input_save_symbols(const struct input *input);
 
-/* Reads and symbolizes a part that an agent sent, from the start of an open file. */
-struct profile *input_read_part(int descriptor, json_t *details, const struct selection *selection,
-                                struct symbolizer *symbolizer);
+/* Reads and symbolizes a part that an agent sent, and frees the contents. */
+struct profile *input_read_part(struct contents contents, json_t *details,
+                                const struct selection *selection, struct symbolizer *symbolizer);

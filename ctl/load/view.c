@@ -157,10 +157,10 @@ struct view *view_load(const char *path, const struct selection *selection)
     return view;
 }
 
-struct profile *view_load_part(int descriptor, json_t *details, const struct selection *selection,
-                               struct symbolizer *symbolizer)
+struct profile *view_load_part(struct contents contents, json_t *details,
+                               const struct selection *selection, struct symbolizer *symbolizer)
 {
-    struct profile *whole = input_read_part(descriptor, details, selection, symbolizer);
+    struct profile *whole = input_read_part(contents, details, selection, symbolizer);
     if (!whole)
         return NULL;
     struct view view = {.selection = *selection};

@@ -30,8 +30,8 @@ struct view *view_load(const char *path, const struct selection *selection);
 
 /* The same for one part that an agent sent. `details` has the keys of an index line, "profiler"
  * among them. Keep the symbolizer from one call to the next: it caches. */
-struct profile *view_load_part(int descriptor, json_t *details, const struct selection *selection,
-                               struct symbolizer *symbolizer);
+struct profile *view_load_part(struct contents contents, json_t *details,
+                               const struct selection *selection, struct symbolizer *symbolizer);
 
 void view_free(struct view *view);
 void view_cleanup(struct view **view); /* for CLEANUP() */

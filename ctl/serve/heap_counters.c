@@ -1,11 +1,10 @@
 #include "serve/heap_counters.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "load/view.h"
 #include "recording/index.h"
+#include "target/peek.h"
 #include "target/process.h"
 
 static struct counted_span *find_span(struct heap_counters *counters, const char *process,
@@ -43,10 +42,10 @@ static void add_growth(struct profile *sum, struct counted_span *span, const str
         go_profile_add_quality(sum, part);
 }
 
-static int add_file(struct profile *sum, struct counted_span *span, int fd, json_t *details,
-                    bool is_current, struct symbolizer *symbolizer)
+/* Frees the part, which is NULL if it could not be read. */
+static int add_part(struct profile *sum, struct counted_span *span, struct profile *part,
+                    bool is_current)
 {
-    struct profile *part = view_load_part(fd, details, &(struct selection){0}, symbolizer);
     if (!part)
         return -1;
     add_growth(sum, span, part, is_current);
@@ -76,14 +75,16 @@ static void add_recorded(struct heap_counters *counters, const char *folder, jso
         if (profiler_named(part->profiler) != PROFILE_HEAP ||
             !is_followed(counters, recording, part->process, with_children))
             continue;
-        int fd = open(part->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-        if (fd < 0)
+        struct contents contents;
+        if (access(part->path, F_OK) != 0 ||
+            recording_read_part(recording, part, NULL, &contents) != 0)
             continue;
         struct counted_span *span =
             find_span(counters, recording->processes.items[part->process].id,
                       recording->spans.items[part->span].number);
-        span->recorded = add_file(counters->sum, span, fd, part->details, false, symbolizer) == 0;
-        close(fd);
+        struct profile *profile =
+            view_load_part(contents, part->details, &(struct selection){0}, symbolizer);
+        span->recorded = add_part(counters->sum, span, profile, false) == 0;
     }
     recording_free(recording);
 }
@@ -147,12 +148,12 @@ int heap_counters_update(struct heap_counters *counters, const reply_list *peeks
     int result = 0;
     for (size_t i = 0; i < peeks->count; i++) {
         const struct reply *peek = &peeks->items[i];
-        json_t *details = json_array_get(json_object_get(peek->json, "parts"), 0);
         struct counted_span *span = find_span(counters, details_text(peek->json, "process"),
                                               details_integer(peek->json, "span"));
         span->pid = peek->pid;
-        if (peek->descriptor_count > 0)
-            result |= add_file(sum, span, peek->descriptors[0], details, true, symbolizer);
+        if (peek_details(peek))
+            result |=
+                add_part(sum, span, peek_load(peek, &(struct selection){0}, symbolizer), true);
         follow_recording(counters, peek);
     }
     /* Decided first: what had ended by then is in the recording when that is read. */

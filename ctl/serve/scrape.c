@@ -7,9 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "load/view.h"
 #include "serve/heap_counters.h"
-#include "target/mapped_files.h"
+#include "target/peek.h"
 #include "write/export.h"
 
 /* Held for all but the waiting: the rest of the client isn't made for threads. */
@@ -92,12 +91,9 @@ static reply_list ask_tree(struct scraper *scraper, const char *request)
 }
 
 /* Fails if the profiler has stopped: it still has costs, but they would pass for current ones. */
-static void begin(struct scraper *scraper)
+static void require_running(struct scraper *scraper)
 {
     CLEANUP(replies_free) reply_list statuses = ask_tree(scraper, "status");
-    for (size_t i = 0; i < statuses.count; i++)
-        if (statuses.items[i].in_container)
-            mapped_files_provide(statuses.items[i].pid, shared_symbolizer());
     int running = false;
     for (size_t i = 0; !running && i < statuses.count; i++)
         json_unpack(statuses.items[i].json, "{s:{s:{s:b}}}", "profilers", scraper->profiler,
@@ -120,11 +116,9 @@ static void peek(struct scraper *scraper, bool is_baseline)
 /* A reply has one part, or none if there is nothing to show yet. */
 static struct profile *load(struct scraper *scraper, const struct reply *reply)
 {
-    if (reply->descriptor_count == 0)
+    if (!peek_details(reply))
         return NULL;
-    json_t *details = json_array_get(json_object_get(reply->json, "parts"), 0);
-    struct profile *part =
-        view_load_part(reply->descriptors[0], details, &(struct selection){0}, shared_symbolizer());
+    struct profile *part = peek_load(reply, &(struct selection){0}, shared_symbolizer());
     if (!part && !scraper->error)
         scraper->error = xstrdup(UNREADABLE);
     return part;
@@ -180,7 +174,7 @@ struct scrape scrape_heap(const struct selector *selector, const char *shown)
 {
     pthread_mutex_lock(&client_lock);
     struct scraper scraper = {selector, "heap", .sum = go_profile_new_heap()};
-    begin(&scraper);
+    require_running(&scraper);
     CLEANUP(replies_free)
     reply_list peeks = scraper.error ? (reply_list){0} : ask_tree(&scraper, "peek profilers=heap");
     if (!scraper.error &&
@@ -202,7 +196,7 @@ struct scrape scrape_cpu(const struct selector *selector, double seconds)
 {
     pthread_mutex_lock(&client_lock);
     struct scraper scraper = {selector, "cpu", .sum = go_profile_new_cpu()};
-    begin(&scraper);
+    require_running(&scraper);
     scraper.sum->time = wall_time();
     double begun = monotonic_seconds(), elapsed = 0;
     peek(&scraper, true);

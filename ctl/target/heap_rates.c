@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analyze/functions.h"
-#include "target/mapped_files.h"
+#include "target/peek.h"
 
 static const char *const metrics[RATE_FIGURE_COUNT] = {"allocs", "bytes", "live"};
 
@@ -65,13 +65,10 @@ static void add_growth(struct heap_rates *rates, struct process_counters *before
 
 static int add_reply(struct heap_rates *rates, const struct agent *agent, const struct reply *reply)
 {
-    json_t *details = json_array_get(json_object_get(reply->json, "parts"), 0);
-    if (!details || reply->descriptor_count == 0)
+    json_t *details = peek_details(reply);
+    if (!details)
         return fail("process %d sent no heap profile", agent->pid);
-    if (agent->in_container)
-        mapped_files_provide(agent->pid, rates->symbolizer);
-    struct profile *profile =
-        view_load_part(reply->descriptors[0], details, rates->selection, rates->symbolizer);
+    struct profile *profile = peek_load(reply, rates->selection, rates->symbolizer);
     if (!profile)
         return -1;
     struct process_counters now = {agent->pid, details_integer(details, "start"),

@@ -15,7 +15,7 @@ from containers import contain_fixture, contents, filter_like_dockers, libseccom
 from harness import AGENT, LONG, PIPES, PROFCTL, SOURCE, costs, free_port, need, profctl
 from harness import profctl_json, run, target, wait_until
 from public import public_fixture  # noqa: F401
-from servers import UNPRIVILEGED, descendants
+from servers import UNPRIVILEGED, Nginx, descendants
 from stepper import need_root
 from test_attach import KNOWN_COUNTS, counter, plugin, states
 
@@ -95,6 +95,22 @@ def test_cpu_time_is_sampled_without_proc(contain):
         return costs("samples", column="total")["main"] > 0
 
     wait_until(has_samples)
+
+
+def test_workers_that_drop_root_after_the_attach(public, as_root):
+    with Nginx(public / "server", [need("unshare"), "--mount", "setsid", "--fork"]) as server:
+        wait_until(lambda: len(descendants(server.pid)) == 2)
+        first = set(descendants(server.pid))
+        profctl("attach", server.pid, "-o", "rec")
+        profctl("start", "heap")
+        os.kill(server.pid, signal.SIGHUP)
+        wait_until(lambda: not first & set(descendants(server.pid)) and len(listed()) == 3)
+        profctl("zero")
+        server.load()
+        profctl("dump", "load")
+        by_worker = [f"--pid={worker}" for worker in descendants(server.pid)]
+        assert sum(costs("allocs", "--phase", "load", *by_worker).values()) > 100
+        server.shut_down()
 
 
 def test_a_user_attaches_to_a_container_of_their_own(contain, public):
