@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 
 #include "control/forks.h"
 #include "control/lifecycle.h"
+#include "os/musl.h"
 #include "os/next.h"
 
 EXPORT void _exit(int status)
@@ -55,16 +57,22 @@ int after_exec(bool prepared, int result)
     return result;
 }
 
+static int exec_file(const char *file, bool searches, char *const arguments[], char *const given[])
+{
+    ENVIRONMENT_FOR(environment, file, searches, given);
+    bool prepared = before_exec(searches && !strchr(file, '/') ? NULL : file, environment);
+    return after_exec(prepared,
+                      (searches ? NEXT(execvpe) : NEXT(execve))(file, arguments, environment));
+}
+
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
 {
-    bool prepared = before_exec(path, environment);
-    return after_exec(prepared, NEXT(execve)(path, arguments, environment));
+    return exec_file(path, false, arguments, environment);
 }
 
 EXPORT int execvpe(const char *file, char *const arguments[], char *const environment[])
 {
-    bool prepared = before_exec(strchr(file, '/') ? file : NULL, environment);
-    return after_exec(prepared, NEXT(execvpe)(file, arguments, environment));
+    return exec_file(file, true, arguments, environment);
 }
 
 EXPORT int fexecve(int fd, char *const arguments[], char *const environment[])
@@ -82,14 +90,12 @@ EXPORT int execveat(int folder, const char *path, char *const arguments[],
 
 EXPORT int execv(const char *path, char *const arguments[])
 {
-    bool prepared = before_exec(path, environ);
-    return after_exec(prepared, NEXT(execv)(path, arguments));
+    return exec_file(path, false, arguments, environ);
 }
 
 EXPORT int execvp(const char *file, char *const arguments[])
 {
-    bool prepared = before_exec(strchr(file, '/') ? file : NULL, environ);
-    return after_exec(prepared, NEXT(execvp)(file, arguments));
+    return exec_file(file, true, arguments, environ);
 }
 
 enum list_form { PLAIN, SEARCHING, WITH_ENVIRONMENT };
@@ -108,10 +114,7 @@ static int exec_list(enum list_form form, const char *path, const char *first, v
     for (size_t i = 1; i < count; i++)
         arguments[i] = va_arg(rest, char *);
     char *const *environment = form == WITH_ENVIRONMENT ? va_arg(rest, char *const *) : environ;
-    bool searches = form == SEARCHING && !strchr(path, '/');
-    bool prepared = before_exec(searches ? NULL : path, environment);
-    return after_exec(prepared, form == SEARCHING ? NEXT(execvp)(path, arguments)
-                                                  : NEXT(execve)(path, arguments, environment));
+    return exec_file(path, form == SEARCHING, arguments, environment);
 }
 
 #define DEFINE_EXEC_LIST(name, form)                          \
@@ -127,3 +130,15 @@ static int exec_list(enum list_form form, const char *path, const char *first, v
 DEFINE_EXEC_LIST(execl, PLAIN)
 DEFINE_EXEC_LIST(execlp, SEARCHING)
 DEFINE_EXEC_LIST(execle, WITH_ENVIRONMENT)
+
+#define DEFINE_SPAWN(name, searches)                                                         \
+    EXPORT int name(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions, \
+                    const posix_spawnattr_t *attributes, char *const arguments[],            \
+                    char *const given[])                                                     \
+    {                                                                                        \
+        ENVIRONMENT_FOR(environment, file, searches, given);                                 \
+        return NEXT(name)(pid, file, actions, attributes, arguments, environment);           \
+    }
+
+DEFINE_SPAWN(posix_spawn, false)
+DEFINE_SPAWN(posix_spawnp, true)

@@ -6,6 +6,7 @@ libprofagent_so_SOURCES += \
 	agent/os/helper_thread.c agent/os/helper_thread.h \
 	agent/os/library.c agent/os/library.h \
 	agent/os/modules.c agent/os/modules.h \
+	agent/os/musl.c agent/os/musl.h \
 	agent/os/next.c agent/os/next.h \
 	agent/os/object.c agent/os/object.h \
 	agent/os/objects.c agent/os/objects.h \

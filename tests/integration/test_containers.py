@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import urllib.request
 from pathlib import Path
 
@@ -298,6 +299,27 @@ def test_musl_is_refused_and_untouched(spawn, tmp_path):
     assert maps.read_text() == before and not os.path.exists("rec")
     program.communicate(timeout=60)
     assert program.returncode == 0
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        ["env", "program"],
+        ["sh", "-c", "./program"],
+        ["sh", "-c", "exec ./script"],
+        [sys.executable, "-c", "import os; os.posix_spawnp('program', 'a'.split(), os.environ)"],
+    ],
+    ids=["execvp", "vfork", "script", "posix_spawnp"],
+)
+def test_a_musl_program_that_a_wrapper_runs_is_left_alone(wrapper):
+    source = '#include <stdio.h>\n#include <stdlib.h>\nint main() { puts(getenv("LD_PRELOAD")); }'
+    Path("musl.c").write_text(source)
+    run(need("musl-gcc"), "musl.c", "-o", "program")
+    Path("script").write_text(f"#! {os.path.abspath('program')}\n")
+    Path("script").chmod(0o755)
+    path = f"{os.environ['PATH']}::/nowhere"
+    environment = {**os.environ, "PATH": path, "LD_PRELOAD": "libm.so.6"}
+    assert profctl("run", "--heap", "--", *wrapper, env=environment).stdout == "libm.so.6\n"
 
 
 def leading(metric, folder, count):
