@@ -6,6 +6,7 @@
 
 #include "analyze/headline.h"
 #include "analyze/noise.h"
+#include "analyze/quality.h"
 #include "base/progress.h"
 #include "model/amount.h"
 
@@ -37,6 +38,7 @@ static void add_measure(struct loader *loader, struct series *series, struct mea
 {
     double total = series->totals[loader->run] = measure_total(measure, EVERY_PHASE);
     CLEANUP(noise_free) struct noise noise = noise_measure(measure);
+    series->is_time |= series->unit == UNIT_NANOSECONDS || quality_tick_count(measure.profile) >= 0;
     if (total > 0)
         series->sample_weight = fmax(series->sample_weight, noise.total.sampling / total);
     AUTO_FREE struct function_cost *costs = function_costs(measure, EVERY_PHASE);

@@ -23,6 +23,7 @@ struct series {
     const char *metric;
     enum unit unit;
     bool is_headline;     /* see headline_has_metric() */
+    bool is_time;         /* or timer samples: the machine's speed changes it */
     double sample_weight; /* the cost that one sample stands for; 0 if the metric is exact */
     double *totals;       /* by run; NAN where it lacks the phase or the metric */
     VECTOR(struct function_series) functions;

@@ -8,6 +8,7 @@
 
 static const double LEAST_STEP = 0.02, LEAST_STEP_IN_TIME = 0.1;
 static const double LEAST_NOISE = 0.0005;
+static const double FAIR_PART = 0.2; /* of a step; a function with less is not named */
 enum {
     SHORTEST_NOISY_LEVEL = 3,
     WINDOW = 8, /* runs on either side of a step that give its levels */
@@ -140,7 +141,7 @@ static const struct function_series *largest_mover(const struct search *search,
                                                    const struct candidate *total)
 {
     const struct function_series *mover = NULL;
-    double largest = 0.25;
+    double largest = FAIR_PART;
     for (size_t i = 0; i < search->series->functions.count; i++) {
         AUTO_FREE double *costs = costs_of(search, &search->series->functions.items[i]);
         double part = change_across(costs, total->step) / total->change;
@@ -195,7 +196,10 @@ static void judge(struct history *history, const struct search *search, double l
             continue;
         if ((total.after - total.before) / copysign(least, candidate->change) < 0.5)
             continue;
-        function = function ? function : largest_mover(search, candidate);
+        if (!function)
+            function = largest_mover(search, candidate);
+        else if (candidate->change / (total.after - total.before) < FAIR_PART)
+            function = NULL;
         size_t run = search->runs[step.position];
         if (!search->is_time || !all_changed_alike(search, function, step))
             VECTOR_PUSH(*findings,
@@ -218,7 +222,7 @@ static double search_series(struct history *history, const struct series *series
 {
     AUTO_FREE size_t *runs = xcalloc(history->runs.count, sizeof(size_t));
     AUTO_FREE double *totals = xcalloc(history->runs.count, sizeof(double));
-    struct search search = {series, 0, runs, totals, .is_time = series->unit == UNIT_NANOSECONDS};
+    struct search search = {series, 0, runs, totals, .is_time = series->is_time};
     double sum = 0;
     for (size_t run = 0; run < history->runs.count; run++) {
         if (!isnan(series->totals[run])) {
@@ -240,8 +244,8 @@ static double search_series(struct history *history, const struct series *series
 static int compare_findings(const void *left, const void *right)
 {
     const struct trend_finding *a = left, *b = right;
-    int rank_a = 2 * (a->series->unit == UNIT_NANOSECONDS) + !a->series->is_headline;
-    int rank_b = 2 * (b->series->unit == UNIT_NANOSECONDS) + !b->series->is_headline;
+    int rank_a = 2 * a->series->is_time + !a->series->is_headline;
+    int rank_b = 2 * b->series->is_time + !b->series->is_headline;
     double size_a = a->series->phase ? fabs(a->after - a->before) : 0;
     double size_b = b->series->phase ? fabs(b->after - b->before) : 0;
     if (rank_a != rank_b)
@@ -261,7 +265,7 @@ static int compare_runs(const void *left, const void *right)
 static bool repeats(const struct trend_finding *finding, const struct trend_finding *first)
 {
     const struct series *series = finding->series;
-    long reach = series->unit == UNIT_NANOSECONDS || series->sample_weight > 0 ? NEAR : 0;
+    long reach = series->is_time || series->sample_weight > 0 ? NEAR : 0;
     return labs((long)finding->run - (long)first->run) <= reach &&
            (!finding->function || finding->function == first->function) && series != first->series;
 }

@@ -12,6 +12,9 @@ static const double STANDARD_ERRORS = 5.5;
 static const double DEVIATIONS_PER_MAD = 1.4826; /* of a normal distribution */
 static const double OUTLIER_DEVIATIONS = 4;
 
+/* For the moving median. */
+enum { REACH = 3, WINDOW = 2 * REACH + 1, LONG_SERIES = WINDOW + REACH };
+
 static int compare_doubles(const void *left, const void *right)
 {
     return ORDER(*(const double *)left, *(const double *)right);
@@ -55,14 +58,20 @@ static double noise_of_differences(const double *values, size_t count)
     return fmax(robust, sqrt(squares / averaged)) / M_SQRT2;
 }
 
-/* The same from the distances to a moving median, which follows steps and drifts. It also sees
+/* In a short series, a few changes would pass for noise. A figure that repeats exactly has none. */
+static bool often_repeats(const double *values, size_t count)
+{
+    size_t repeats = 0;
+    for (size_t i = 1; i < count; i++)
+        repeats += values[i] != 0 && values[i] == values[i - 1];
+    return 3 * repeats >= count - 1;
+}
+
+/* The noise from the distances to a moving median, which follows steps and drifts. It also sees
  * noise whose differences are mostly equal, as when runs fall into two groups. */
 static double noise_around_median(const double *values, size_t count)
 {
-    enum { REACH = 3, WINDOW = 2 * REACH + 1 };
     static const double DEVIATIONS_AT_80_PERCENT = 1.28;
-    if (count < WINDOW + REACH)
-        return 0;
     size_t known = count - WINDOW + 1;
     AUTO_FREE double *distances = xcalloc(known, sizeof(double));
     for (size_t i = 0; i < known; i++)
@@ -141,7 +150,9 @@ struct steps steps_find(const double *series, size_t count, double least_noise, 
         return steps;
     AUTO_FREE double *values = xcalloc(count, sizeof(double));
     memcpy(values, series, count * sizeof(double));
-    double measured = fmax(noise_of_differences(values, count), noise_around_median(values, count));
+    double measured = count >= LONG_SERIES ? noise_around_median(values, count) : 0;
+    if (count >= LONG_SERIES || shortest > 1 || !often_repeats(values, count))
+        measured = fmax(measured, noise_of_differences(values, count));
     double noise = fmax(measured, least_noise);
     /* Without noise, one run that differs is a change and its revert. */
     if (measured > least_noise || shortest > 1)

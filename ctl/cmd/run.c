@@ -3,6 +3,7 @@
 #include "cmd/agent_settings.h"
 #include "cmd/command.h"
 #include "protocol.h"
+#include "recording/tags.h"
 #include "target/launch.h"
 
 static struct launch launch;
@@ -24,6 +25,11 @@ static const struct flag run_flags[] = {
     {.name = "replace",
      .help = "delete the recording that the folder already holds",
      .given = &launch.replace},
+    {.name = "tag",
+     .value = "KEY=VALUE",
+     .help = "name the run for \"profctl trend\", as by commit=1a2b3c; may be repeated",
+     .words = &launch.tags,
+     .is_valid = tag_is_valid},
     {.name = "heap",
      .value = "MODE",
      .value_optional = true,

@@ -39,10 +39,11 @@ static const struct flag trend_flags[] = {
     {0},
 };
 
-/* A character for each of the last runs. The scale spans at least a tenth of the highest value,
- * so that a little noise stays flat. */
-static const char *sparkline(const double *values, size_t count)
+/* A character for each of the last runs. The scale spans at least a tenth of the highest value
+ * and a few samples, so that a little noise stays flat. */
+static const char *sparkline(const struct series *series, size_t count)
 {
+    const double *values = series->totals;
     static const char *const bars[SPARKLINE_HEIGHTS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     size_t first = count > SPARKLINE_WIDTH ? count - SPARKLINE_WIDTH : 0;
     double lowest = NAN, highest = NAN;
@@ -50,7 +51,7 @@ static const char *sparkline(const double *values, size_t count)
         lowest = fmin(lowest, values[i]);
         highest = fmax(highest, values[i]);
     }
-    double span = fmax(highest - lowest, fabs(highest) / 10);
+    double span = fmax(highest - lowest, fmax(fabs(highest) / 10, 8 * series->sample_weight));
     char text[SPARKLINE_WIDTH * sizeof("█")], *end = text;
     for (size_t i = first; i < count; i++) {
         double height = span > 0 ? (SPARKLINE_HEIGHTS - 1) * (values[i] - lowest) / span : 0;
@@ -112,7 +113,7 @@ static void show_series(struct output *output, const struct history *history)
         table_text(&table, amount(*first, series->unit).text);
         table_text(&table, amount(*last, series->unit).text);
         table_text(&table, amount_percent_change(*first, *last).text);
-        table_text(&table, sparkline(series->totals, count));
+        table_text(&table, sparkline(series, count));
     }
     output_table(output, &table);
 }
@@ -153,6 +154,7 @@ static int run_trend(const struct call *call)
         if (options.page && out_file_check(options.page, call->operands.items[i]) != 0)
             return STATUS_FAILED;
     }
+    reading.selection.without_ids = true;
     CLEANUP(history_free) struct history history;
     CLEANUP(trend_findings_free) struct trend_findings findings = {0};
     if (history_load(&history, call->operands.items, call->operands.count, &reading.selection) ||

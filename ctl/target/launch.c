@@ -71,7 +71,7 @@ static int exec_program(void *context)
     const struct plan *plan = context;
     const struct launch *launch = plan->launch;
     AUTO_FREE char *name = folder_name(launch, getpid());
-    AUTO_FREE char *folder = recording_dir_claim(name, launch->replace);
+    AUTO_FREE char *folder = recording_dir_claim(name, launch->replace, &launch->tags);
     if (!folder)
         return EXIT_FAILURE;
     set_environment(plan, folder);

@@ -7,8 +7,9 @@
 #include "model/patterns.h"
 
 struct launch {
-    char **program;     /* its command line, ending in NULL */
-    const char *folder; /* NULL for the default */
+    char **program;        /* its command line, ending in NULL */
+    const char *folder;    /* NULL for the default */
+    struct word_list tags; /* each KEY=VALUE */
     bool replace, background;
 
     bool heap, cpu, callgrind;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "layout.h"
+#include "recording/tags.h"
 #include "target/target.h"
 
 /* Parts of a recording belong to other users. So all deletion goes by descriptor, and follows no
@@ -165,14 +166,17 @@ static int clear_for_recording(int folder, const char *path, const char *shown, 
     return 0;
 }
 
-static int begin_index(int folder, const char *shown)
+static int begin_index(int folder, const char *shown, const struct word_list *tags)
 {
     int index = openat(folder, RECORDING_INDEX, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (index < 0)
         return fail("cannot write to %s: %s; choose another folder with -o", shown,
                     strerror(errno));
     int result = 0;
-    if (dprintf(index, "{\"type\":\"recording\",\"version\":%d}\n", RECORDING_VERSION) < 0) {
+    json_auto_t *header = json_pack("{ss si so*}", "type", "recording", "version",
+                                    RECORDING_VERSION, "tags", tags_object(tags));
+    AUTO_FREE char *line = json_dumps(header, JSON_COMPACT);
+    if (dprintf(index, "%s\n", line) < 0) {
         result = fail("cannot write to %s: %s", shown, strerror(errno));
         unlinkat(folder, RECORDING_INDEX, 0);
     }
@@ -191,7 +195,7 @@ static void make_with_parents(const char *path)
     mkdir(path, 0755);
 }
 
-char *recording_dir_claim(const char *folder, bool replace)
+char *recording_dir_claim(const char *folder, bool replace, const struct word_list *tags)
 {
     make_with_parents(folder);
     int why_not_made = errno;
@@ -201,7 +205,7 @@ char *recording_dir_claim(const char *folder, bool replace)
         fail("cannot make the folder %s: %s; choose another with -o", folder,
              strerror(path ? errno : why_not_made));
     if (fd < 0 || clear_for_recording(fd, path, folder, replace) != 0 ||
-        begin_index(fd, folder) != 0) {
+        begin_index(fd, folder, tags) != 0) {
         free(path);
         path = NULL;
     }

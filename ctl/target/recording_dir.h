@@ -1,7 +1,7 @@
 /* Creating, replacing and tidying a recording's folder. The agents write its contents. */
 #pragma once
 
-#include <stdbool.h>
+#include "model/patterns.h"
 
 /* Where a program in the background writes its standard output and standard error. */
 #define RECORDING_OUTPUT "profctl-output.log"
@@ -14,7 +14,7 @@
  *
  * With `replace` it first deletes a recording that is there, unless a process still writes to it.
  * The folder may hold the user's own files too, and those stay. */
-char *recording_dir_claim(const char *folder, bool replace);
+char *recording_dir_claim(const char *folder, bool replace, const struct word_list *tags);
 
 /* Deletes the empty recording after a launch that failed. */
 void recording_dir_abandon(const char *folder);

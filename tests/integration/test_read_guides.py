@@ -69,17 +69,32 @@ def test_the_workflow_summarizes_a_simulation_and_fails_on_a_tenth_more_work():
     for side, text in [("base", source), ("new", source.replace("hits(100", "hits(110"))]:
         Path(side).mkdir()
         Path(side, "simulation.cc").write_text(text)
+        run("git", "init", side)
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        run("git", "-C", side, *identity, "commit", "--allow-empty", "-m", side)
     environment = {
         **os.environ,
         **workflow["env"],
         "PATH": f"{PROFCTL.parent}:{os.environ['PATH']}",
         "GITHUB_STEP_SUMMARY": "summary.md",
+        "GITHUB_RUN_NUMBER": "12",
+        "GITHUB_RUN_ATTEMPT": "1",
     }
     scripts = [step["run"] for step in workflow["jobs"]["profile"]["steps"] if "run" in step]
-    for script, status in zip(scripts[1:], [0, 0, 1], strict=True):
+    _, record_both, summarize, compare, post, check = scripts
+    for script, status in [(record_both, 0), (summarize, 0), (compare, 0), (check, 1)]:
+        if script == compare:
+            shutil.copytree("base-recording", "history/00000009-1")
         run("bash", "-eo", "pipefail", "-c", script, env=environment, status=status)
 
-    categories, routines, check = Path("summary.md").read_text().split("###")[1:4]
+    sections = Path("summary.md").read_text().split("###")
+    categories, routines, summary, trend, _, check = sections[1:7]
+    assert (
+        f"###{summary}".strip() == Path("comment.md").read_text().strip() and "comment.md" in post
+    )
+    assert re.search(r"\+(9|10)\.\d% CEst against the baseline.*more calls", summary)
+    commit = run("git", "-C", "new", "rev-parse", "--short", "HEAD").stdout.strip()
+    assert f"- {commit}: CEst +" in trend and Path("trend.html").exists()
     assert "| category | entry symbols | total Mcycles | share |" in categories
     assert re.findall(r"^\| (.*?) \| `(.*?)` \| [\d.]+ \| [\d.]+% \|$", categories, re.M) == [
         ("Tracking", "Propagator::StepAll"),
