@@ -1,0 +1,57 @@
+"""The manual says what the product does: the tutorial's output, error messages, and links."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from harness import PROFCTL, SOURCE, need, run
+
+DOCS = SOURCE / "docs"
+PAGES = [SOURCE / "README.md", *sorted(DOCS.glob("*.md"))]
+SEPARATOR = "\f"
+
+
+def transcript(page):
+    """The commands of a page's console blocks, each with the output that follows it."""
+    blocks = re.findall(r"^```console\n(.*?)^```$", page.read_text(), re.M | re.S)
+    return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.M)
+
+
+def replay(commands, folder):
+    """Runs commands in one shell, with `folder` for /tmp/tutorial, and returns their outputs."""
+    script = "set -e; exec 2>&1\n" + "".join(
+        f"{{ {command.replace('/tmp/tutorial', shlex.quote(folder))}; }} || exit\nprintf '\\f'\n"
+        for command in commands
+    )
+    environment = {**os.environ, "PATH": f"{PROFCTL.parent}:{os.environ['PATH']}", "COLUMNS": "100"}
+    printed = run("bash", "-c", script, cwd=SOURCE, env=environment, status=None).stdout
+    return printed.replace(folder, "/tmp/tutorial").split(SEPARATOR)
+
+
+def test_the_tutorial_shows_real_output():
+    need("patch")
+    commands, shown = zip(*transcript(DOCS / "tutorial.md"))
+    assert len(commands) > 15
+    printed = replay(commands, str(Path("tutorial").resolve()))
+    assert list(zip(commands, printed)) == list(zip(commands, shown))
+    assert Path("tutorial/report.html").exists()
+
+
+def test_each_message_in_troubleshooting_is_one_of_the_products():
+    files = [file for half in ["agent", "ctl"] for file in (SOURCE / half).rglob("*.[ch]")]
+    # String literals that follow each other are one, and quotes in them are escaped.
+    code = re.sub(r'"[\s\\]*"', "", "".join(file.read_text() for file in files).replace('\\"', "'"))
+    messages = re.findall(r"^\| `(.*?)` \|", (DOCS / "troubleshooting.md").read_text(), re.M)
+    assert len(messages) > 20
+    assert [text for text in messages if text.replace('"', "'") not in code] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.S)
+    links = re.findall(r"\]\((?!\w+://)([^)#]+)", prose)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
