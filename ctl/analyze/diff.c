@@ -179,12 +179,12 @@ static void warn(const struct comparison *comparison, struct diff *diff)
             &diff->warnings,
             "Noise is judged by sampling alone, and unchanged code can take twice as long in "
             "another run. Repeat a phase under one label to measure that.");
-    if (before->noise.repeats != after->noise.repeats &&
+    if (before->noise.repeats != after->noise.repeats && !after->measure.profile->per_work &&
         before->measure.profile->per == after->measure.profile->per)
         sentences_add(
             &diff->warnings,
             "The baseline adds up %zu repeats of a phase, and the new profile %zu; --base-per "
-            "and --per make up for that.",
+            "and --per make up for that, as does --per work.",
             before->noise.repeats, after->noise.repeats);
     if (has_rebuilt_unnamed_code(before->measure, after->measure))
         sentences_add(

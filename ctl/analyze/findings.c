@@ -256,7 +256,9 @@ static void find_cpu_shortage(struct search *search)
 {
     double running = search->usage[USAGE_USER] + search->usage[USAGE_SYSTEM];
     double waiting = search->usage[USAGE_WAITING];
-    if (waiting * fmax(search->view->selection.per, 1) >= 50e6 && waiting >= 0.25 * running)
+    const struct view *view = search->view;
+    double per = view->profiles.count ? view->profiles.items[0]->per : 1;
+    if (waiting * per >= 50e6 && waiting >= 0.25 * running)
         add(search,
             (struct finding){percent(waiting, waiting + running),
                              "of the time, threads that could run had no CPU",

@@ -9,6 +9,10 @@ struct function_cost {
     bool estimated;     /* a graph's edges don't settle the total */
 };
 
+#define ESTIMATED_TOTAL_NOTE                                                                      \
+    "A total marked ~ is an estimate: the code can call back into itself, and callgrind records " \
+    "calls, not stacks."
+
 enum cost_order { ORDER_BY_SELF, ORDER_BY_TOTAL };
 #define COST_ORDER_CHOICES "self|total"
 

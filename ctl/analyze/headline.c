@@ -43,7 +43,9 @@ const char *headline_title(const struct view *view)
     for (size_t i = 0; i < view->recording->processes.count; i++) {
         const struct recorded_process *process = &view->recording->processes.items[i];
         uint32_t *namesake = id_map_slot(&first_with_name, (uintptr_t)process->name);
-        title = process->pid == first->pid && process->name[0] ? process->name : title;
+        title = recorded_process_key(process) == recorded_process_key(first) && process->name[0]
+                    ? process->name
+                    : title;
         whole += times[i];
         if (*namesake == NONE) {
             *namesake = i;
@@ -65,8 +67,9 @@ size_t headline_process_count(const struct view *view)
     struct id_map pids = {0};
     for (size_t i = 0; recording && i < recording->spans.count; i++)
         if (is_selected(view, &recording->spans.items[i]))
-            *id_map_slot(&pids, recording->processes.items[recording->spans.items[i].process].pid) =
-                0;
+            *id_map_slot(&pids,
+                         recorded_process_key(
+                             &recording->processes.items[recording->spans.items[i].process])) = 0;
     size_t count = pids.count;
     id_map_free(&pids);
     return count;

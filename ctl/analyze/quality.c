@@ -38,6 +38,7 @@ double *sampling_variances(struct measure measure)
             double odds_against = 1 / expm1(size / source->sampling_gap);
             variances[i] = value * odds_against * (measure.metric->unit == UNIT_BYTES ? size : 1);
         }
+        variances[i] *= source_scale(profile, source, measure.metric);
     }
     return variances;
 }
@@ -79,7 +80,12 @@ double quality_tick_count(const struct profile *profile)
     const struct metric *ticks = profile_find_metric(profile, "samples");
     if (!ticks || profile->sources.count == 0 || !profile->sources.items[0].sampled_in_time)
         return -1;
-    return round(measure_total((struct measure){profile, ticks}, EVERY_PHASE) * profile->per);
+    double count = 0;
+    for (size_t i = 0; i < profile->samples.count; i++)
+        count +=
+            ticks->values[i] /
+            source_scale(profile, &profile->sources.items[profile->samples.items[i].source], ticks);
+    return round(count);
 }
 
 static void describe_estimate(struct measure measure, struct sentences *sentences)

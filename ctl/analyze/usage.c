@@ -25,6 +25,8 @@ const struct usage_type usage_types[USAGE_FIGURE_COUNT] = {
 
 struct counter {
     const struct recording *recording;
+    const struct work *work; /* by phase, or NULL */
+    struct thread_filter filter;
     struct usages *usages;
     struct id_map threads;   /* process and tid -> its entry for EVERY_PHASE */
     struct id_map entries;   /* that entry and a phase -> its entry for the phase */
@@ -44,11 +46,20 @@ static void add(struct usage *usage, enum usage_figure figure, double value)
     usage->figures[figure] = isnan(usage->figures[figure]) ? value : usage->figures[figure] + value;
 }
 
+/* Adds to a figure of one phase, and to the same of all phases. */
+static void add_to_both(const struct counter *counter, uint32_t phase, struct usage *own,
+                        struct usage *all, enum usage_figure figure, double value)
+{
+    struct work work = counter->work ? counter->work[phase] : (struct work){1, 1};
+    add(own, figure, value / work.own);
+    add(all, figure, value / work.of_label);
+}
+
 static void add_to_phase(struct counter *counter, uint32_t phase, enum usage_figure figure,
                          double value)
 {
-    add(&counter->usages->phases[phase], figure, value);
-    add(&counter->usages->all, figure, value);
+    add_to_both(counter, phase, &counter->usages->phases[phase], &counter->usages->all, figure,
+                value);
 }
 
 /* Returns false if the timeline has no such thread in that phase. */
@@ -59,8 +70,8 @@ static bool add_to_thread(struct counter *counter, uint32_t phase, uint32_t proc
     uint32_t entry = whole == NONE ? NONE : id_map_get(&counter->entries, id_pair(whole, phase));
     if (entry == NONE)
         return false;
-    add(&counter->usages->threads.items[whole].usage, figure, value);
-    add(&counter->usages->threads.items[entry].usage, figure, value);
+    struct thread_usage *threads = counter->usages->threads.items;
+    add_to_both(counter, phase, &threads[entry].usage, &threads[whole].usage, figure, value);
     return true;
 }
 
@@ -84,6 +95,8 @@ static void count_thread(struct counter *counter, const struct timeline *timelin
     int tid = (int)details_integer(row, "tid");
     struct thread_usage thread = {EVERY_PHASE, timeline->process->pid, tid,
                                   timeline_thread_name(timeline, row), unknown_usage()};
+    if (counter->filter.words->count && !thread_filter_admits(&counter->filter, tid, thread.name))
+        return;
     uint32_t whole =
         enter(counter->usages, id_map_slot(&counter->threads, id_pair(process, tid)), thread);
     thread.phase = phase;
@@ -93,20 +106,37 @@ static void count_thread(struct counter *counter, const struct timeline *timelin
         add_to_thread(counter, phase, process, tid, states[i], time);
         add_to_thread(counter, phase, process, tid, USAGE_WALL, time);
         /* The kernel's figures for the whole process are better, but a flush has none. */
-        bool in_index = states[i] == USAGE_USER || states[i] == USAGE_SYSTEM;
+        bool in_index =
+            !counter->filter.words->count && (states[i] == USAGE_USER || states[i] == USAGE_SYSTEM);
         if (!in_index || !counter->recording->spans.items[timeline->part->span].details)
             add_to_phase(counter, phase, states[i], time);
+    }
+}
+
+/* With --pid, a phase lasts while one of those processes is alive in it. */
+static void count_wall_time(struct counter *counter, const struct view *view)
+{
+    const struct recording *recording = counter->recording;
+    AUTO_FREE struct recorded_phase *lives = xcalloc(recording->phases.count, sizeof(*lives));
+    for (size_t i = 0; view->selection.pids.count && i < recording->spans.count; i++) {
+        const struct recorded_span *span = &recording->spans.items[i];
+        if (span->phase == NONE || !view->selected_processes[span->process])
+            continue;
+        struct recorded_phase *life = &lives[span->phase];
+        life->start = life->end && life->start < span->start ? life->start : span->start;
+        life->end = life->end > span->end ? life->end : span->end;
+    }
+    for (size_t i = 0; i < recording->phases.count; i++) {
+        const struct recorded_phase *phase =
+            view->selection.pids.count ? &lives[i] : &recording->phases.items[i];
+        if (view->selected_phases[i] && phase->start >= 0 && phase->end >= phase->start)
+            add_to_phase(counter, i, USAGE_WALL, (double)(phase->end - phase->start));
     }
 }
 
 static void count_spans(struct counter *counter, const struct view *view)
 {
     const struct recording *recording = counter->recording;
-    for (size_t i = 0; i < recording->phases.count; i++) {
-        const struct recorded_phase *phase = &recording->phases.items[i];
-        if (view->selected_phases[i] && phase->start >= 0 && phase->end >= phase->start)
-            add_to_phase(counter, i, USAGE_WALL, (double)(phase->end - phase->start));
-    }
     for (size_t i = 0; i < recording->spans.count; i++) {
         const struct recorded_span *span = &recording->spans.items[i];
         const json_t *usage = json_object_get(span->details, "usage");
@@ -144,7 +174,7 @@ static void count_samples(struct counter *counter, struct measure measure, enum 
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct sample *sample = &profile->samples.items[i];
         const struct source *source = &profile->sources.items[sample->source];
-        double value = measure.metric->values[i];
+        double value = measure.metric->values[i] / source_scale(profile, source, measure.metric);
         if (value == 0 || (counted && !counted[sample->node]))
             continue;
         add_to_phase(counter, source->phase, figure, value);
@@ -206,7 +236,9 @@ static void count_everything(struct counter *counter, const struct view *view,
         const struct recorded_process *process = &counter->recording->processes.items[i];
         *id_map_slot(&counter->processes, (uintptr_t)process->id) = recorded_process_key(process);
     }
-    count_spans(counter, view);
+    count_wall_time(counter, view);
+    if (view->selection.threads.count == 0)
+        count_spans(counter, view);
     for (size_t i = 0; i < timelines->count; i++) {
         const json_t *rows = json_object_get(timelines->items[i].document, "threads");
         for (size_t j = 0; j < json_array_size(rows); j++)
@@ -232,7 +264,10 @@ void usages_compute(const struct view *view, const struct timelines *timelines,
         usages->phases[i] = unknown_usage();
     if (!view->recording)
         return;
-    struct counter counter = {.recording = view->recording, .usages = usages};
+    struct counter counter = {
+        view->recording, view->work, {.words = &selection->threads}, .usages = usages};
+    for (size_t i = 0; selection->threads.count && i < view->recording->parts.count; i++)
+        thread_filter_learn(&counter.filter, view->recording->parts.items[i].details);
     count_everything(&counter, view, timelines);
     timelines_describe_losses(timelines, &usages->notes);
     if (view_find(view, "Ir").metric)
@@ -241,11 +276,15 @@ void usages_compute(const struct view *view, const struct timelines *timelines,
     if (selection->focus.count || selection->ignore.count)
         sentences_add(&usages->notes, "--focus and --ignore filter the profilers' costs, but not "
                                       "wall, user, system, waiting or blocked time.");
+    if (selection->threads.count)
+        sentences_add(&usages->notes,
+                      "--thread doesn't filter a phase's wall time or resident memory.");
     finish(&usages->all, per);
     for (size_t i = 0; i < phase_count; i++)
         finish(&usages->phases[i], per);
     for (size_t i = 0; i < usages->threads.count; i++)
         finish(&usages->threads.items[i].usage, per);
+    id_map_free(&counter.filter.named);
     id_map_free(&counter.threads);
     id_map_free(&counter.entries);
     id_map_free(&counter.processes);

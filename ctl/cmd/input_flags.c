@@ -16,6 +16,19 @@ struct reading_options reading_options;
 const struct range whole_range = {units_parse_whole, 0, 1e15, "a whole number"};
 const struct range work_range = {units_parse_count, 1e-9, INFINITY, "a number above 0"};
 
+static bool is_per_work(const char *text)
+{
+    return text && strcasecmp(text, "work") == 0;
+}
+
+static bool parse_per(const char *text, double *value)
+{
+    *value = 1;
+    return is_per_work(text) || units_parse_count(text, value);
+}
+
+const struct range per_range = {parse_per, 1e-9, INFINITY, "a number above 0, or \"work\""};
+
 const struct flag scope_flags[] = {
     {.name = "phase",
      .value = "LABEL|#N",
@@ -116,6 +129,7 @@ static struct word_list split_at_commas(const struct word_list *lists)
 static struct selection select_from(struct word_list phases, struct word_list pids)
 {
     struct selection selection = reading_options.selection;
+    selection.per_work = is_per_work(reading_options.per);
     selection.phases = copy_words(phases.count ? &phases : &selection.phases);
     selection.pids = copy_words(pids.count ? &pids : &selection.pids);
     selection.threads = copy_words(&selection.threads);
@@ -146,8 +160,10 @@ int reading_parse(const struct call *call, struct reading *reading)
         return call_error(call, "--sysroot takes a folder, and \"%s\" is none", sysroot);
     if (options->base_per > 0 && options->selection.per == 0)
         return call_error(call, "--base-per goes with --per");
-    if (options->base_per > 0)
+    if (options->base_per > 0) {
         reading->baseline.per = options->base_per;
+        reading->baseline.per_work = false;
+    }
     return STATUS_OK;
 }
 
@@ -223,8 +239,10 @@ const char *measure_title(struct measure measure)
     double per = measure.profile->per;
     return intern_format("%s: %s %s", measure.metric->name,
                          amount(measure_total(measure, EVERY_PHASE), measure.metric->unit).text,
-                         per == 1 ? "in total"
-                                  : intern_format("for each of %s", amount(per, UNIT_COUNT).text));
+                         measure.profile->per_work ? "for one unit of work in each phase"
+                         : per == 1
+                             ? "in total"
+                             : intern_format("for each of %s", amount(per, UNIT_COUNT).text));
 }
 
 int keep_measures_with(const struct view *view, const char *pattern, struct measure_list *measures)

@@ -14,12 +14,13 @@ extern const struct flag table_flags[];    /* -n, --format, --json */
 struct reading_options {
     struct selection selection; /* its metrics are still lists with commas */
     struct word_list baselines, base_phases, base_pids;
+    const char *per; /* as typed */
     double base_per, rows;
     bool has_rows, json;
     enum format format;
 };
 extern struct reading_options reading_options;
-extern const struct range whole_range, work_range;
+extern const struct range whole_range, work_range, per_range;
 
 /* The flags that a command may also list singly. */
 #define FLAG_BASELINE                                                                    \
@@ -45,8 +46,10 @@ extern const struct range whole_range, work_range;
     }
 #define FLAG_PER                                                                          \
     {                                                                                     \
-        .name = "per", .value = "N", .help = "divide by the work done, such as requests", \
-        .number = &reading_options.selection.per, .range = &work_range                    \
+        .name = "per", .value = "N|work",                                                 \
+        .help = "divide by the work done, such as requests; or each phase by its --work", \
+        .text = &reading_options.per, .number = &reading_options.selection.per,           \
+        .range = &per_range                                                               \
     }
 #define FLAG_BY                                                                              \
     {                                                                                        \

@@ -74,6 +74,7 @@ static void show(struct reading *reading, const struct view *view, size_t phase_
     table_column(&table, "number", "#", COLUMN_ID, UNIT_COUNT);
     table_column(&table, "label", "phase", COLUMN_TEXT, UNIT_COUNT);
     table_column(&table, "processes", "processes", COLUMN_AMOUNT, UNIT_COUNT);
+    table_column(&table, "work", "work", COLUMN_AMOUNT, UNIT_COUNT);
     if (columns->count == 0 && reading->output.format == FORMAT_JSON)
         table_column(&table, "totals.none", NULL, COLUMN_AMOUNT, UNIT_COUNT); /* gives {} */
     struct sentences notes = {.brief = output_is_for_people(&reading->output)};
@@ -99,6 +100,7 @@ static void show(struct reading *reading, const struct view *view, size_t phase_
         table_number(&table, (double)phase + 1);
         table_text(&table, recording ? recording->phases.items[phase].label : basename(view->path));
         table_number(&table, recording ? (double)processes[phase] : NAN);
+        table_number(&table, recording ? recording->phases.items[phase].work ?: NAN : NAN);
         for (size_t i = 0; i < columns->count; i++)
             table_number(&table, columns->items[i].totals[phase]);
         if (columns->count == 0 && reading->output.format == FORMAT_JSON)

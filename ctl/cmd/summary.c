@@ -211,7 +211,7 @@ static int summarize(struct reading *reading)
     show_findings(reading, &findings);
     free(findings.items);
 
-    struct sentences notes = {0};
+    struct sentences notes = {.brief = output_is_for_people(&reading->output)};
     int result = reading->base ? show_changes(reading, &measures, &notes) : 0;
     if (!reading->base && view->recording && output_is_for_people(&reading->output))
         show_phases(&reading->output, view, &measures, &usages);
@@ -234,9 +234,9 @@ static int run_summary(const struct call *call)
 COMMAND(summary) = {
     .name = "summary",
     .group = GROUP_READ,
-    .operands = "INPUT",
+    .operands = "INPUT...",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER,
     .summary = "Say on one screen what matters in a recording",
     .details = "Each finding comes with the command that shows more; -n limits their number. With\n"
                "a baseline, what changed comes first, and --format markdown suits a pull request.",

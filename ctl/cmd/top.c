@@ -54,8 +54,7 @@ static void add_cost(struct table *table, double cost, double whole)
 static void explain_estimates(struct sentences *notes, bool estimated)
 {
     if (estimated)
-        sentences_add(notes, "A total marked ~ is an estimate: the code can call back into itself, "
-                             "and callgrind records calls, not stacks.");
+        sentences_add(notes, ESTIMATED_TOTAL_NOTE);
 }
 
 static void show_categories(struct output *output, struct measure measure,

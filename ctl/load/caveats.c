@@ -17,7 +17,8 @@ static void collect_from_source(struct profile *profile, const struct source *so
         profile_note(profile, "%s", intern(json_string_value(value)));
     struct metric *cpu = profile_find_metric(profile, "cpu");
     if (cpu)
-        cpu->overhead += json_number_value(json_object_get(source->details, "overhead"));
+        cpu->overhead += json_number_value(json_object_get(source->details, "overhead")) *
+                         source_scale(profile, source, cpu);
 }
 
 static void collect_errors(struct profile *profile, struct metric *metric, bool all_threads)
@@ -26,7 +27,8 @@ static void collect_errors(struct profile *profile, struct metric *metric, bool 
     AUTO_FREE bool *counts = is_level ? levels_settle(profile, metric) : NULL;
     for (size_t i = 0; i < profile->sources.count; i++) {
         const json_t *errors = json_object_get(profile->sources.items[i].details, "error");
-        double error = json_number_value(json_object_get(errors, metric->name));
+        double error = json_number_value(json_object_get(errors, metric->name)) *
+                       source_scale(profile, &profile->sources.items[i], metric);
         if (counts && !counts[i])
             continue;
         /* Bounds add up, and standard errors as their squares. */

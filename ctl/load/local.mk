@@ -15,4 +15,5 @@ libctl_a_SOURCES += \
 	ctl/load/tasks.c ctl/load/tasks.h \
 	ctl/load/timeline.c ctl/load/timeline.h \
 	ctl/load/unfold.c ctl/load/unfold.h \
-	ctl/load/view.c ctl/load/view.h
+	ctl/load/view.c ctl/load/view.h \
+	ctl/load/work.c ctl/load/work.h

@@ -14,7 +14,8 @@ struct selection {
     struct word_list focus, ignore, alloc_fns; /* regular expressions */
     struct word_list suppressions;             /* of leaks, as LeakSanitizer writes them */
     enum grouping by;
-    double per; /* 0 means 1 */
+    double per;    /* 0 means 1 */
+    bool per_work; /* see work.h; `per` is then 1 */
     bool no_inlines, raw_frames, mine;
     bool without_ids; /* --by process and thread go by names alone, so that two runs match */
     const char *sysroot;

@@ -11,12 +11,16 @@
 #include "load/suppressions.h"
 #include "load/tasks.h"
 #include "load/unfold.h"
+#include "load/work.h"
 #include "model/extract.h"
 
 /* The order matters: patterns match the functions that plumbing and grouping then hide. */
-static void apply_selection(struct profile *profile, const struct selection *selection)
+static void apply_selection(struct profile *profile, const struct view *view)
 {
+    const struct selection *selection = &view->selection;
     profile->per = selection->per > 0 ? selection->per : 1;
+    if (view->work)
+        work_divide(profile, view->work);
     caveats_collect(profile, selection->threads.count == 0);
     overhead_remove_hooks(profile);
     if (!selection_needs_names(selection, profile->kind))
@@ -96,7 +100,7 @@ static bool add_profiles(struct view *view, struct profile **wholes, size_t coun
         struct profile *profile = select_samples(view, &wholes[i], may_move, &threads);
         if (!profile)
             continue;
-        apply_selection(profile, &view->selection);
+        apply_selection(profile, view);
         if (view->selection.by == BY_PROCESS || view->selection.by == BY_THREAD)
             profile_group_by_task(profile, recording, &view->selection);
         if (recording)
@@ -119,8 +123,14 @@ static int fill(struct view *view, uint32_t only_phase, bool may_move)
         for (size_t i = 0; only_phase != EVERY_PHASE && i < view->recording->phases.count; i++)
             view->selected_phases[i] &= i == only_phase;
     }
+    const char *left_out = NULL;
+    if (selection->per_work && !(view->work = work_by_phase(view->path, view->recording,
+                                                            view->selected_phases, &left_out)))
+        return -1;
     bool has_thread =
         add_profiles(view, view->input->profiles.items, view->input->profiles.count, may_move);
+    for (size_t i = 0; left_out && i < view->profiles.count; i++)
+        profile_note(view->profiles.items[i], "%s", left_out);
     if (!view->recording && view->profiles.count == 0)
         return fail("%s: has no process %s", view->path, selection->pids.items[0]);
     if (!has_thread && view->profiles.count > 0 && only_phase == EVERY_PHASE)
@@ -185,6 +195,7 @@ void view_free(struct view *view)
     for (size_t i = 0; i < view->profiles.count; i++)
         profile_free(view->profiles.items[i]);
     free(view->profiles.items);
+    free(view->work);
     free(view->selected_phases);
     free(view->selected_processes);
     input_release(view->input);

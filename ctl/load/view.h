@@ -15,6 +15,7 @@ struct view {
     const struct recording *recording; /* NULL for a lone file */
     bool *selected_phases;             /* by the recording's phase */
     bool *selected_processes;          /* by the recording's process */
+    struct work *work;                 /* by the recording's phase; NULL without --per work */
     VECTOR(struct profile *) profiles; /* one for each profiler, or the lone file's */
 };
 

@@ -223,14 +223,22 @@ double measure_total(struct measure measure, uint32_t phase)
     return total / measure.profile->per;
 }
 
+double measure_phase_value(struct measure measure, size_t sample)
+{
+    const struct profile *profile = measure.profile;
+    struct work work = profile->sources.items[profile->samples.items[sample].source].work;
+    if (measure.metric->phase_values)
+        return measure.metric->phase_values[sample];
+    return measure.metric->values[sample] * (profile->per_work ? work.of_label / work.own : 1);
+}
+
 double *measure_by_phase(struct measure measure, size_t phase_count)
 {
     const struct profile *profile = measure.profile;
-    const struct metric *metric = measure.metric;
-    const double *values = metric->phase_values ? metric->phase_values : metric->values;
     double *totals = xcalloc(phase_count, sizeof(*totals));
     for (size_t i = 0; i < profile->samples.count; i++)
-        totals[profile->sources.items[profile->samples.items[i].source].phase] += values[i];
+        totals[profile->sources.items[profile->samples.items[i].source].phase] +=
+            measure_phase_value(measure, i);
     for (size_t phase = 0; phase < phase_count; phase++)
         totals[phase] /= profile->per;
     return totals;

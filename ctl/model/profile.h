@@ -80,6 +80,12 @@ struct dropped {
 };
 
 /* The file that samples came from. A lone file with several processes has a source for each. */
+/* For --per work; all 0 otherwise. */
+struct work {
+    double own;      /* that a phase did */
+    double of_label; /* that all selected phases with its label did */
+};
+
 struct source {
     uint32_t phase;          /* a position in the recording's phases; 0 for a lone file */
     const char *process;     /* the process image's ID; empty for a lone file */
@@ -92,6 +98,7 @@ struct source {
     struct dropped dropped;  /* what the reader found missing */
     double sampling_gap;     /* for a sampled heap, the mean number of bytes between samples */
     bool sampled_in_time;    /* the "samples" metric counts timer ticks */
+    struct work work;
 };
 
 /* Code as callgrind tells it apart: each clone and each level of recursion is a routine. */
@@ -109,10 +116,11 @@ struct edge {
 
 struct profile {
     enum profile_kind kind;
-    double per;                   /* the work done (--per): every figure shown is divided by it */
-    bool grouped;                 /* the functions are lines, files, classes or objects (--by) */
-    const char *empty_stack_name; /* if it is not "[no stack]" */
-    bool focus_missed;            /* a pattern of --focus matched no function */
+    double per;    /* the work done (--per): every figure shown is divided by it */
+    bool per_work; /* values are scaled, so that this divides each phase by its own work */
+    bool grouped;  /* the functions are lines, files, classes or objects (--by) */
+    const char *empty_stack_name;          /* if it is not "[no stack]" */
+    bool focus_missed;                     /* a pattern of --focus matched no function */
     const char *drop_frames, *keep_frames; /* a pprof file's patterns of frames to prune; or NULL */
     int64_t time, duration;                /* in nanoseconds, for pprof files; 0 if unknown */
     double period;                         /* likewise: nanoseconds or bytes between samples */
@@ -198,6 +206,19 @@ static inline uint64_t size_class_bound(uint64_t size)
         bound *= 2;
     return bound;
 }
+
+/* What a source's values of a metric have been multiplied by. Levels don't add up over repeats. */
+static inline double source_scale(const struct profile *profile, const struct source *source,
+                                  const struct metric *metric)
+{
+    bool is_level = metric->kind == METRIC_LEVEL || metric->kind == METRIC_PEAK;
+    return !profile->per_work
+               ? 1
+               : profile->per / (is_level ? source->work.own : source->work.of_label);
+}
+
+/* A sample's value as a view of its phase alone has it, but still to be divided by profile.per. */
+double measure_phase_value(struct measure measure, size_t sample);
 
 static inline bool profile_is_graph(const struct profile *profile)
 {

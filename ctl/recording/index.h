@@ -42,6 +42,7 @@ struct recorded_phase {
     const char *label; /* interned */
     int64_t start, end;
     uint32_t machine; /* of one of its processes */
+    double work;      /* as --work gave it, summed over machines; or 0 */
 };
 
 struct recording {

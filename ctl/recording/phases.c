@@ -42,13 +42,16 @@ static void join(struct recording *recording, struct recorded_span *span, uint32
 {
     if (*phase == NONE) {
         *phase = recording->phases.count;
-        VECTOR_PUSH(recording->phases,
-                    (struct recorded_phase){label, span->start, span->end,
-                                            recording->processes.items[span->process].machine});
+        VECTOR_PUSH(
+            recording->phases,
+            (struct recorded_phase){label, span->start, span->end,
+                                    .machine = recording->processes.items[span->process].machine});
     }
     struct recorded_phase *joined = &recording->phases.items[*phase];
     joined->start = span->start < joined->start ? span->start : joined->start;
     joined->end = span->end > joined->end ? span->end : joined->end;
+    double work = json_number_value(json_object_get(span->details, "work"));
+    joined->work = work > joined->work ? work : joined->work;
     span->phase = *phase;
 }
 
@@ -166,6 +169,10 @@ static void order_phases(struct recording *recording)
         uint32_t *position = id_map_slot(&merged, id_pair(*label, repeat));
         if (*position == NONE)
             sorted[ *position = kept++] = *phase;
+        else if (phase->work > 0 && sorted[*position].work > 0)
+            sorted[*position].work += phase->work;
+        else /* Some of the costs would have no work to go with them. */
+            sorted[*position].work = 0;
         merge_times(&sorted[*position], phase);
         rank[order[i]] = *position;
     }

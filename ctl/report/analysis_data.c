@@ -38,14 +38,17 @@ static json_t *diff_data(struct measure before, struct measure after, struct nam
 static json_t *totals_data(struct measure measure, struct name_list *names)
 {
     AUTO_FREE struct function_cost *costs = function_costs(measure, EVERY_PHASE);
-    json_t *ids = json_array(), *totals = json_array();
+    json_t *ids = json_array(), *totals = json_array(), *estimated = json_array();
     for (size_t i = 0; i < measure.profile->functions.count; i++) {
         if (costs[i].total == 0)
             continue;
         json_array_append_new(ids, json_integer(name_list_id(names, costs[i].function)));
         json_array_append_new(totals, json_figure(costs[i].total));
+        if (costs[i].estimated)
+            json_array_append(estimated, json_array_get(ids, json_array_size(ids) - 1));
     }
-    return json_pack("{so so}", "name", ids, "total", totals);
+    return json_pack("{so so so ss*}", "name", ids, "total", totals, "estimated", estimated, "note",
+                     json_array_size(estimated) ? ESTIMATED_TOTAL_NOTE : NULL);
 }
 
 static json_t *calls_data(struct measure measure, struct name_list *names)

@@ -39,13 +39,15 @@ static bool ends_group(const struct row *rows, size_t count, size_t i)
     return i + 1 == count || compare_rows(&rows[i], &rows[i + 1]) != 0;
 }
 
-static json_t *column_data(const struct row *rows, size_t count, const double *values)
+static json_t *column_data(const struct row *rows, size_t count, struct measure measure,
+                           bool by_phase)
 {
     json_t *column = json_array();
     json_auto_t *zero = json_integer(0);
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
-        sum += values[rows[i].sample];
+        sum += by_phase ? measure_phase_value(measure, rows[i].sample)
+                        : measure.metric->values[rows[i].sample];
         if (!ends_group(rows, count, i))
             continue;
         json_array_append_new(column, sum == 0 ? json_incref(zero) : json_figure(sum));
@@ -81,10 +83,11 @@ static json_t *samples_data(const struct profile *profile, const uint32_t *node_
         const struct metric *metric = &profile->metrics.items[i];
         progress_update("gathering stacks", i, profile->metrics.count);
         if (metric->display != DISPLAY_NEVER)
-            json_object_set_new(values, metric->name, column_data(rows, count, metric->values));
-        if (metric->display != DISPLAY_NEVER && metric->phase_values)
+            json_object_set_new(values, metric->name,
+                                column_data(rows, count, (struct measure){profile, metric}, false));
+        if (metric->display != DISPLAY_NEVER && (metric->phase_values || profile->per_work))
             json_object_set_new(phase_values, metric->name,
-                                column_data(rows, count, metric->phase_values));
+                                column_data(rows, count, (struct measure){profile, metric}, true));
     }
     return json_pack("{so so so sf so so}", "step", steps, "phase", phases, "size", sizes, "per",
                      profile->per, "values", values, "phase_values", phase_values);

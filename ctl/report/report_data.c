@@ -89,8 +89,8 @@ static json_t *timelines_data(const struct timelines *timelines, int64_t origin)
     for (size_t i = 0; i < timelines->count; i++) {
         const struct timeline *timeline = &timelines->items[i];
         json_t *data =
-            json_pack("{si si ss si so}", "key", timeline->process->pid, "pid",
-                      timeline->process->pid, "process", timeline->process->name, "phase",
+            json_pack("{si si ss si so}", "key", (int)recorded_process_key(timeline->process),
+                      "pid", timeline->process->pid, "process", timeline->process->name, "phase",
                       (int)timeline->part->phase + 1, "start", since(origin, timeline->start));
         json_object_update_missing(data, timeline->document);
         json_array_append_new(all, data);
@@ -141,7 +141,7 @@ static json_t *command_data(const struct view *view)
 static bool is_unfiltered(const struct selection *selection)
 {
     return !selection->focus.count && !selection->ignore.count && !selection->threads.count &&
-           (!selection->per || selection->per == 1);
+           !selection->per_work && (!selection->per || selection->per == 1);
 }
 
 json_t *report_data(const struct report *report)

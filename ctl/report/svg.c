@@ -199,12 +199,11 @@ static void write_picture(struct picture *picture)
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" "
             "viewBox=\"0 0 %d %zu\">\n<style><![CDATA[\n%s]]></style>\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#ffffff\"/>\n"
-            "<text id=\"search\" class=\"control\" x=\"%d\" y=\"25\"/>\n"
             "<text id=\"title\" x=\"%d\" y=\"25\">",
-            flame->width, height, flame->width, height, asset_text("svg/flame.css"),
-            flame->width - MARGIN, MARGIN);
+            flame->width, height, flame->width, height, asset_text("svg/flame.css"), MARGIN);
     write_text(stream, flame->title, SIZE_MAX);
-    fputs("</text>\n", stream);
+    fprintf(stream, "</text>\n<text id=\"search\" class=\"control\" x=\"%d\" y=\"25\"/>\n",
+            flame->width - MARGIN);
     for (const struct box *box = picture->boxes; box < picture->boxes + picture->count; box++)
         if (is_shown(picture, box))
             write_box(picture, box);

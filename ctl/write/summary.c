@@ -65,15 +65,27 @@ static const char *pattern_of(const struct function *function)
     return shell_quote(intern_format("%s%s$", start, escaped));
 }
 
+/* The view's inputs, each after a blank and the prefix. */
+static const char *inputs_of(const struct view *view, const char *prefix)
+{
+    const char *words = intern_format(" %s%s", prefix, shell_quote(view->path));
+    const struct word_list *others = &view->selection.other_machines;
+    for (size_t i = 0; i < others->count; i++)
+        words = intern_format("%s %s%s", words, prefix, shell_quote(others->items[i]));
+    return words;
+}
+
 const char *finding_command(const struct finding *finding, const struct view *view,
                             const struct view *baseline, const char *flags)
 {
-    const char *operands = shell_quote(view->path);
+    const char *operands = inputs_of(view, "");
     if (strcmp(finding->command, "diff") == 0 && baseline->input != view->input)
-        operands = intern_format("%s %s", shell_quote(baseline->path), operands);
+        operands = view->selection.other_machines.count || baseline->selection.other_machines.count
+                       ? intern_format("%s%s", operands, inputs_of(baseline, "--baseline "))
+                       : intern_format("%s%s", inputs_of(baseline, ""), operands);
     if (strcmp(finding->command, "callers") == 0)
         operands = intern_format("%s %s", operands, pattern_of(finding->function));
-    return intern_format("profctl %s %s%s%s%s", finding->command, operands,
+    return intern_format("profctl %s%s%s%s%s", finding->command, operands,
                          finding->metric ? " --metric " : "",
                          finding->metric ? shell_quote(finding->metric) : "", flags);
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,10 @@ class Browser:
     def open(self, file: Path, fragment: str = "", ready: str = "main > *") -> None:
         self.driver.get("about:blank")
         self.driver.get(f"{file.resolve().as_uri()}#{fragment}")
-        WebDriverWait(self.driver, 60, 0.02).until(lambda _: self.all(ready))
+        self.wait_until(lambda: self.all(ready))
+
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        WebDriverWait(self.driver, 60, 0.02).until(lambda _: condition())
         self.settle()
 
     def settle(self) -> None:

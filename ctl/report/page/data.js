@@ -6,6 +6,13 @@ import { unpack } from "page/unpack.js";
 /** @type {ReportData} */
 export const data = await unpack();
 
+// Under --thread, the timeline has only the threads that the table has.
+const listedThreads = new Set(data.threads.map(({ pid, tid }) => `${pid} ${tid}`));
+for (const timeline of data.timelines)
+  timeline.threads = timeline.threads.filter(({ tid }) =>
+    listedThreads.has(`${timeline.pid} ${tid}`),
+  );
+
 /** Stands for every phase, where a phase's number is expected. */
 export const ALL_PHASES = 0;
 

@@ -47,7 +47,7 @@ interface Samples {
   phase: number[]; // its number
   size: number[]; // the upper bound of its size class, or 0
   values: Record<string, number[]>;
-  phase_values: Record<string, number[]>; // for levels: as the sample's own phase had it
+  phase_values: Record<string, number[]>; // for levels, and with --per work: as the sample's own phase had it
 }
 
 // What the commands say of one phase. The page judges nothing by itself.
@@ -73,7 +73,7 @@ interface MetricAnalysis {
   name: string;
   estimated: boolean;
   notes: string[];
-  totals?: { name: number[]; total: number[] }; // a call graph's
+  totals?: { name: number[]; total: number[]; estimated: number[]; note?: string }; // a call graph's
   calls?: { caller: number[]; callee: number[]; cost: number[] }; // likewise
   lines?: LineCosts;
   diff?: Diff;

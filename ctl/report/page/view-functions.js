@@ -44,14 +44,19 @@ function nameColumn(select, title = data.by) {
   };
 }
 
-/** @param {string} title @param {Float64Array} costs @param {number} whole @param {Unit} unit @returns {Column} */
-function costColumn(title, costs, whole, unit) {
+/**
+ * @param {string} title @param {Float64Array} costs @param {number} whole @param {Unit} unit
+ * @param {Set<number>} [estimated] names
+ * @returns {Column}
+ */
+function costColumn(title, costs, whole, unit, estimated) {
   return {
     title,
     value: (name) => costs[name],
     show: (name) =>
       span(
         "cost",
+        estimated?.has(name) && "~",
         amount(costs[name], unit),
         span("share", percent(costs[name], whole)),
         meter(costs[name] / whole),
@@ -84,11 +89,12 @@ function measure(metric) {
     whole: sum(byNode),
     self: selfByName(tree, byNode),
     total: totalByName(metric, state.phase),
+    estimated: new Set(analysisOf(metric, state.phase).totals?.estimated),
   };
 }
 
 /** @param {ReturnType<typeof measure>} costs @param {number} name @param {(name: number) => void} select */
-function details({ metric, whole, self, total }, name, select) {
+function details({ metric, whole, self, total, estimated }, name, select) {
   const { callers, callees } = neighbours(metric, state.phase, name, total[name]);
   /** @param {string} id @param {Float64Array} costs */
   const list = (id, costs) => {
@@ -118,7 +124,7 @@ function details({ metric, whole, self, total }, name, select) {
     box("muted place", namePlace(name)),
     figures([
       ["self", share(self[name])],
-      ["total", share(total[name])],
+      ["total", (estimated.has(name) ? "~" : "") + share(total[name])],
     ]),
     list("callers", callers),
     list("callees", callees),
@@ -134,25 +140,25 @@ function absent(metric) {
 
 /** A short table, for the summary. @param {Metric} metric */
 export function topFunctions(metric) {
-  const { whole, self, total } = measure(metric);
+  const { whole, self, total, estimated } = measure(metric);
   const columns = [
     nameColumn((name) => openFunction(name, metric.name)),
     costColumn("self", self, whole, metric.unit),
-    costColumn("total", total, whole, metric.unit),
+    costColumn("total", total, whole, metric.unit, estimated),
   ];
   return new Table(columns, ranked(self).slice(0, 12), { sort: "self" }).element;
 }
 
 export function functionsView() {
   const costs = measure(pickedMetric());
-  const { metric, whole, self, total } = costs;
+  const { metric, whole, self, total, estimated } = costs;
   const names = ranked(total);
   const side = box("side");
   const below = box("below");
   const columns = [
     nameColumn(select),
     costColumn("self", self, whole, metric.unit),
-    costColumn("total", total, whole, metric.unit),
+    costColumn("total", total, whole, metric.unit, estimated),
     ...callColumns(metric, total),
   ];
   const table = new Table(columns, names, {
@@ -189,6 +195,7 @@ export function functionsView() {
   else show(wanted ?? ranked(self)[0]);
   if (state.function && oneColumn.matches)
     requestAnimationFrame(() => side.scrollIntoView({ block: "start" }));
+  const { totals, notes } = analysisOf(metric, state.phase);
   const aside = `${amount(whole, metric.unit)} in all`;
   return [
     toolbar,
@@ -198,6 +205,6 @@ export function functionsView() {
       side,
       below,
     ),
-    noteList(analysisOf(metric, state.phase).notes),
+    noteList(totals?.note ? [totals.note, ...notes] : notes),
   ];
 }
