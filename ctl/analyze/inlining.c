@@ -23,12 +23,9 @@ static void add_pair(struct call_pairs *pairs, struct id_map *ids, uint32_t call
 {
     if (cost <= 0 || caller == frame->function)
         return;
-    uint32_t *id = id_map_slot(ids, id_pair(caller, frame->function));
-    if (*id >= pairs->all.count) {
-        *id = pairs->all.count;
-        VECTOR_PUSH(pairs->all, (struct call_pair){caller, frame->function, 0, 0});
-    }
-    *(frame->inlined ? &pairs->all.items[*id].inlined : &pairs->all.items[*id].called) += cost;
+    uint32_t id = FIND_OR_PUSH(pairs->all, ids, id_pair(caller, frame->function),
+                               (struct call_pair){caller, frame->function, 0, 0});
+    *(frame->inlined ? &pairs->all.items[id].inlined : &pairs->all.items[id].called) += cost;
 }
 
 struct call_pairs call_pairs_gather(struct measure measure)

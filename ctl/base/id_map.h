@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/memory.h"
+
 #define NONE UINT32_MAX
 
 struct id_map {
@@ -18,6 +20,17 @@ uint32_t *id_map_slot(struct id_map *map, uint64_t key);
 uint32_t id_map_get(const struct id_map *map, uint64_t key);
 
 void id_map_free(struct id_map *map);
+
+/* The position in a vector of the key's item. For a new key, appends the last argument first. */
+#define FIND_OR_PUSH(vector, map, key, ...)    \
+    ({                                         \
+        uint32_t *id_ = id_map_slot(map, key); \
+        if (*id_ >= (vector).count) {          \
+            *id_ = (vector).count;             \
+            VECTOR_PUSH(vector, __VA_ARGS__);  \
+        }                                      \
+        *id_;                                  \
+    })
 
 static inline uint64_t id_pair(uint32_t high, uint32_t low)
 {

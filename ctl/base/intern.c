@@ -43,12 +43,8 @@ static size_t valid_prefix(const char *text, size_t length)
 static const char *intern_valid(const char *text, size_t length)
 {
     for (uint64_t key = XXH3_64bits(text, length);; key++) {
-        uint32_t *id = id_map_slot(&string_ids, key);
-        if (*id == NONE) {
-            *id = strings.count;
-            VECTOR_PUSH(strings, xstrndup(text, length));
-        }
-        const char *known = strings.items[*id];
+        uint32_t id = FIND_OR_PUSH(strings, &string_ids, key, xstrndup(text, length));
+        const char *known = strings.items[id];
         if (strncmp(known, text, length) == 0 && known[length] == '\0')
             return known;
     }

@@ -74,13 +74,10 @@ static void pass_to_callees(struct unfolding *unfolding, uint32_t routine)
     for (uint32_t i = graph->first_edge[routine]; i < graph->first_edge[routine + 1]; i++) {
         uint32_t id = graph->edge_ids[i];
         const struct edge *edge = &profile->edges.items[id];
-        uint32_t *call = id_map_slot(
-            &call_ids, id_pair(edge->callee, node_frame(profile, edge->node)->function));
-        if (*call >= calls.count) {
-            *call = calls.count;
-            VECTOR_PUSH(calls, (struct graph_cost){edge->callee, id, 0, false});
-        }
-        calls.items[*call].value += graph->edges[id];
+        uint32_t call = FIND_OR_PUSH(
+            calls, &call_ids, id_pair(edge->callee, node_frame(profile, edge->node)->function),
+            (struct graph_cost){edge->callee, id, 0, false});
+        calls.items[call].value += graph->edges[id];
     }
     const struct contexts *own = &unfolding->contexts[routine];
     for (size_t i = 0; i < calls.count; i++) {

@@ -55,28 +55,18 @@ static uint32_t find_process(struct index_reader *reader, const char *id)
 {
     if (reader->machine > 0)
         id = intern_format("%s@%u", id, reader->machine);
-    uint32_t *known = id_map_slot(&reader->process_ids, (uintptr_t)id);
-    if (*known == NONE) {
-        *known = reader->recording->processes.count;
-        VECTOR_PUSH(
-            reader->recording->processes,
-            (struct recorded_process){id, intern(""), .parent = NONE, .machine = reader->machine});
-    }
-    return *known;
+    return FIND_OR_PUSH(
+        reader->recording->processes, &reader->process_ids, (uintptr_t)id,
+        (struct recorded_process){id, intern(""), .parent = NONE, .machine = reader->machine});
 }
 
 static uint32_t find_span(struct index_reader *reader, const json_t *line)
 {
     uint32_t process = find_process(reader, details_text(line, "process"));
     int64_t number = details_integer(line, "span");
-    uint32_t *known = id_map_slot(&reader->span_ids, id_pair(process, number));
-    if (*known == NONE) {
-        *known = reader->recording->spans.count;
-        VECTOR_PUSH(
-            reader->recording->spans,
-            (struct recorded_span){process, NONE, number, .start = details_time(line, "start")});
-    }
-    return *known;
+    return FIND_OR_PUSH(
+        reader->recording->spans, &reader->span_ids, id_pair(process, number),
+        (struct recorded_span){process, NONE, number, .start = details_time(line, "start")});
 }
 
 static void read_process(struct index_reader *reader, json_t *line)

@@ -30,13 +30,8 @@ static struct named_stacks merge_by_name(struct measure measure)
         uint32_t parent = profile->nodes.items[i].parent;
         struct named_stack stack = {parent == NONE ? NONE : merged[parent],
                                     node_frame(profile, i)->function, 0};
-        uint32_t *id = id_map_slot(&ids, id_pair(stack.parent, stack.function));
-        if (*id >= stacks.all.count) {
-            *id = stacks.all.count;
-            VECTOR_PUSH(stacks.all, stack);
-        }
-        merged[i] = *id;
-        stacks.all.items[*id].value += values[i] / profile->per;
+        merged[i] = FIND_OR_PUSH(stacks.all, &ids, id_pair(stack.parent, stack.function), stack);
+        stacks.all.items[merged[i]].value += values[i] / profile->per;
     }
     id_map_free(&ids);
     return stacks;
