@@ -161,7 +161,7 @@ struct categories categories_compute(struct measure measure, const struct catego
                                      struct sentences *sentences)
 {
     const struct profile *profile = measure.profile;
-    struct members members = {0};
+    AUTO_FREE_ITEMS struct members members = {0};
     for (size_t i = 0; i < rules->count; i++) {
         size_t before = members.count;
         find_members(profile, &rules->items[i], &members);
@@ -174,7 +174,7 @@ struct categories categories_compute(struct measure measure, const struct catego
     struct categories categories = {0};
     if (members.count == 0)
         return categories;
-    qsort(members.items, members.count, sizeof(*members.items), compare_members);
+    VECTOR_SORT(members, compare_members);
 
     AUTO_FREE struct function_cost *costs = function_costs(measure, EVERY_PHASE);
     size_t cost_count = function_costs_sort(costs, profile->functions.count, ORDER_BY_TOTAL);
@@ -188,7 +188,6 @@ struct categories categories_compute(struct measure measure, const struct catego
         list_entries(profile, marks, costs, cost_count, &category);
         VECTOR_PUSH(categories, category);
     }
-    free(members.items);
-    qsort(categories.items, categories.count, sizeof(*categories.items), compare_categories);
+    VECTOR_SORT(categories, compare_categories);
     return categories;
 }

@@ -25,6 +25,9 @@ void free_pointer(void *pointer_to_pointer);
         size_t count, capacity;                                       \
     }
 
+/* Frees a local vector as it goes out of scope. It works because `items` is the first member. */
+#define AUTO_FREE_ITEMS CLEANUP(free_pointer)
+
 /* qsort() must not be given the null pointer of an empty vector. */
 #define VECTOR_SORT(vector, compare)                                                          \
     ((vector).count ? qsort((vector).items, (vector).count, sizeof(*(vector).items), compare) \

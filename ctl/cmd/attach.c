@@ -66,17 +66,15 @@ static int attach_descendants(const struct attach_plan *plan, pid_t ancestor)
 
 static int report(pid_t pid)
 {
-    struct target target;
+    CLEANUP(target_free) struct target target = {0};
     if (target_find(&(struct selector){.pid = pid, .only = true}, &target) != 0)
         return -1;
-    struct reply status;
+    CLEANUP(reply_free) struct reply status;
     int result = agent_ask(&target.agents.items[0], "status", &status);
     const char *folder = intern_printable(reply_text(&status, "dir"));
     if (result == 0)
         fprintf(stderr, "profctl: attached to process %d, which records to %s\n", pid, folder);
     keep_binaries(&status);
-    reply_free(&status);
-    target_free(&target);
     return result;
 }
 

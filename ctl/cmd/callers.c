@@ -34,7 +34,7 @@ static void show_neighbours(struct output *output, struct measure measure, const
     table_column(&table, NULL, direction == CALLERS ? "called by" : "calls to", COLUMN_NAME,
                  UNIT_COUNT);
     table_column(&table, "relation", NULL, COLUMN_TEXT, UNIT_COUNT);
-    struct neighbours neighbours = neighbours_find(measure, members, direction);
+    AUTO_FREE_ITEMS struct neighbours neighbours = neighbours_find(measure, members, direction);
     double whole = functions_joint_cost(measure, members).total;
     for (size_t i = 0, shown = output_limit(output, &table, neighbours.count); i < shown; i++) {
         const struct neighbour *neighbour = &neighbours.items[i];
@@ -47,7 +47,6 @@ static void show_neighbours(struct output *output, struct measure measure, const
         table_text(&table, neighbour->function->name);
         table_text(&table, direction == CALLERS ? "caller" : "callee");
     }
-    free(neighbours.items);
     output_table(output, &table);
 }
 

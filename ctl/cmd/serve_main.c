@@ -54,14 +54,13 @@ static int open_listener(const struct call *call, int *listener)
 /* A name is looked up for each scrape, so that it outlasts a restart of the program. */
 static int choose_target(const struct call *call, struct selector *selector)
 {
-    struct target target;
+    CLEANUP(target_free) struct target target = {0};
     int status = target_from_call(call, &target);
     if (status != STATUS_OK)
         return status;
     *selector = target.selector;
     if (!selector->name)
         selector->pid = target.agents.items[0].pid;
-    target_free(&target);
     return STATUS_OK;
 }
 

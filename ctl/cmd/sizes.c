@@ -77,14 +77,13 @@ static int run_sizes(const struct call *call)
     if (!view)
         return STATUS_FAILED;
     for (size_t i = 0; i < reading.measures.count; i++) {
-        struct size_classes classes = size_classes_find(reading.measures.items[i]);
+        AUTO_FREE_ITEMS struct size_classes classes = size_classes_find(reading.measures.items[i]);
         if (classes.count == 0 && measure_total(reading.measures.items[i], EVERY_PHASE) != 0) {
             fail("%s: %s is not recorded by allocation size", view->path,
                  reading.measures.items[i].metric->name);
             return STATUS_FAILED;
         }
         show(&reading.output, reading.measures.items[i], &classes);
-        free(classes.items);
     }
     return STATUS_OK;
 }

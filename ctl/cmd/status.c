@@ -150,12 +150,11 @@ COMMAND(list) = {
 
 static int status(const struct call *call)
 {
-    struct target target;
+    CLEANUP(target_free) struct target target = {0};
     int result = target_from_call(call, &target);
     if (result != STATUS_OK)
         return result;
     size_t failures = survey(&target.agents, target.selector.timeout_seconds, show_status, true);
-    target_free(&target);
     return failures ? STATUS_FAILED : STATUS_OK;
 }
 

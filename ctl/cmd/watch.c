@@ -167,16 +167,14 @@ static int run_watch(const struct call *call)
         return STATUS_USAGE;
     struct watch watch = {.output = reading.output};
     watch.fills_screen = isatty(STDOUT_FILENO) && watch.output.format == FORMAT_TEXT;
-    struct target target;
+    CLEANUP(target_free) struct target target = {0};
     int status = target_from_call(call, &target);
     if (status != STATUS_OK)
         return status;
+    CLEANUP(heap_rates_free)
     struct heap_rates rates = {.selection = &reading.selection,
                                .symbolizer = symbolizer_new(NULL, NULL)};
-    status = keep_watching(&watch, &rates, &target);
-    heap_rates_free(&rates);
-    target_free(&target);
-    return status;
+    return keep_watching(&watch, &rates, &target);
 }
 
 COMMAND(watch) = {

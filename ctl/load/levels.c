@@ -4,7 +4,7 @@ static bool *choose_sources(const struct profile *profile, const struct metric *
                             const double *totals, bool by_phase)
 {
     bool *chosen = xcalloc(profile->sources.count, sizeof(*chosen));
-    struct id_map processes = {0}, best = {0};
+    CLEANUP(id_map_free) struct id_map processes = {0}, best = {0};
     for (size_t i = 0; i < profile->sources.count; i++) {
         const struct source *source = &profile->sources.items[i];
         uint32_t *process = id_map_slot(&processes, (uintptr_t)source->process);
@@ -17,8 +17,6 @@ static bool *choose_sources(const struct profile *profile, const struct metric *
         chosen[i] = true;
         *rival = i;
     }
-    id_map_free(&processes);
-    id_map_free(&best);
     return chosen;
 }
 

@@ -26,7 +26,7 @@ static void keep_unless_hook(void *context, struct profile *profile, const struc
 
 static void drop_hook_frames(struct profile *profile)
 {
-    struct id_map lone_addresses = {0};
+    CLEANUP(id_map_free) struct id_map lone_addresses = {0};
     for (size_t i = 0; i < profile->samples.count; i++) {
         uint32_t node = profile->samples.items[i].node;
         if (profile->nodes.items[node].parent == NONE &&
@@ -34,7 +34,6 @@ static void drop_hook_frames(struct profile *profile)
             *id_map_slot(&lone_addresses, node_frame(profile, node)->address) = 0;
     }
     profile_rewrite(profile, keep_unless_hook, &lone_addresses);
-    id_map_free(&lone_addresses);
 }
 
 /* Moves the hooks' self cost to the overhead, and takes it out of the calls above them. */
@@ -42,7 +41,7 @@ static void remove_hook_costs(struct profile *profile, struct metric *metric, co
 {
     struct graph graph;
     graph_init(&graph, profile, metric->values, metric->edge_values);
-    struct subgraph subgraph = {0};
+    AUTO_FREE_ITEMS struct subgraph subgraph = {0};
     for (size_t i = 0; i < profile->samples.count; i++) {
         uint32_t routine = profile->samples.items[i].routine;
         if (hooks[routine] && metric->values[i] != 0) {
@@ -57,7 +56,6 @@ static void remove_hook_costs(struct profile *profile, struct metric *metric, co
             metric->edge_values[i] =
                 round(metric->edge_values[i] * (1 - shares[profile->edges.items[i].callee]));
     }
-    free(subgraph.items);
     graph_free(&graph);
 }
 
@@ -95,7 +93,7 @@ static void splice_call(struct splice *splice, struct edge call, const double *v
 /* Calls of a hook to one routine, from all its call sites and files, become one. */
 static void merge_onward_calls(struct profile *profile, const bool *hooks)
 {
-    struct id_map merged = {0};
+    CLEANUP(id_map_free) struct id_map merged = {0};
     for (size_t i = 0; i < profile->edges.count; i++) {
         const struct edge *edge = &profile->edges.items[i];
         if (!hooks[edge->caller])
@@ -108,7 +106,6 @@ static void merge_onward_calls(struct profile *profile, const bool *hooks)
         }
         *first = *first == NONE ? i : *first;
     }
-    id_map_free(&merged);
 }
 
 static void splice_hooks(struct profile *profile, const bool *hooks)

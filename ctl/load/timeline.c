@@ -131,8 +131,7 @@ int timelines_read(const struct view *view, struct timelines *timelines)
             return -1;
     }
     progress_clear();
-    if (timelines->count)
-        qsort(timelines->items, timelines->count, sizeof(struct timeline), compare_ends);
+    VECTOR_SORT(*timelines, compare_ends);
     return 0;
 }
 

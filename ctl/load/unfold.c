@@ -69,8 +69,8 @@ static void pass_to_callees(struct unfolding *unfolding, uint32_t routine)
 {
     const struct graph *graph = &unfolding->graph;
     const struct profile *profile = unfolding->profile;
-    VECTOR(struct graph_cost) calls = {0};
-    struct id_map call_ids = {0};
+    AUTO_FREE_ITEMS VECTOR(struct graph_cost) calls = {0};
+    CLEANUP(id_map_free) struct id_map call_ids = {0};
     for (uint32_t i = graph->first_edge[routine]; i < graph->first_edge[routine + 1]; i++) {
         uint32_t id = graph->edge_ids[i];
         const struct edge *edge = &profile->edges.items[id];
@@ -89,8 +89,6 @@ static void pass_to_callees(struct unfolding *unfolding, uint32_t routine)
                                          own->items[k].weight * calls.items[i].value},
                         unfolding->smallest);
     }
-    free(calls.items);
-    id_map_free(&call_ids);
 }
 
 /* Moves a share of each of a sample's values into a new sample. Whole numbers stay whole. */

@@ -18,7 +18,7 @@ static struct replacements rewrite_frames(struct profile *profile, frame_rewrite
     id_map_free(&profile->frame_ids);
 
     struct replacements result = {.first = xcalloc(old_count + 1, sizeof(uint32_t))};
-    struct frame_list list = {0};
+    AUTO_FREE_ITEMS struct frame_list list = {0};
     for (size_t i = 0; i < old_count; i++) {
         list.count = 0;
         rewriter(context, profile, &old[i], &list);
@@ -26,7 +26,6 @@ static struct replacements rewrite_frames(struct profile *profile, frame_rewrite
             VECTOR_PUSH(result.ids, profile_frame(profile, list.items[k]));
         result.first[i + 1] = result.ids.count;
     }
-    free(list.items);
     return result;
 }
 

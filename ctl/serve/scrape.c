@@ -107,10 +107,9 @@ static void peek(struct scraper *scraper, bool is_baseline)
 {
     if (scraper->error)
         return;
-    reply_list replies = ask_tree(scraper, "peek profilers=cpu");
+    AUTO_FREE_ITEMS reply_list replies = ask_tree(scraper, "peek profilers=cpu");
     for (size_t i = 0; i < replies.count; i++)
         keep(scraper, replies.items[i], is_baseline);
-    free(replies.items);
 }
 
 /* A reply has one part, or none if there is nothing to show yet. */

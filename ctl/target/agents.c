@@ -58,8 +58,7 @@ static agent_list arrange_as_trees(agent_list *flat)
 {
     while (!find_parents(flat))
         continue;
-    if (flat->count)
-        qsort(flat->items, flat->count, sizeof(*flat->items), compare_pids);
+    VECTOR_SORT(*flat, compare_pids);
     agent_list trees = {0};
     add_children(&trees, flat, 0, 0);
     return trees;

@@ -149,7 +149,7 @@ static bool may_get_an_agent(pid_t pid)
  * enough to listen. So this waits for those, and then finds every agent. */
 static agent_list find_with_new_children(const agent_list *parents)
 {
-    pid_list children = {0};
+    AUTO_FREE_ITEMS pid_list children = {0};
     for (size_t i = 0; i < parents->count; i++)
         process_children(parents->items[i].pid, &children);
     CLEANUP(agents_free) agent_list known = agents_find();
@@ -160,7 +160,6 @@ static agent_list find_with_new_children(const agent_list *parents)
             known = agents_find();
         }
     }
-    free(children.items);
     return agents_find();
 }
 

@@ -67,7 +67,7 @@ static int add_range(const struct listing *listing, size_t *next)
     struct code_range range;
     if (!binary_find_code(binary, address, &range))
         range = (struct code_range){address, address + LONGEST_INSTRUCTION};
-    struct instructions code = {0};
+    AUTO_FREE_ITEMS struct instructions code = {0};
     int result = disassemble(binary, range, &code);
 
     /* A return address less one lies within the call, so each cost goes to the instruction around
@@ -84,7 +84,6 @@ static int add_range(const struct listing *listing, size_t *next)
     } while (*next < listing->costs->count && all[*next].module == module_id &&
              all[*next].address + bias < range.end);
     add_instructions(listing, module, &code, costs);
-    free(code.items);
     return result;
 }
 

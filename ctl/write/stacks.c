@@ -23,7 +23,7 @@ static struct named_stacks merge_by_name(struct measure measure)
 {
     const struct profile *profile = measure.profile;
     struct named_stacks stacks = {0};
-    struct id_map ids = {0};
+    CLEANUP(id_map_free) struct id_map ids = {0};
     AUTO_FREE double *values = tree_self_values(profile, measure.metric->values);
     AUTO_FREE uint32_t *merged = id_array(profile->nodes.count);
     for (size_t i = 0; i < profile->nodes.count; i++) {
@@ -33,7 +33,6 @@ static struct named_stacks merge_by_name(struct measure measure)
         merged[i] = FIND_OR_PUSH(stacks.all, &ids, id_pair(stack.parent, stack.function), stack);
         stacks.all.items[merged[i]].value += values[i] / profile->per;
     }
-    id_map_free(&ids);
     return stacks;
 }
 
