@@ -10,7 +10,6 @@
 
 #include <signal.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 struct saved_state {
     sigset_t mask, pending;

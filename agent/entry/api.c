@@ -1,6 +1,5 @@
 /* The agent's side of profctl.h. */
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <link.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* The first program header of a type, or NULL. */

@@ -1,4 +1,3 @@
-#include <stdlib.h>
 
 #include "analyze/functions.h"
 #include "analyze/neighbours.h"

@@ -1,4 +1,3 @@
-#include <stdlib.h>
 
 #include "cmd/target_flags.h"
 

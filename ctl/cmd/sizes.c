@@ -1,4 +1,3 @@
-#include <stdlib.h>
 
 #include "analyze/sizes.h"
 #include "cmd/input_flags.h"

@@ -1,6 +1,5 @@
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "cmd/input_flags.h"
 #include "write/usage_table.h"

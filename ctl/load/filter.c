@@ -1,8 +1,6 @@
 #include "load/filter.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "model/graph.h"
 #include "model/rewrite.h"

@@ -1,7 +1,6 @@
 #include "serve/go_profile.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static const struct {
     const char *theirs, *ours;

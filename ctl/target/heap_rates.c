@@ -1,7 +1,6 @@
 #include "target/heap_rates.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "analyze/functions.h"
 #include "target/peek.h"

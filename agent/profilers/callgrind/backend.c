@@ -7,7 +7,6 @@
  * other threads' open frames behind, and with --separate-threads touch only the caller.
  */
 
-#include <stdio.h>
 #include <unistd.h>
 #include <valgrind/callgrind.h>
 

@@ -4,7 +4,6 @@
 
 #include <limits.h>
 #include <stdbool.h>
-#include <stddef.h>
 
 struct valgrind_options {
     char out_file[PATH_MAX]; /* absolute; of valgrind's escapes only %p and %% are left */
