@@ -37,14 +37,11 @@ static const char *variable(const char *name)
 static bool was_given_a_folder(pid_t pid)
 {
     static const char prefix[] = ENV_DIR "=";
-    AUTO_FREE char *path = xformat("/proc/%d/environ", pid);
-    FILE *environment = fopen(path, "re");
+    AUTO_CLOSE FILE *environment = process_open(pid, "environ");
     AUTO_FREE char *entry = NULL;
     bool found = false;
     for (size_t size = 0; environment && !found && getdelim(&entry, &size, 0, environment) > 0;)
         found = strncmp(entry, prefix, strlen(prefix)) == 0 && entry[strlen(prefix)];
-    if (environment)
-        fclose(environment);
     return found;
 }
 

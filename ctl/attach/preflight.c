@@ -1,6 +1,5 @@
 #include "attach/preflight.h"
 
-#include <dirent.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -29,15 +28,10 @@ static char state_of(pid_t tid)
 static pid_list threads_in_state(pid_t pid, const char *states)
 {
     pid_list threads = {0};
-    AUTO_FREE char *path = xformat("/proc/%d/task", pid);
-    DIR *folder = opendir(path);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (tid > 0 && strchr(states, state_of(tid)))
-            VECTOR_PUSH(threads, tid);
-    }
-    if (folder)
-        closedir(folder);
+    AUTO_FREE_ITEMS pid_list all = process_threads(pid);
+    for (size_t i = 0; i < all.count; i++)
+        if (strchr(states, state_of(all.items[i])))
+            VECTOR_PUSH(threads, all.items[i]);
     return threads;
 }
 
@@ -57,12 +51,8 @@ static int check_tracer(pid_t tid)
 
 static long yama_scope(void)
 {
-    FILE *setting = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
-    if (!setting)
-        return 0;
-    int digit = fgetc(setting);
-    fclose(setting);
-    return digit - '0';
+    AUTO_CLOSE FILE *setting = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+    return setting ? fgetc(setting) - '0' : 0;
 }
 
 bool explain_access_error(pid_t tid, int error)

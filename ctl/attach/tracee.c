@@ -14,6 +14,7 @@
 
 #include "attach/preflight.h"
 #include "target/connection.h"
+#include "target/process.h"
 
 enum { TIMEOUT_SECONDS = 5, REGISTER_SET_MAX = 1 << 16, SYSCALL_STOP = SIGTRAP | 0x80 };
 
@@ -62,14 +63,11 @@ static int signal_held_back(int status)
 static struct syscall_state syscall_in_proc(pid_t tid)
 {
     struct syscall_state state = {0};
-    AUTO_FREE char *path = xformat("/proc/%d/syscall", tid);
-    FILE *file = fopen(path, "re");
+    AUTO_CLOSE FILE *file = process_open(tid, "syscall");
     /* NOLINTNEXTLINE(cert-err34-c): the kernel writes these numbers */
     if (!file || fscanf(file, "%ld %" SCNx64 " %" SCNx64 " %*x %*x %*x %*x %*x %" SCNx64,
                         &state.number, &state.arguments[0], &state.arguments[1], &state.pc) != 4)
         state.number = NO_SYSCALL;
-    if (file)
-        fclose(file);
     return state;
 }
 

@@ -1,7 +1,6 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,4 +46,10 @@ char *xformat(const char *format, ...)
 void free_pointer(void *pointer_to_pointer)
 {
     free(*(void **)pointer_to_pointer);
+}
+
+void close_stream(FILE **stream)
+{
+    if (*stream)
+        fclose(*stream);
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdio.h>
 
 #include "base/message.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define AUTO_FREE CLEANUP(free_pointer)
+#define AUTO_CLOSE CLEANUP(close_stream)
 #define NEVER_NULL __attribute__((returns_nonnull))
 
 void *xcalloc(size_t count, size_t size) NEVER_NULL;
@@ -16,6 +18,7 @@ char *xstrdup(const char *text) NEVER_NULL;
 char *xstrndup(const char *text, size_t length) NEVER_NULL;
 char *xformat(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
 void free_pointer(void *pointer_to_pointer);
+void close_stream(FILE **stream); /* which may be NULL */
 
 /* A growing array. Zero it to begin with, and free its items at the end. */
 #define VECTOR(type) NAMED_VECTOR(, type)

@@ -83,10 +83,8 @@ static int save_recording(const struct recording *recording)
 static json_t *read_offsets(const char *recording_dir)
 {
     int fd = open_beneath(recording_dir, OFFSETS_FILE, O_RDONLY);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    AUTO_CLOSE FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     json_auto_t *offsets = file ? json_loadf(file, 0, NULL) : NULL;
-    if (file)
-        fclose(file);
     return json_is_object(offsets) ? json_incref(offsets) : json_object();
 }
 

@@ -123,9 +123,8 @@ static void search_network(struct search *search, pid_t member)
     enum { ACCEPTS_CONNECTIONS = 1 << 16 };
     AUTO_FREE char *absolute = absolute_path(search->base);
     AUTO_FREE char *prefix = xformat(" @" RUNTIME_ABSTRACT_FORMAT, absolute ? absolute : "", "");
-    AUTO_FREE char *path = xformat("/proc/%d/net/unix", member);
     AUTO_FREE char *line = NULL;
-    FILE *sockets = fopen(path, "re");
+    AUTO_CLOSE FILE *sockets = process_open(member, "net/unix");
     for (size_t size = 0; sockets && getline(&line, &size, sockets) > 0;) {
         line[strcspn(line, "\n")] = '\0';
         char *address = strstr(line, prefix);
@@ -136,8 +135,6 @@ static void search_network(struct search *search, pid_t member)
             (flags & ACCEPTS_CONNECTIONS) && agent_socket_probe(address + 1, member, &peer))
             add_agent(search, peer.pid, address + 1, peer.uid != geteuid());
     }
-    if (sockets)
-        fclose(sockets);
 }
 
 static void search_containers(struct search *search)

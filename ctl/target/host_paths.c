@@ -36,9 +36,8 @@ static const char *decode_path(char *text)
 static mount_list read_mounts(pid_t pid)
 {
     mount_list mounts = {0};
-    AUTO_FREE char *path = xformat("/proc/%d/mountinfo", pid);
     AUTO_FREE char *line = NULL;
-    FILE *file = fopen(path, "re");
+    AUTO_CLOSE FILE *file = process_open(pid, "mountinfo");
     for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
         char *rest = line, *fields[5];
         for (size_t i = 0; i < COUNT_OF(fields); i++)
@@ -47,8 +46,6 @@ static mount_list read_mounts(pid_t pid)
             VECTOR_PUSH(mounts, (struct mount){intern(fields[2]), decode_path(fields[3]),
                                                decode_path(fields[4])});
     }
-    if (file)
-        fclose(file);
     return mounts;
 }
 

@@ -2,10 +2,8 @@
 
 #include <ctype.h>
 #include <dirent.h>
-#include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,21 +14,23 @@
 
 enum { COMM_LENGTH = 15, STAT_UTIME = 14, STAT_STIME = 15, STAT_THREADS = 20, STAT_START = 22 };
 
+FILE *process_open(pid_t pid, const char *file)
+{
+    AUTO_FREE char *path = xformat("/proc/%d/%s", pid, file);
+    return fopen(path, "re");
+}
+
 /* Reads the beginning of a file, and ends it with a NUL. Returns its length. */
 static size_t read_proc(pid_t pid, const char *file, char *buffer, size_t size)
 {
-    AUTO_FREE char *path = xformat("/proc/%d/%s", pid, file);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, buffer, size - 1);
-    if (fd >= 0)
-        close(fd);
-    length = length < 0 ? 0 : length;
+    AUTO_CLOSE FILE *stream = process_open(pid, file);
+    size_t length = stream ? fread(buffer, 1, size - 1, stream) : 0;
     buffer[length] = '\0';
     return length;
 }
 
 /* Fields are numbered as in proc(5). */
-static bool read_stat(pid_t pid, const char *file, struct process *process, long *threads)
+static bool read_stat(pid_t pid, const char *file, struct process *process)
 {
     char line[1024];
     read_proc(pid, file, line, sizeof(line));
@@ -49,40 +49,32 @@ static bool read_stat(pid_t pid, const char *file, struct process *process, long
     process->cpu_seconds = (double)(fields[STAT_UTIME] + fields[STAT_STIME]) * tick;
     process->age_seconds =
         (double)uptime.tv_sec + (double)uptime.tv_nsec / 1e9 - (double)fields[STAT_START] * tick;
-    *threads = fields[STAT_THREADS];
+    process->threads = fields[STAT_THREADS];
     return true;
 }
 
 bool process_read(pid_t pid, struct process *process)
 {
-    long threads;
-    return read_stat(pid, "stat", process, &threads);
+    return read_stat(pid, "stat", process);
 }
 
 bool process_gone(pid_t pid)
 {
     /* A process whose main thread has left by pthread_exit also shows as a zombie. */
     struct process process;
-    long threads;
-    return !read_stat(pid, "stat", &process, &threads) ||
-           (strchr("ZX", process.state) && threads <= 1);
+    return !process_read(pid, &process) || (strchr("ZX", process.state) && process.threads <= 1);
 }
 
 static bool any_thread_in(pid_t pid, const char *states)
 {
-    AUTO_FREE char *path = xformat("/proc/%d/task", pid);
-    DIR *tasks = opendir(path);
-    bool found = false;
-    for (struct dirent *task; tasks && !found && (task = readdir(tasks));) {
-        AUTO_FREE char *file = xformat("task/%s/stat", task->d_name);
+    AUTO_FREE_ITEMS pid_list tids = process_threads(pid);
+    for (size_t i = 0; i < tids.count; i++) {
+        AUTO_FREE char *file = xformat("task/%d/stat", tids.items[i]);
         struct process thread;
-        long threads;
-        found = task->d_name[0] != '.' && read_stat(pid, file, &thread, &threads) &&
-                strchr(states, thread.state);
+        if (read_stat(pid, file, &thread) && strchr(states, thread.state))
+            return true;
     }
-    if (tasks)
-        closedir(tasks);
-    return found;
+    return false;
 }
 
 bool process_stopped(pid_t pid)
@@ -108,17 +100,13 @@ struct owner process_owner(pid_t pid)
 
 char *process_status_field(pid_t tid, const char *field)
 {
-    AUTO_FREE char *path = xformat("/proc/%d/status", tid);
     AUTO_FREE char *prefix = xformat("%s:\t", field);
     AUTO_FREE char *line = NULL;
-    FILE *file = fopen(path, "re");
-    char *found = NULL;
-    for (size_t size = 0; file && !found && getline(&line, &size, file) > 0;)
+    AUTO_CLOSE FILE *file = process_open(tid, "status");
+    for (size_t size = 0; file && getline(&line, &size, file) > 0;)
         if (strncmp(line, prefix, strlen(prefix)) == 0)
-            found = xstrdup(line + strlen(prefix));
-    if (file)
-        fclose(file);
-    return found;
+            return xstrdup(line + strlen(prefix));
+    return NULL;
 }
 
 bool process_has_pid(pid_t pid, pid_t other)
@@ -130,10 +118,10 @@ bool process_has_pid(pid_t pid, pid_t other)
     return number == other;
 }
 
-pid_list process_list(void)
+static pid_list numbered_entries(const char *folder)
 {
     pid_list pids = {0};
-    DIR *listing = opendir("/proc");
+    DIR *listing = opendir(folder);
     for (struct dirent *entry; listing && (entry = readdir(listing));)
         if (isdigit((unsigned char)entry->d_name[0]))
             VECTOR_PUSH(pids, (pid_t)strtol(entry->d_name, NULL, 10));
@@ -142,17 +130,26 @@ pid_list process_list(void)
     return pids;
 }
 
+pid_list process_list(void)
+{
+    return numbered_entries("/proc");
+}
+
+pid_list process_threads(pid_t pid)
+{
+    AUTO_FREE char *path = xformat("/proc/%d/task", pid);
+    return numbered_entries(path);
+}
+
 void process_children(pid_t pid, pid_list *children)
 {
     AUTO_FREE char *pattern = xformat("/proc/%d/task/*/children", pid);
     glob_t files = {0};
     glob(pattern, GLOB_NOSORT, NULL, &files);
     for (size_t i = 0; i < files.gl_pathc; i++) {
-        FILE *file = fopen(files.gl_pathv[i], "re");
+        AUTO_CLOSE FILE *file = fopen(files.gl_pathv[i], "re");
         for (pid_t child; file && fscanf(file, "%d", &child) == 1;)
             VECTOR_PUSH(*children, child);
-        if (file)
-            fclose(file);
     }
     globfree(&files);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "base/memory.h"
@@ -11,7 +12,11 @@ struct process {
     char state;         /* as in ps: R, S, D, T, t or Z */
     double cpu_seconds; /* of all its threads */
     double age_seconds;
+    long threads;
 };
+
+/* Opens /proc/PID/FILE for reading, or returns NULL. */
+FILE *process_open(pid_t pid, const char *file);
 
 /* False if there is no such process. */
 bool process_read(pid_t pid, struct process *process);
@@ -41,6 +46,7 @@ bool process_has_pid(pid_t pid, pid_t other);
 typedef VECTOR(pid_t) pid_list;
 
 pid_list process_list(void);
+pid_list process_threads(pid_t pid);
 
 /* Appends the children of all its threads. */
 void process_children(pid_t pid, pid_list *children);
