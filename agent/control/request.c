@@ -1,17 +1,10 @@
 #include "control/request.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char blanks[] = " \t\r";
 static const char byte_order_mark[] = "\xef\xbb\xbf";
-
-static int hex_value(char digit)
-{
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    digit |= 'a' - 'A';
-    return digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
-}
 
 static bool decode(char *value)
 {
@@ -21,11 +14,9 @@ static bool decode(char *value)
             *out++ = *in;
             continue;
         }
-        int high = hex_value(in[1]);
-        int low = high < 0 ? -1 : hex_value(in[2]);
-        if (low < 0 || high + low == 0)
+        if (strspn(in + 1, "0123456789abcdefABCDEF") < 2 || strncmp(in, "%00", 3) == 0)
             return false;
-        *out++ = (char)(high * 16 + low);
+        *out++ = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
         in += 2;
     }
     *out = '\0';

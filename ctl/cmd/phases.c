@@ -11,10 +11,7 @@ struct phase_totals {
     double *totals;
 };
 
-struct phase_columns {
-    struct phase_totals *items;
-    size_t count, capacity;
-};
+NAMED_VECTOR(phase_columns, struct phase_totals);
 
 static void add_column(struct phase_columns *columns, struct measure measure, size_t phase_count)
 {
@@ -52,7 +49,7 @@ static uint32_t *count_processes(const struct view *view, size_t phase_count)
 {
     const struct recording *recording = view->recording;
     uint32_t *counts = xcalloc(phase_count, sizeof(*counts));
-    struct id_map seen = {0};
+    CLEANUP(id_map_free) struct id_map seen = {0};
     for (size_t i = 0; recording && i < recording->spans.count; i++) {
         const struct recorded_span *span = &recording->spans.items[i];
         if (span->phase == NONE || !view->selected_processes[span->process])
@@ -63,7 +60,6 @@ static uint32_t *count_processes(const struct view *view, size_t phase_count)
         counts[span->phase] += *mark == NONE;
         *mark = 0;
     }
-    id_map_free(&seen);
     return counts;
 }
 

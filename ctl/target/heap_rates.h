@@ -17,10 +17,7 @@ struct rate_row {
     double figures[RATE_FIGURE_COUNT]; /* allocations and bytes a second, and bytes held */
 };
 
-struct rate_rows {
-    struct rate_row *items; /* by name */
-    size_t count, capacity;
-};
+NAMED_VECTOR(rate_rows, struct rate_row); /* by name */
 
 /* A process's counters at one update. */
 struct process_counters {

@@ -1,5 +1,7 @@
 #include "profilers/timeline/rows.h"
 
+#include <sys/param.h>
+
 #include "util/pages.h"
 
 enum { SERIES_PER_ROW = 3, SHARED = 0, PERCENT = 100 };
@@ -113,19 +115,14 @@ static void backdate(struct row *row, double *series, uint64_t before, double am
     }
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 void row_account(struct row *row, uint64_t from, uint64_t to, uint64_t running, uint64_t waiting)
 {
     if (from < grid->start)
         from = grid->start;
     if (to < from)
         to = from;
-    uint64_t running_now = least(running, to - from);
-    uint64_t waiting_now = least(waiting, to - from - running_now);
+    uint64_t running_now = MIN(running, to - from);
+    uint64_t waiting_now = MIN(waiting, to - from - running_now);
     series_spread(grid, row->alive_series, from, to, (double)(to - from));
     series_spread(grid, row->running_series, from, to, (double)running_now);
     series_spread(grid, row->waiting_series, from, to, (double)waiting_now);
@@ -182,9 +179,9 @@ static void describe_blocks(const struct row *row, struct text *json)
 static void describe_row(const struct row *row, struct text *json)
 {
     /* A wait that began before the span can exceed what is left of the thread's time in it. */
-    uint64_t running = least(row->running, row->alive);
-    uint64_t waiting = least(row->waiting, row->alive - running);
-    uint64_t system = least(row->system, running);
+    uint64_t running = MIN(row->running, row->alive);
+    uint64_t waiting = MIN(row->waiting, row->alive - running);
+    uint64_t system = MIN(row->system, running);
     json_open(json, NULL, '{');
     json_integer(json, "tid", row->tid);
     json_integer(json, "count", (int64_t)row->threads);
