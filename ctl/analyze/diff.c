@@ -155,11 +155,21 @@ static void warn_of_samples(const struct side *side, double total, const char *w
             side->measure.metric->name, which, samples);
 }
 
+static uint64_t object_key(const struct function *function)
+{
+    return (uintptr_t)intern(basename(function->object));
+}
+
+/* Unnamed code is matched by its object's base name, so an object on one side only has no match. */
 static bool has_rebuilt_unnamed_code(struct measure before, struct measure after)
 {
+    CLEANUP(id_map_free) struct id_map objects = {0};
+    for (size_t i = 0; i < before.profile->functions.count; i++)
+        *id_map_slot(&objects, object_key(&before.profile->functions.items[i])) = 0;
     for (size_t i = 0; i < after.profile->functions.count; i++) {
         const struct function *function = &after.profile->functions.items[i];
-        if (!function->unnamed || !function->object[0])
+        if (!function->unnamed || !function->object[0] ||
+            id_map_get(&objects, object_key(function)) == NONE)
             continue;
         const char *build = profile_build_id(after.profile, function->object);
         if (!build[0] || build != profile_build_id(before.profile, function->object))

@@ -1,5 +1,7 @@
 """diff and check on profiles that are small enough to work out by hand."""
 
+import shutil
+
 import pytest
 
 from harness import profctl, profctl_json, target
@@ -102,6 +104,15 @@ def test_one_build_has_no_changes_in_inlining():
     record("rec", "--callgrind", "--", target("leaky.c", "-g0"))
     answer = profctl_json("diff", "rec", "--base-phase", "#4", "--phase", "#1")
     assert {row["name"]: row["note"] for row in answer["rows"]}["fill_cache"] == "+1 calls"
+
+
+def test_unnamed_code_gets_a_warning_only_if_it_was_rebuilt():
+    first, second = target("leaky.c", "-s"), target("leaky.c", "-s", "-O1")
+    shutil.copy(second, "other")
+    for name, script in {"base": first, "more": f"{first}; ./other", "rebuilt": second}.items():
+        record(name, "--heap", "--", "sh", "-c", script)
+    assert "matched by its offset" not in profctl("diff", "base", "more").stdout
+    assert "matched by its offset" in profctl("diff", "base", "rebuilt").stdout
 
 
 def test_different_caches_are_not_compared():
