@@ -48,6 +48,13 @@ tests_unit_test_timeline_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_test_timeline_LDADD = $(AGENT_TEST_LIBS)
 tests_unit_test_unwinder_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_test_unwinder_LDADD = $(AGENT_TEST_LIBS)
+
+# This one runs the agent's core, with a backend of its own.
+AGENT_CORE = $(filter-out agent/profilers/% agent/hooks/% agent/entry/%,$(libprofagent_so_OBJECTS))
+check_PROGRAMS += tests/unit/test_lifecycle
+tests_unit_test_lifecycle_CPPFLAGS = $(AGENT_CPPFLAGS)
+tests_unit_test_lifecycle_DEPENDENCIES = $(AGENT_CORE)
+tests_unit_test_lifecycle_LDADD = $(AGENT_CORE) $(libprofagent_so_LDADD) $(CMOCKA_LIBS)
 endif
 
 # Needs clang and its runtime libraries.
