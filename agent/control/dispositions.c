@@ -11,6 +11,7 @@ static struct wanted_signal {
     signal_handler *_Atomic handler; /* the agent's, or NULL */
     signal_handler *_Atomic wrapped; /* the program's */
     _Atomic int wrapped_flags;
+    _Atomic bool stands_in;
     bool was_handled;
     struct sigaction shown; /* the default action, as the program set it */
 } wanted[NSIG];
@@ -79,6 +80,8 @@ static int exchange(action_setter *set, int signal, const struct sigaction *acti
         real = *action;
     /* A child of vfork shares this table with its parent. */
     bool follows = action && entry->handler && process_is_current();
+    if (follows)
+        entry->stands_in = action->sa_handler == SIG_DFL;
     if (follows && action->sa_handler == SIG_DFL) {
         entry->shown = *action;
         entry->was_handled |= is_handler(&previous);
@@ -124,6 +127,7 @@ void disposition_release(int signal)
     if (visible.sa_handler != now.sa_handler)
         backends_sigaction(sigaction, signal, &visible, NULL);
     wanted[signal].handler = NULL;
+    wanted[signal].stands_in = false;
 }
 
 signal_handler *disposition_wanted_by(int signal)
@@ -138,6 +142,11 @@ enum signal_owner disposition_owner(int signal)
            : now.sa_handler == SIG_IGN                  ? OWNER_IGNORED
            : now.sa_sigaction == wanted[signal].handler ? OWNER_AGENT
                                                         : OWNER_PROGRAM;
+}
+
+bool disposition_stands_in(int signal)
+{
+    return wanted[signal].stands_in;
 }
 
 bool disposition_was_handled(int signal)

@@ -22,6 +22,9 @@ signal_handler *disposition_wanted_by(int signal);
 enum signal_owner { OWNER_AGENT, OWNER_DEFAULT, OWNER_IGNORED, OWNER_PROGRAM };
 enum signal_owner disposition_owner(int signal);
 
+/* Whether the program's last word on a wanted signal was SIG_DFL. It makes no system call. */
+bool disposition_stands_in(int signal);
+
 /* Whether the program has ever given up a handler for it. */
 bool disposition_was_handled(int signal);
 

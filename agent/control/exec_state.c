@@ -19,17 +19,18 @@
 #include "util/compiler.h"
 #include "util/settings.h"
 
-enum { STAT_START_TIME_FIELD = 22, WORD_MAX = 24 };
+/* Fields of /proc/PID/stat. The start time tells a process from a dead one with the same pid. */
+enum { STAT_PARENT = 4, STAT_START_TIME = 22 };
+enum { WORD_MAX = 24 };
 
 static struct text published; /* the link's path */
 
-/* When a process began, which tells it from a dead one that had the same pid. */
-static const char *start_time(pid_t pid, char word[WORD_MAX])
+static const char *stat_field(pid_t pid, int number, char word[WORD_MAX])
 {
     char stat[640];
     proc_read_start(pid, "stat", stat, sizeof(stat));
     const char *at = strrchr(stat, ')');
-    for (int field = 2; at && field < STAT_START_TIME_FIELD; field++)
+    for (int field = 2; at && field < number; field++)
         at = strchr(at + 1, ' ');
     snprintf(word, WORD_MAX, "%.*s", at ? (int)strcspn(at + 1, " ") : 0, at ? at + 1 : "");
     return word;
@@ -70,10 +71,22 @@ static bool read_from(pid_t pid, struct exec_state *inherited)
         request_parse(inherited->line.data, inherited->line.length, &inherited->request,
                       &ignored) &&
         option_value(&inherited->request.options, "id") &&
-        has_value(inherited, "began", start_time(pid, word)))
+        has_value(inherited, "began", stat_field(pid, STAT_START_TIME, word)))
         return true;
     text_free(&inherited->line);
     return false;
+}
+
+/* The parent's; or with PROFCTL_ONLY_PROGRAMS, that of the nearest ancestor that has an agent. */
+static bool read_from_ancestor(pid_t *source, struct exec_state *inherited)
+{
+    char word[WORD_MAX];
+    for (*source = getppid(); !read_from(*source, inherited);) {
+        if (!setting(ENV_ONLY_PROGRAMS) || *source <= 1)
+            return false;
+        *source = (pid_t)strtol(stat_field(*source, STAT_PARENT, word), NULL, 10);
+    }
+    return true;
 }
 
 static void take_parent(const struct exec_state *inherited)
@@ -99,7 +112,7 @@ bool exec_state_receive(struct exec_state *inherited)
 {
     char digest[WORD_MAX];
     pid_t source = process_self()->visible_pid;
-    if (!read_from(source, inherited) && !read_from(source = getppid(), inherited))
+    if (!read_from(source, inherited) && !read_from_ancestor(&source, inherited))
         return false;
     bool applies =
         has_value(inherited, "settings", settings_digest(digest)) || strcmp(digest, "0") == 0;
@@ -129,7 +142,7 @@ static void describe(struct text *line)
 {
     char word[WORD_MAX];
     text_format(line, "state id=%s epoch=%" PRIu64, process_self()->id, periodic_epoch());
-    request_add(line, "began", start_time(process_self()->visible_pid, word));
+    request_add(line, "began", stat_field(process_self()->visible_pid, STAT_START_TIME, word));
     request_add(line, "settings", settings_digest(word));
     request_add(line, "dir", recording_path());
     struct stat folder;

@@ -69,6 +69,8 @@ void fatal_signal_handle(int signal, siginfo_t *info, void *context)
     /* The kernel spares the first process of a PID namespace the signals that others send. */
     if (getpid() == 1 && info->si_code <= 0 && !glibc_is_aborting(info, context))
         return;
+    if (info->si_code <= 0 && crash_mask_defer(signal, info, context))
+        return;
     write_last_phase(signal);
     if (!repeats(signal, info, context))
         send_again(signal, info, context);

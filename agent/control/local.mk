@@ -3,6 +3,7 @@ libprofagent_so_SOURCES += \
 	agent/control/command_lock.c agent/control/command_lock.h \
 	agent/control/commands.c agent/control/commands.h \
 	agent/control/connection.c agent/control/connection.h \
+	agent/control/crash_mask.c agent/control/crash_mask.h \
 	agent/control/credentials.c agent/control/credentials.h \
 	agent/control/dispositions.c agent/control/dispositions.h \
 	agent/control/exec_state.c agent/control/exec_state.h \

@@ -96,6 +96,16 @@ static void start_preloaded(void)
     text_free(&inherited.line);
 }
 
+/* A wrapper such as setpriv isn't profiled, but may drop root for a program that is. */
+static void stand_by(void)
+{
+    process_renew();
+    socket_dir_choose(setting(ENV_RUNTIME_DIR));
+    recording_choose(setting(ENV_DIR));
+    if (setting(ENV_DIR))
+        confinement_prepare_for_others();
+}
+
 static bool is_named(const char *path, const char *name)
 {
     return strcmp(basename(path), name) == 0;
@@ -122,7 +132,10 @@ __attribute__((constructor)) static void load(int count, char **arguments)
     settings_load();
     if (!agent_is_attached() && !getauxval(AT_SECURE) && !is_valgrind_launcher(count, arguments)) {
         notes_load();
-        start_preloaded();
+        if (program_is_wanted(count, arguments))
+            start_preloaded();
+        else
+            stand_by();
     }
     command_lock_leave(&saved);
 }

@@ -31,9 +31,29 @@ static void prepare_to_lose_files(void)
         recording_hold();
 }
 
+static bool prepares_for_others;
+
+void confinement_prepare_for_others(void)
+{
+    prepares_for_others = true;
+}
+
+static void prepare_for_others(uid_t user)
+{
+    struct saved_state saved;
+    if (user == SAME_USER || user == 0 || geteuid() != 0 || !command_lock_enter(&saved))
+        return;
+    recording_make_user_folder(user);
+    recording_close();
+    socket_dir_prepare_for(user);
+    command_lock_leave(&saved);
+}
+
 void before_change(struct change *change)
 {
     struct saved_state saved;
+    if (prepares_for_others)
+        prepare_for_others(change->user);
     change->parked = agent_is_active() && !self_busy() && agent_thread_park();
     if (!change->parked || !command_lock_enter(&saved))
         return;

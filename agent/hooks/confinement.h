@@ -29,3 +29,6 @@ long confine_by_prctl(int (*next)(int option, ...), int option, const long words
 /* In a privileged process, also catches the calls that are looked up in the C library itself, by
  * dlsym or for a module opened with RTLD_DEEPBIND. Call it once, after rebind_agent_to_libc(). */
 void confinement_hook_libc(void);
+
+/* In a process that isn't profiled: before it drops root, it makes the folders of the new user. */
+void confinement_prepare_for_others(void);

@@ -4,6 +4,7 @@ libprofagent_so_SOURCES += \
 	agent/hooks/exits.c agent/hooks/exits.h \
 	agent/hooks/libraries.c agent/hooks/libraries.h \
 	agent/hooks/sanitizer.c \
+	agent/hooks/signal_masks.c \
 	agent/hooks/signals.c \
 	agent/hooks/syscall.c \
 	agent/hooks/thread_count.c \

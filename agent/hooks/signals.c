@@ -91,7 +91,7 @@ EXPORT int sigignore(int signal)
 static NO_INLINE void expect_unless_blocked(int signal)
 {
     sigset_t blocked;
-    signal_mask(SIG_BLOCK, NULL, &blocked);
+    crash_mask_exchange(sigprocmask, SIG_BLOCK, NULL, &blocked);
     if (!sigismember(&blocked, signal))
         fatal_signal_expect(signal);
 }

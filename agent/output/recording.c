@@ -244,10 +244,17 @@ bool recording_adopt(const char *other_path, ino_t inode)
            descriptor_open(&top.fd, AT_FDCWD, other_path, O_PATH | O_DIRECTORY, 0);
 }
 
+void recording_make_user_folder(uid_t user)
+{
+    if (open_top() && open_user_folder(user, true))
+        (void)!fchownat(user_folder.fd, "", user, (gid_t)-1, AT_EMPTY_PATH);
+}
+
 void recording_hold_for(uid_t user)
 {
     struct failure ignored;
     /* The top index gets its header, by which a reader knows the folder for a recording. */
-    if (recording_append(&(struct text){0}, &ignored) && open_user_folder(user, true))
-        (void)!fchownat(user_folder.fd, "", user, (gid_t)-1, AT_EMPTY_PATH);
+    if (recording_append(&(struct text){0}, &ignored))
+        recording_make_user_folder(user);
 }
+

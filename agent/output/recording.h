@@ -37,6 +37,9 @@ void recording_hold(void);
 /* The same, and makes the subfolder, while the process is still root. */
 void recording_hold_for(uid_t user);
 
+/* Makes only the subfolder, for another process. */
+void recording_make_user_folder(uid_t user);
+
 /* The open folder, if this user can't reach it by its path; else -1. */
 int recording_unreachable(void);
 

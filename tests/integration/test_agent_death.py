@@ -33,6 +33,7 @@ def run_both(steps, **settings):
     [
         *(f"crash={how}" for how in CRASHES),
         *(f"thread={how}" for how in ["null", "overflow", "abort"]),
+        *(f"block {where}={how}" for where in ["crash", "thread"] for how in ["bus", "overflow"]),
         *HANDLED,
     ],
 )
@@ -47,7 +48,7 @@ def test_a_crash_leaves_exact_counts(steps):
 
 @pytest.mark.parametrize(
     "steps",
-    ["handler=jump recover=null", "handler=jump recover=abort", "handler=return crash=raise"],
+    ["handler=jump recover=null", "handler=jump recover=abort", "handler=return crash=raise", "block sigwait"],
 )
 def test_a_crash_that_the_program_survives_ends_nothing(steps):
     assert run_both(f"alloc=300 {steps} alloc=400") == 0

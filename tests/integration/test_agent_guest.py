@@ -2,8 +2,10 @@
 
 import os
 import re
+import shutil
 import socket
 import stat
+import tempfile
 import time
 from pathlib import Path
 
@@ -151,3 +153,42 @@ def test_the_programs_eventfd_is_not_taken_for_the_agents(guest):
     target = guest("pause eventfds", START=None)
     ask(target.paused(), "status")
     target.finish()
+
+def test_a_check_for_one_thread_passes_as_it_does_alone(guest):
+    guest("task-links").finish()
+
+
+def only(pattern, script, **options):
+    command = "run", "-o", "rec", "--only-programs", pattern, "--", "sh", "-c", script
+    return harness.profctl(*command, **options)
+
+
+def test_only_the_programs_that_match_get_an_agent():
+    program = stepper.program("tree")
+    done = only("^host_tree$", f"{program} alloc=500; ls /proc/self/task; env {program} alloc=300")
+    assert len(done.stdout.split()) == 1
+    assert allocs() == [500, 300] and {line["name"] for line in lines("process")} == {"host_tree"}
+    harness.profctl("check", "rec", "--max", "allocs=1000")
+
+
+def test_a_match_finds_its_ancestor_through_a_program_that_is_left_out():
+    only("host_tree", f"{stepper.program('tree')} run=system 'alloc=300;true'")
+    parent, child = lines("process")
+    assert child["parent"] == parent["process"]
+    harness.profctl("check", "rec", "--max", "allocs=1000")
+
+
+def test_a_wrapper_that_is_left_out_may_drop_root():
+    stepper.need_root()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        program = shutil.copy(stepper.program("tree"), folder)
+        environment = stepper.environment(ONLY_PROGRAMS="host_tree", DIR=f"{folder}/rec")
+        environment["LD_PRELOAD"] = shutil.copy(harness.AGENT, folder)
+        harness.run("setpriv", f"--reuid={NOBODY}", program, "alloc=500", env=environment)
+        assert allocs(f"{folder}/rec") == [500]
+
+
+def test_a_pattern_that_is_wrong_or_matches_nothing_is_named():
+    assert "(" in only("(", "true", status=2).stderr
+    assert "--only-programs" in only("no-such-program", "true").stderr

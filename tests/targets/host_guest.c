@@ -1,5 +1,6 @@
 /* Steps that look for traces of the agent's thread, keep the loader busy, or drop privileges. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <link.h>
 #include <linux/capability.h>
@@ -9,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "host_steps.h"
@@ -45,6 +47,14 @@ static void check_single_threaded(const char *unused)
 {
     (void)unused;
     CHECK(__libc_single_threaded);
+}
+
+/* As Chromium's zygote does. */
+static void check_task_links(const char *unused)
+{
+    (void)unused;
+    struct stat tasks;
+    CHECK(fstatat(open("/proc", O_RDONLY), "self/task/", &tasks, 0) == 0 && tasks.st_nlink == 3);
 }
 
 static sem_t inside;
@@ -151,6 +161,7 @@ int main(int count, char **arguments)
 {
     static const struct step steps[] = {
         {"single", check_single_threaded},
+        {"task-links", check_task_links},
         {"loader", occupy_loader},
         {"drop", drop_root},
         {"seteuid", set_effective_user},
