@@ -3,14 +3,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "control/dispositions.h"
+#include "util/compiler.h"
+
 static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
 
-/* Bits for the signals that seem blocked: in this thread, and in any, since threads inherit masks. */
+/* Bits for the signals that seem blocked: in this thread, and in any, since threads inherit masks.
+ */
 static _Thread_local unsigned seeming;
 static _Atomic unsigned ever_seeming;
 
-/* No program names SIGSTKFLT, so a set has it only if it was filled. That also tells when the return
- * from a handler, or a siglongjmp, has put another mask in place. */
+/* No program names SIGSTKFLT, so a set has it only if it was filled. That also tells when the
+ * return from a handler, or a siglongjmp, has put another mask in place. */
 static bool is_filled(const sigset_t *set)
 {
     return sigismember(set, SIGSTKFLT);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 
 typedef int mask_setter(int how, const sigset_t *set, sigset_t *old);
 

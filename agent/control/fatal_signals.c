@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "control/crash_mask.h"
 #include "control/dispositions.h"
 #include "control/lifecycle.h"
 #include "os/glibc.h"

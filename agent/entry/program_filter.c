@@ -6,6 +6,10 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "output/note.h"
+#include "protocol.h"
+#include "util/settings.h"
+
 /* A folder's name counts only for a pattern that has a slash. */
 static bool matches(const regex_t *regex, const char *pattern, const char *path)
 {

@@ -14,6 +14,7 @@
 #include "control/profilers.h"
 #include "control/signals.h"
 #include "control/socket_dir.h"
+#include "entry/program_filter.h"
 #include "hooks/confinement.h"
 #include "hooks/libraries.h"
 #include "os/next.h"

@@ -18,6 +18,7 @@
 #include "control/credentials.h"
 #include "control/lifecycle.h"
 #include "control/profilers.h"
+#include "control/socket_dir.h"
 #include "os/exports.h"
 #include "os/next.h"
 #include "os/objects.h"

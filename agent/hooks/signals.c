@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "control/crash_mask.h"
 #include "control/dispositions.h"
 #include "control/fatal_signals.h"
 #include "os/next.h"
-#include "os/signal_mask.h"
 #include "profilers/backends.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call sigset */

@@ -257,4 +257,3 @@ void recording_hold_for(uid_t user)
     if (recording_append(&(struct text){0}, &ignored))
         recording_make_user_folder(user);
 }
-

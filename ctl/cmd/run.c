@@ -8,7 +8,7 @@
 
 static struct launch launch;
 static struct {
-    const char *heap_mode;
+    const char *heap_mode, *only_programs;
     double cpu_hz, dump_every, dump_at_live;
 } options;
 
@@ -56,6 +56,10 @@ static const struct flag run_flags[] = {
     {.name = "background",
      .help = "print the pid once the agent answers, and return",
      .given = &launch.background},
+    {.name = "only-programs",
+     .value = "REGEX",
+     .help = "profile only the processes of the tree whose program's name matches",
+     .text = &options.only_programs},
     {.name = "dump-every",
      .value = "TIME",
      .help = "end a phase at this interval, such as 10s",
@@ -73,6 +77,12 @@ static int check(const struct call *call)
 {
     if (launch.folder && !launch.folder[0])
         return call_error(call, "-o needs the name of a folder");
+    if (options.only_programs && !pattern_is_valid(options.only_programs))
+        return STATUS_USAGE;
+    if (options.only_programs && launch.callgrind)
+        return call_error(call,
+                          "valgrind runs every process of the tree; in place of --only-programs, "
+                          "use --callgrind-opt=--trace-children-skip=PATTERN");
     if (launch.callgrind && launch.cpu)
         return call_error(call, "--cpu would measure valgrind; use it or --callgrind, not both");
     if (launch.dump_at_live && !launch.heap)
@@ -88,6 +98,8 @@ static int run(const struct call *call)
     const char *folder = getenv(ENV_DIR);
     if (!launch.folder && folder && folder[0])
         launch.folder = folder;
+    if (options.only_programs)
+        setenv(ENV_ONLY_PROGRAMS, options.only_programs, true);
     launch.program = call->program;
     launch.heap_mode = heap_mode_setting(options.heap_mode);
     launch.cpu_hz = number_setting(options.cpu_hz, "");

@@ -12,6 +12,7 @@
 #include "base/progress.h"
 #include "base/quote.h"
 #include "model/amount.h"
+#include "protocol.h"
 #include "recording/index.h"
 #include "target/keep_names.h"
 #include "target/recording_dir.h"
@@ -185,12 +186,15 @@ void run_summary_print(const struct launch *launch, pid_t pid, const char *folde
         return;
 
     const char *shown = shell_quote(folder);
+    bool only_some = getenv(ENV_ONLY_PROGRAMS);
     if (recording->parts.count)
         show_recording(recording, shown);
     else
         fprintf(stderr, "profctl: nothing was recorded in %s%s\n", shown,
-                launch->paused ? "; with --paused, profiling waits for \"profctl start\"" : "");
-    if (!launch->paused || recording->parts.count)
+                launch->paused ? "; with --paused, profiling waits for \"profctl start\""
+                : only_some    ? "; no program matched --only-programs"
+                               : "");
+    if (!only_some && (!launch->paused || recording->parts.count))
         check_last_phase(recording, launch, pid, wait_status);
     CLEANUP(agents_free) agent_list left = left_behind(folder);
     if (left.count)

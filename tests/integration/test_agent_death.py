@@ -48,7 +48,12 @@ def test_a_crash_leaves_exact_counts(steps):
 
 @pytest.mark.parametrize(
     "steps",
-    ["handler=jump recover=null", "handler=jump recover=abort", "handler=return crash=raise", "block sigwait"],
+    [
+        "handler=jump recover=null",
+        "handler=jump recover=abort",
+        "handler=return crash=raise",
+        "block sigwait",
+    ],
 )
 def test_a_crash_that_the_program_survives_ends_nothing(steps):
     assert run_both(f"alloc=300 {steps} alloc=400") == 0

@@ -154,6 +154,7 @@ def test_the_programs_eventfd_is_not_taken_for_the_agents(guest):
     ask(target.paused(), "status")
     target.finish()
 
+
 def test_a_check_for_one_thread_passes_as_it_does_alone(guest):
     guest("task-links").finish()
 

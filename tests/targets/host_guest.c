@@ -160,14 +160,10 @@ static void fill_with_eventfds(const char *unused)
 int main(int count, char **arguments)
 {
     static const struct step steps[] = {
-        {"single", check_single_threaded},
-        {"task-links", check_task_links},
-        {"loader", occupy_loader},
-        {"drop", drop_root},
-        {"seteuid", set_effective_user},
-        {"no-descriptors", forbid_descriptors},
-        {"eventfds", fill_with_eventfds},
-        {NULL, NULL},
+        {"single", check_single_threaded}, {"task-links", check_task_links},
+        {"loader", occupy_loader},         {"drop", drop_root},
+        {"seteuid", set_effective_user},   {"no-descriptors", forbid_descriptors},
+        {"eventfds", fill_with_eventfds},  {NULL, NULL},
     };
     (void)count;
     return take_steps(arguments, steps);
