@@ -30,7 +30,6 @@ const struct agent_call agent_calls[] = {
     NEEDED(munmap),
     OPTIONAL(brk),
     OPTIONAL(madvise),
-    OPTIONAL(mincore),
     OPTIONAL(mremap),
     OPTIONAL(process_vm_readv),
     OPTIONAL(set_robust_list),

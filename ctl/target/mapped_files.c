@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,7 @@
 struct mapping {
     uint64_t start, end, inode;
     bool executable;
-    const char *path; /* interned */
+    const char *path; /* as the process sees it; interned */
 };
 typedef VECTOR(struct mapping) mapping_list;
 
@@ -24,6 +25,10 @@ static mapping_list read_file_mappings(pid_t pid)
     mapping_list mappings = {0};
     AUTO_FREE char *path = xformat("/proc/%d/maps", pid);
     AUTO_FREE char *line = NULL;
+    /* After a chroot, the kernel's paths begin with the new root. */
+    AUTO_FREE char *link = xformat("/proc/%d/root", pid);
+    char root[PATH_MAX];
+    ssize_t root_length = readlink(link, root, sizeof(root));
     FILE *maps = fopen(path, "re");
     for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
         struct mapping mapping;
@@ -32,6 +37,8 @@ static mapping_list read_file_mappings(pid_t pid)
         if (!name || sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*x %*s %" SCNu64, &mapping.start,
                             &mapping.end, rights, &mapping.inode) != 4)
             continue;
+        if (root_length > 1 && strncmp(name, root, root_length) == 0 && name[root_length] == '/')
+            name += root_length;
         mapping.executable = rights[2] == 'x';
         mapping.path = intern_span(name, strcspn(name, "\n"));
         VECTOR_PUSH(mappings, mapping);
@@ -74,6 +81,13 @@ int mapped_file_open(pid_t pid, uint64_t address)
     return fd;
 }
 
+static bool is_the_hosts(int fd, const char *path)
+{
+    struct stat ours, theirs;
+    return fstat(fd, &theirs) == 0 && stat(path, &ours) == 0 && ours.st_dev == theirs.st_dev &&
+           ours.st_ino == theirs.st_ino;
+}
+
 void mapped_files_visit(pid_t pid, void (*take)(void *context, const char *path, int fd),
                         void *context)
 {
@@ -81,7 +95,8 @@ void mapped_files_visit(pid_t pid, void (*take)(void *context, const char *path,
     for (size_t i = 0; i < mappings.count; i++) {
         int fd = mappings.items[i].executable ? open_mapping(pid, &mappings.items[i]) : -1;
         char magic[SELFMAG];
-        if (pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
+        if (pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0 &&
+            !is_the_hosts(fd, mappings.items[i].path))
             take(context, mappings.items[i].path, fd);
         else if (fd >= 0)
             close(fd);

@@ -10,7 +10,8 @@
 /* The file that is mapped at an address, open for reading, or -1. */
 int mapped_file_open(pid_t pid, uint64_t address);
 
-/* Calls `take` with each binary's path and a descriptor, which it must close. */
+/* Calls `take` with each binary's path and a descriptor, which it must close. It leaves out the
+ * host's own files. */
 void mapped_files_visit(pid_t pid, void (*take)(void *context, const char *path, int fd),
                         void *context);
 

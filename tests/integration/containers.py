@@ -50,6 +50,25 @@ def filter_like_dockers():
     return rules
 
 
+def filter_of_a_hardened_service():
+    """What systemd makes of SystemCallFilter=@system-service: any other call kills."""
+    seccomp = libseccomp()
+    rules = seccomp.SyscallFilter(seccomp.KILL_PROCESS)
+    listing = run(need("systemd-analyze"), "syscall-filter").stdout
+    sets = {
+        block.split()[0]: re.findall(r"^ +([@\w-]+)$", block, re.M)
+        for block in listing.strip().split("\n\n")
+    }
+    names = ["@system-service"]
+    for name in names:
+        if name in sets:
+            names += sets[name]
+        else:
+            with contextlib.suppress(RuntimeError):  # newer than libseccomp
+                rules.add_rule(seccomp.ALLOW, name)
+    return rules
+
+
 def make_root(root, program, *others):
     """Puts the program in /app, where the host has none, and its libraries at their own paths."""
     (root / "app").mkdir(parents=True)

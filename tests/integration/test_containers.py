@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from containers import contain_fixture, contents, filter_like_dockers, libseccomp  # noqa: F401
+from containers import filter_of_a_hardened_service, make_root
 from harness import AGENT, LONG, PIPES, PROFCTL, SOURCE, costs, free_port, need, profctl
 from harness import profctl_json, run, target, wait_until
 from public import public_fixture  # noqa: F401
@@ -182,6 +183,18 @@ def test_attach_across_single_namespaces(kinds, spawn):
     assert costs("allocs", "--phase", "exit")["direct"] == 1000
 
 
+def test_a_chroot_that_runs_as_another_user_keeps_its_names(public, spawn, as_root):
+    program = make_root(public / "root", counter(), plugin())
+    jail = need("chroot"), "--userspec=1234:1234", public / "root", program
+    outer = spawn([need("unshare"), "--mount", "--net", "--pid", "--kill-child", *jail], **PIPES)
+    assert outer.stdout.readline() == "ready\n"
+    profctl("attach", *descendants(outer.pid), "-o", "rec")
+    profctl("start", "heap")
+    assert outer.communicate("work\n", timeout=60)[0] == "done\n"
+    shutil.rmtree(public / "root")
+    assert has_known_counts("rec", "exit")
+
+
 @pytest.mark.parametrize(
     "action, call, argument, why",
     [
@@ -206,7 +219,7 @@ def test_a_filter_is_judged_by_what_it_allows(action, call, argument, why, conta
     assert container.finishes_well()
 
 
-def test_the_filter_check_knows_every_call_of_the_agent(contain):
+def filter_of_the_listed_calls():
     """The program dies at any call that is neither its own nor in the client's list."""
     seccomp = libseccomp()
     files = "agent_calls.c", f"arch_{os.uname().machine}.c"
@@ -216,7 +229,12 @@ def test_the_filter_check_knows_every_call_of_the_agent(contain):
     rules = seccomp.SyscallFilter(seccomp.KILL_PROCESS)
     for name in {*names, *own}:
         rules.add_rule(seccomp.ALLOW, name)
-    container = contain(target("container_tree.c"), options=WITH_PROC, rules=rules)
+    return rules
+
+
+@pytest.mark.parametrize("make_filter", [filter_of_the_listed_calls, filter_of_a_hardened_service])
+def test_the_filter_check_knows_every_call_of_the_agent(make_filter, contain):
+    container = contain(target("container_tree.c"), options=WITH_PROC, rules=make_filter())
     assert container.line() == "ready"
     profctl("attach", "--tree", container.pid, "-o", "rec")
     profctl("start")
