@@ -78,7 +78,8 @@ struct function_cost *function_costs(struct measure measure, uint32_t phase)
 {
     const struct profile *profile = measure.profile;
     struct function_cost *costs = xcalloc(profile->functions.count, sizeof(*costs));
-    AUTO_FREE double *values = measure_values(measure, phase);
+    AUTO_FREE double *of_phase = phase == EVERY_PHASE ? NULL : measure_values(measure, phase);
+    const double *values = of_phase ? of_phase : measure.metric->values;
     for (size_t i = 0; i < profile->samples.count; i++)
         costs[node_frame(profile, profile->samples.items[i].node)->function].self += values[i];
     if (profile_is_graph(profile) && measure.metric->kind != METRIC_CALLS)

@@ -30,6 +30,7 @@ int compared_input_load(const struct call *call, struct reading *reading, const 
     /* As in `diff`: a cause names its source line. */
     if (baseline)
         reading->selection.positions = reading->baseline.positions = true;
+    reading->only_phase_views = true;
     return reading_load_inputs(reading, path, baseline) && check_metrics(reading) == 0
                ? STATUS_OK
                : STATUS_FAILED;

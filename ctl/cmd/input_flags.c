@@ -193,13 +193,14 @@ struct view *reading_load_measures(struct reading *reading, const char *path)
 
 /* Takes a view with the first of the selections. */
 static struct view *load_for(const char *path, const struct selection *const *selections,
-                             size_t count)
+                             size_t count, bool only_by_phase)
 {
     struct input *input = input_load(path, selections, count);
     if (!input)
         return NULL;
     input_save_symbols(input);
-    struct view *view = view_take(input, selections[0]);
+    bool is_last = only_by_phase && (!input->recording || input->recording->phases.count <= 1);
+    struct view *view = (is_last ? view_take_last : view_take)(input, selections[0]);
     input_release(input);
     return view;
 }
@@ -216,11 +217,12 @@ struct view *reading_load_inputs(struct reading *reading, const char *path, cons
         (base_path == path ||
          (strcmp(path, base_path) == 0 && other_bases.count + reading->other_operands.count == 0));
     reading->selection.without_ids = reading->baseline.without_ids = base_path && !is_shared;
-    reading->view = load_for(path, selections, is_shared ? 2 : 1);
+    reading->view =
+        load_for(path, selections, is_shared ? 2 : 1, reading->only_phase_views && !is_shared);
     if (!reading->view || !base_path)
         return reading->view;
     reading->base = is_shared ? view_take(reading->view->input, &reading->baseline)
-                              : load_for(base_path, &selections[1], 1);
+                              : load_for(base_path, &selections[1], 1, false);
     return reading->base ? reading->view : NULL;
 }
 

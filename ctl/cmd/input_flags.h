@@ -79,7 +79,9 @@ struct reading {
     struct selection selection;
     struct selection baseline; /* the same but for the baseline_flags */
     struct output output;      /* on standard output */
-    struct view *view, *base;  /* once they are loaded */
+    bool only_phase_views; /* the command takes no more views, except one of each of several phases
+                            */
+    struct view *view, *base; /* once they are loaded */
     struct measure_list measures;
 };
 

@@ -88,14 +88,19 @@ static void show_categories(struct output *output, struct measure measure,
 }
 
 /* Finding them takes a pass over all calls, so it is done only where a row can gain by it. */
-static struct row_context *find_contexts(struct measure measure, const struct function_cost *costs,
-                                         bool folds)
+static struct row_context *find_contexts(struct measure measure, const struct function_cost *sorted,
+                                         size_t shown, bool folds)
 {
+    size_t count = measure.profile->functions.count;
     bool is_needed = folds;
-    for (size_t i = 0; i < measure.profile->functions.count; i++)
-        is_needed |= costs[i].function->unnamed && costs[i].total != 0;
-    return is_needed ? row_contexts(measure, costs)
-                     : xcalloc(measure.profile->functions.count, sizeof(struct row_context));
+    for (size_t i = 0; i < shown; i++)
+        is_needed |= sorted[i].function->unnamed;
+    if (!is_needed)
+        return xcalloc(count, sizeof(struct row_context));
+    AUTO_FREE struct function_cost *costs = xcalloc(count, sizeof(struct function_cost));
+    for (size_t i = 0; i < count; i++)
+        costs[sorted[i].function - measure.profile->functions.items] = sorted[i];
+    return row_contexts(measure, costs);
 }
 
 /* Returns how many rows are left. */
@@ -128,8 +133,9 @@ static void show_functions(struct output *output, struct measure measure, struct
     AUTO_FREE struct function_cost *costs = function_costs(measure, EVERY_PHASE);
     bool folds = order == ORDER_BY_TOTAL && output_is_for_people(output) &&
                  output->rows != SIZE_MAX && !measure.profile->grouped;
-    AUTO_FREE struct row_context *contexts = find_contexts(measure, costs, folds);
     size_t count = function_costs_sort(costs, measure.profile->functions.count, order);
+    AUTO_FREE struct row_context *contexts =
+        find_contexts(measure, costs, count < output->rows ? count : output->rows, folds);
     count = folds ? fold_rows(measure, costs, count, contexts, notes) : count;
     double whole = measure_total(measure, EVERY_PHASE);
     for (size_t i = 0, shown = output_limit(output, table, count); i < shown; i++) {

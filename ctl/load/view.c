@@ -154,6 +154,11 @@ struct view *view_take(struct input *input, const struct selection *selection)
     return take(input, selection, EVERY_PHASE, false);
 }
 
+struct view *view_take_last(struct input *input, const struct selection *selection)
+{
+    return take(input, selection, EVERY_PHASE, true);
+}
+
 struct view *view_take_phase(const struct view *view, uint32_t phase)
 {
     return take(view->input, &view->selection, phase, false);

@@ -23,6 +23,9 @@ struct view {
  * that includes this one. */
 struct view *view_take(struct input *input, const struct selection *selection);
 
+/* The same, but no view can be taken afterwards. That spares the copy. */
+struct view *view_take_last(struct input *input, const struct selection *selection);
+
 /* The same selection, narrowed to the phase at a position in the recording. */
 struct view *view_take_phase(const struct view *view, uint32_t phase);
 

@@ -139,17 +139,28 @@ uint32_t profile_frame(struct profile *profile, struct frame frame)
     }
 }
 
-/* Most nodes have one child. Only further children use the hash table, which misses the cache. */
+/* Most nodes have few children, which lie near each other in memory. Only those past the first few
+ * are also in the hash table, whose look-ups miss the cache. */
 uint32_t profile_node(struct profile *profile, uint32_t parent, uint32_t frame)
 {
-    uint32_t *slot = parent == NONE ? NULL : &profile->nodes.items[parent].first_child;
-    if (!slot || (*slot != NONE && profile->nodes.items[*slot].frame != frame))
-        slot = id_map_slot(&profile->node_ids, id_pair(parent, frame));
-    if (*slot != NONE)
-        return *slot;
-    *slot = profile->nodes.count;
-    VECTOR_PUSH(profile->nodes, (struct node){parent, frame, NONE});
-    return profile->nodes.count - 1;
+    enum { SEARCHED_IN_ORDER = 6 };
+    struct node *nodes = profile->nodes.items;
+    uint32_t first_root = profile_first_root(profile), added = profile->nodes.count;
+    uint32_t *link = parent == NONE ? &first_root : &nodes[parent].first_child;
+    int searched = 0;
+    for (; *link != NONE && searched < SEARCHED_IN_ORDER; link = &nodes[*link].sibling, searched++)
+        if (nodes[*link].frame == frame)
+            return *link;
+    if (searched == SEARCHED_IN_ORDER) {
+        uint32_t *id = id_map_slot(&profile->node_ids, id_pair(parent, frame));
+        if (*id != NONE)
+            return *id;
+        *id = added;
+    }
+    uint32_t sibling = *link;
+    *link = added;
+    VECTOR_PUSH(profile->nodes, (struct node){parent, frame, NONE, sibling});
+    return added;
 }
 
 uint32_t profile_empty_stack(struct profile *profile)
@@ -216,7 +227,8 @@ double *measure_values(struct measure measure, uint32_t phase)
 
 double measure_total(struct measure measure, uint32_t phase)
 {
-    AUTO_FREE double *values = measure_values(measure, phase);
+    AUTO_FREE double *of_phase = phase == EVERY_PHASE ? NULL : measure_values(measure, phase);
+    const double *values = of_phase ? of_phase : measure.metric->values;
     double total = 0;
     for (size_t i = 0; i < measure.profile->samples.count; i++)
         total += values[i];

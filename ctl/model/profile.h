@@ -63,7 +63,7 @@ struct frame {
 struct node {
     uint32_t parent; /* NONE for an outermost frame */
     uint32_t frame;
-    uint32_t first_child; /* or NONE */
+    uint32_t first_child, sibling; /* or NONE. The outermost nodes are the siblings of node 0. */
 };
 
 struct sample {
@@ -223,6 +223,11 @@ double measure_phase_value(struct measure measure, size_t sample);
 static inline bool profile_is_graph(const struct profile *profile)
 {
     return profile->routines.count > 0;
+}
+
+static inline uint32_t profile_first_root(const struct profile *profile)
+{
+    return profile->nodes.count > 0 ? 0 : NONE;
 }
 
 static inline const struct frame *node_frame(const struct profile *profile, uint32_t node)

@@ -33,25 +33,18 @@ void stack_builder_free(struct stack_builder *builder)
 bool *tree_mark_recursive(const struct profile *profile, const uint32_t *keys)
 {
     const struct node *nodes = profile->nodes.items;
-    AUTO_FREE uint32_t *first_child = id_array(profile->nodes.count);
-    AUTO_FREE uint32_t *sibling = id_array(profile->nodes.count);
-    uint32_t node = NONE;
-    for (size_t i = profile->nodes.count; i-- > 0;) {
-        uint32_t *first = nodes[i].parent == NONE ? &node : &first_child[nodes[i].parent];
-        sibling[i] = *first;
-        *first = i;
-    }
+    uint32_t node = profile_first_root(profile);
     bool *recursive = xcalloc(profile->nodes.count, sizeof(bool));
     AUTO_FREE uint32_t *depths = xcalloc(profile->functions.count, sizeof(uint32_t));
     while (node != NONE) {
         uint32_t key = keys ? keys[node] : node_frame(profile, node)->function;
         recursive[node] = key != NONE && depths[key]++ > 0;
-        uint32_t next = first_child[node];
+        uint32_t next = nodes[node].first_child;
         for (; next == NONE && node != NONE; node = nodes[node].parent) {
             key = keys ? keys[node] : node_frame(profile, node)->function;
             if (key != NONE)
                 depths[key]--;
-            next = sibling[node];
+            next = nodes[node].sibling;
         }
         node = next;
     }

@@ -16,6 +16,22 @@ struct stack_builder {
 uint32_t stack_finish(struct stack_builder *builder, struct profile *profile);
 void stack_builder_free(struct stack_builder *builder);
 
+/* The same for a reader that can tell from the bytes in its file how much two stacks share. */
+struct stack_step {
+    uint32_t size; /* of the bytes up to and with this frame, from the outermost on */
+    uint32_t node;
+};
+
+NAMED_VECTOR(stack_path, struct stack_step);
+
+/* Keeps the steps that lie within `shared` bytes, and returns the last; {0, NONE} if none does. */
+static inline struct stack_step stack_path_cut(struct stack_path *path, size_t shared)
+{
+    while (path->count > 0 && path->items[path->count - 1].size > shared)
+        path->count--;
+    return path->count > 0 ? path->items[path->count - 1] : (struct stack_step){0, NONE};
+}
+
 /* By node: whether a caller has the same function. With `keys`, by node, it compares those instead;
  * each is a function or NONE. The caller frees the marks. */
 bool *tree_mark_recursive(const struct profile *profile, const uint32_t *keys) NEVER_NULL;

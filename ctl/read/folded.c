@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/lines.h"
 #include "model/names.h"
@@ -10,8 +11,10 @@
 
 struct folded {
     struct reader *reader;
-    struct stack_builder stack;
-    struct id_map frames; /* by the text in the file */
+    const char *previous, *previous_end; /* the last stack */
+    struct stack_path path;
+    uint32_t samples;     /* the metric */
+    struct id_map frames; /* by a hash of the text in the file */
     size_t stacks, with_two_counts, with_separator, with_number;
 };
 
@@ -19,10 +22,9 @@ struct folded {
 static const char *find_count(const char *line, const char *end, double *count)
 {
     const char *word = end;
-    while (word > line && !is_blank(word[-1]))
+    while (word > line && (is_digit(word[-1]) || strchr(".eE+-", word[-1])))
         word--;
-    if (word == end || !is_digit(word[*word == '-']) ||
-        word + strspn(word, "0123456789.eE+-") < end)
+    if (word == end || !is_digit(word[*word == '-']) || (word > line && !is_blank(word[-1])))
         return NULL;
     char *parsed;
     *count = strtod(word, &parsed);
@@ -56,7 +58,7 @@ static bool matches_lines(struct lines lines)
 
 static uint32_t frame_named(struct folded *folded, const char *text, size_t length)
 {
-    uint32_t *frame = id_map_slot(&folded->frames, (uintptr_t)intern_span(text, length));
+    uint32_t *frame = id_map_slot(&folded->frames, XXH3_64bits(text, length));
     if (*frame != NONE)
         return *frame;
     /* FlameGraph's scripts mark inlined, kernel, JIT and waker frames: "name_[i]". */
@@ -69,6 +71,41 @@ static uint32_t frame_named(struct folded *folded, const char *text, size_t leng
                                                    .module = NONE,
                                                    .inlined = marked && mark[2] == 'i'});
     return *frame;
+}
+
+static size_t common_prefix(const char *a, const char *b, size_t limit)
+{
+    size_t size = 0;
+    while (size + 8 <= limit && memcmp(a + size, b + size, 8) == 0)
+        size += 8;
+    while (size < limit && a[size] == b[size])
+        size++;
+    return size;
+}
+
+/* Begins where the stack differs from the last one. A step includes its frame's separator. */
+static uint32_t read_stack(struct folded *folded, const char *line, const char *end)
+{
+    struct profile *profile = folded->reader->profile;
+    size_t size = end - line, last_size = folded->previous_end - folded->previous;
+    struct stack_step step = stack_path_cut(
+        &folded->path, common_prefix(line, folded->previous, size < last_size ? size : last_size));
+    while (step.size < size) {
+        const char *separator = memchr(line + step.size, ';', size - step.size);
+        const char *name_end = separator ? separator : end;
+        const char *name = skip_blanks(line + step.size, name_end);
+        if (name < name_end)
+            step.node = profile_node(profile, step.node,
+                                     frame_named(folded, name, trim_blanks(name, name_end) - name));
+        if (!separator)
+            break;
+        step.size = separator + 1 - line;
+        VECTOR_PUSH(folded->path, step);
+    }
+    folded->previous = line;
+    folded->previous_end = end;
+    reader_advance(folded->reader, line);
+    return step.node != NONE ? step.node : profile_empty_stack(profile);
 }
 
 static int read_line(struct folded *folded, const struct lines *lines)
@@ -86,17 +123,8 @@ static int read_line(struct folded *folded, const struct lines *lines)
     for (const char *at = lines->line; at < end && is_one_frame;
          at = skip_blanks(skip_word(at, end), end))
         folded->with_number += find_count(at, skip_word(at, end), &other) != NULL;
-    while (end > lines->line) {
-        const char *separator = memrchr(lines->line, ';', end - lines->line);
-        const char *name = skip_blanks(separator ? separator + 1 : lines->line, end);
-        if (name < end)
-            VECTOR_PUSH(folded->stack.frames,
-                        frame_named(folded, name, trim_blanks(name, end) - name));
-        end = separator ? separator : lines->line;
-    }
-    struct profile *profile = folded->reader->profile;
-    uint32_t sample = reader_add_sample(folded->reader, stack_finish(&folded->stack, profile), 0);
-    profile_find_metric(profile, "samples")->values[sample] = count;
+    uint32_t sample = reader_add_sample(folded->reader, read_stack(folded, lines->line, end), 0);
+    folded->reader->profile->metrics.items[folded->samples].values[sample] = count;
     return 0;
 }
 
@@ -122,14 +150,14 @@ static int read_folded(struct reader *reader)
     reader->profile->metrics.items[samples].display = DISPLAY_BY_DEFAULT;
     reader_source(reader)->sampled_in_time = true;
 
-    struct folded folded = {.reader = reader};
+    struct folded folded = {reader, reader->data, reader->data, .samples = samples};
     struct lines lines = lines_of(reader->name, reader->data, &reader->size);
     int result = 0;
     while (result == 0 && lines_next_or_comment(&lines))
         result = is_comment(&lines) ? 0 : read_line(&folded, &lines);
     if (result == 0)
         result = check_unambiguous(&folded);
-    stack_builder_free(&folded.stack);
+    free(folded.path.items);
     id_map_free(&folded.frames);
     return result;
 }

@@ -105,7 +105,7 @@ int read_profile(struct reader *reader, struct source source)
     if (profile->sources.count > 0 && format->is_graph != (profile->kind == PROFILE_CALLGRIND))
         return fail("%s: is not of the format that the recording's index says", reader->name);
     uint32_t first = reader->source = profile->sources.count;
-    reader->metrics = 0;
+    reader->metrics = reader->released = 0;
     source.process = intern(source.process);
     source.label = intern(source.label);
     VECTOR_PUSH(profile->sources, source);

@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/progress.h"
 #include "model/names.h"
 #include "model/stack.h"
 #include "read/reader.h"
 #include "read/wire.h"
+
+enum { INLINED_MAX = 1024 };
 
 struct mapping {
     uint32_t module;
@@ -28,6 +29,7 @@ struct pprof {
     struct profile *profile;
     const unsigned char *message; /* being read, for messages */
     bool faulty;
+    bool has_serial_ids;                     /* the locations are numbered from 1, in order */
     uint64_t settings[PPROF_LAST_FIELD + 1]; /* the profile's own varint fields */
     VECTOR(const char *) strings;
     VECTOR(struct column) columns;
@@ -36,7 +38,9 @@ struct pprof {
     VECTOR(struct location) locations;
     VECTOR(uint32_t) location_frames;
     struct id_map mapping_ids, function_ids, location_ids;
-    struct stack_builder stack;
+    struct wire samples; /* their first unbroken run, which the early passes skip */
+    VECTOR(unsigned char) ids, previous_ids; /* a sample's locations as varints, innermost first */
+    struct stack_path path;
 };
 
 static const struct {
@@ -109,7 +113,11 @@ static const char *string(struct pprof *pprof, uint64_t index)
 
 static void read_string(struct pprof *pprof, const struct field *field)
 {
-    if (field->number == PPROF_STRING)
+    if (field->number == PPROF_SAMPLE && !pprof->samples.at)
+        pprof->samples = (struct wire){pprof->message, field->bytes.end, false};
+    else if (field->number == PPROF_SAMPLE && pprof->samples.end == pprof->message)
+        pprof->samples.end = field->bytes.end;
+    else if (field->number == PPROF_STRING)
         VECTOR_PUSH(pprof->strings,
                     intern_span((const char *)field->bytes.at, field->bytes.end - field->bytes.at));
     else if (field->number <= PPROF_LAST_FIELD)
@@ -223,24 +231,78 @@ static void read_location(struct pprof *pprof, const struct field *field)
     frame.inlined = false;
     VECTOR_PUSH(pprof->location_frames, profile_frame(pprof->profile, frame));
     location.count = pprof->location_frames.count - location.first;
+    pprof->has_serial_ids &= numbers[LOCATION_ID] == pprof->locations.count + 1;
+    if (location.count > INLINED_MAX)
+        fault(pprof, "a location has more than the limit of 1,024 inlined calls");
     *id_map_slot(&pprof->location_ids, numbers[LOCATION_ID]) = pprof->locations.count;
     VECTOR_PUSH(pprof->locations, location);
 }
 
-static void read_stack(struct pprof *pprof, struct wire *ids)
+static const struct location *find_location(const struct pprof *pprof, uint64_t id)
 {
-    for (uint64_t id; !pprof->faulty && wire_varint(ids, &id);) {
-        uint32_t known = id_map_get(&pprof->location_ids, id);
-        if (known >= pprof->locations.count) {
-            fault(pprof, "a sample names a location that is not in the profile");
-            return;
+    uint32_t known = pprof->has_serial_ids ? id - 1 < pprof->locations.count ? id - 1 : NONE
+                                           : id_map_get(&pprof->location_ids, id);
+    return known < pprof->locations.count ? &pprof->locations.items[known] : NULL;
+}
+
+static size_t common_suffix(const unsigned char *a, const unsigned char *b, size_t limit)
+{
+    size_t size = 0;
+    while (size + 8 <= limit && memcmp(a - size - 8, b - size - 8, 8) == 0)
+        size += 8;
+    while (size < limit && *(a - size - 1) == *(b - size - 1))
+        size++;
+    return size;
+}
+
+/* The IDs are read backwards, from where they differ from the last sample's. A varint ends in its
+ * one byte below 0x80. */
+static uint32_t read_stack(struct pprof *pprof)
+{
+    size_t size = pprof->ids.count, last_size = pprof->previous_ids.count;
+    if (size == 0)
+        return profile_empty_stack(pprof->profile);
+    const unsigned char *ids = pprof->ids.items;
+    size_t shared = last_size == 0
+                        ? 0
+                        : common_suffix(ids + size, pprof->previous_ids.items + last_size,
+                                        size < last_size ? size : last_size);
+    /* The last shared byte may be the end of a longer varint here. */
+    bool is_split = shared > 0 && shared < size && ids[size - shared - 1] >= 0x80;
+    struct stack_step step = stack_path_cut(&pprof->path, shared - is_split);
+    while (step.size < size) {
+        struct wire id = {ids + size - step.size - 1, ids + size - step.size, false};
+        while (id.at > ids && id.at[-1] >= 0x80)
+            id.at--;
+        step.size = ids + size - id.at;
+        uint64_t number;
+        const struct location *location =
+            wire_varint(&id, &number) ? find_location(pprof, number) : NULL;
+        if (!location || pprof->path.count == STACK_DEPTH_MAX) {
+            fault(pprof, location ? "a stack is deeper than the limit of 100,000 frames"
+                                  : "a sample names a location that is not in the profile");
+            return profile_empty_stack(pprof->profile);
         }
-        const struct location *location = &pprof->locations.items[known];
-        for (uint32_t i = 0; i < location->count; i++)
-            VECTOR_PUSH(pprof->stack.frames, pprof->location_frames.items[location->first + i]);
-        if (pprof->stack.frames.count > STACK_DEPTH_MAX)
-            fault(pprof, "a stack is deeper than the limit of 100,000 frames");
+        for (uint32_t i = location->count; i-- > 0;)
+            step.node = profile_node(pprof->profile, step.node,
+                                     pprof->location_frames.items[location->first + i]);
+        VECTOR_PUSH(pprof->path, step);
     }
+    __typeof__(pprof->ids) spare = pprof->previous_ids;
+    pprof->previous_ids = pprof->ids;
+    pprof->ids = spare;
+    return step.node;
+}
+
+static void append_ids(struct pprof *pprof, struct wire bytes)
+{
+    size_t size = bytes.end - bytes.at;
+    if (pprof->ids.count + size >= pprof->ids.capacity) {
+        pprof->ids.capacity = 2 * (pprof->ids.count + size) + 1;
+        pprof->ids.items = xreallocarray(pprof->ids.items, pprof->ids.capacity, 1);
+    }
+    memcpy(pprof->ids.items + pprof->ids.count, bytes.at, size);
+    pprof->ids.count += size;
 }
 
 static void read_label(struct pprof *pprof, struct wire message, struct sample *sample)
@@ -259,15 +321,15 @@ static void read_sample(struct pprof *pprof, const struct field *field)
 {
     if (field->number != PPROF_SAMPLE)
         return;
-    progress_update("parsing", (const char *)pprof->message - pprof->reader->data,
-                    pprof->reader->size);
+    reader_advance(pprof->reader, (const char *)pprof->message);
     struct sample sample = {.source = pprof->reader->source, .routine = NONE};
     int64_t values[METRICS_MAX];
     size_t count = 0;
     struct wire message = field->bytes;
+    pprof->ids.count = 0;
     for (struct field part; wire_field(&message, &part); message.broken |= part.bytes.broken) {
         if (part.number == SAMPLE_LOCATION)
-            read_stack(pprof, &part.bytes);
+            append_ids(pprof, part.bytes);
         else if (part.number == SAMPLE_LABEL)
             read_label(pprof, part.bytes, &sample);
         else if (part.number == SAMPLE_VALUE)
@@ -279,7 +341,7 @@ static void read_sample(struct pprof *pprof, const struct field *field)
                                     : "a sample has not one value for each sample type");
         return;
     }
-    sample.node = stack_finish(&pprof->stack, pprof->profile);
+    sample.node = read_stack(pprof);
     uint32_t id = profile_add_sample(pprof->profile, sample);
     for (size_t i = 0; i < count; i++) {
         const struct column *column = &pprof->columns.items[i];
@@ -292,8 +354,13 @@ static void run_pass(struct pprof *pprof, void (*read)(struct pprof *, const str
 {
     struct wire wire = whole(pprof->reader->data, pprof->reader->size);
     pprof->message = wire.at;
-    for (struct field field; !pprof->faulty && wire_field(&wire, &field); pprof->message = wire.at)
-        read(pprof, &field);
+    for (struct field field; !pprof->faulty && wire_field(&wire, &field);
+         pprof->message = wire.at) {
+        if (read != read_sample && read != read_string && pprof->message == pprof->samples.at)
+            wire.at = pprof->samples.end;
+        else
+            read(pprof, &field);
+    }
     if (wire.broken)
         fault(pprof, "a field runs past the end: the profile is cut off or damaged");
 }
@@ -327,7 +394,7 @@ static void describe_metrics(struct pprof *pprof)
 
 static int read_pprof(struct reader *reader)
 {
-    struct pprof pprof = {.reader = reader, .profile = reader->profile};
+    struct pprof pprof = {.reader = reader, .profile = reader->profile, .has_serial_ids = true};
     run_pass(&pprof, read_string);
     run_pass(&pprof, read_kind);
     run_pass(&pprof, read_table_entry);
@@ -347,7 +414,9 @@ static int read_pprof(struct reader *reader)
     id_map_free(&pprof.mapping_ids);
     id_map_free(&pprof.function_ids);
     id_map_free(&pprof.location_ids);
-    stack_builder_free(&pprof.stack);
+    free(pprof.ids.items);
+    free(pprof.previous_ids.items);
+    free(pprof.path.items);
     return pprof.faulty ? -1 : 0;
 }
 

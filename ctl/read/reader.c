@@ -1,6 +1,9 @@
 #include "read/reader.h"
 
 #include <string.h>
+#include <sys/mman.h>
+
+#include "base/progress.h"
 
 void reader_set_process(struct reader *reader, int pid, const char *thread_name)
 {
@@ -46,6 +49,20 @@ void reader_count_dropped(struct reader *reader, const char *reason, double coun
 {
     reader_source(reader)->dropped.reason = reason;
     reader_source(reader)->dropped.count += count;
+}
+
+void reader_advance(struct reader *reader, const char *at)
+{
+    enum { STEP = 1 << 20 }; /* a multiple of any page size */
+    size_t done = at - reader->data;
+    if (done < reader->released + 2 * STEP)
+        return;
+    progress_update("parsing", done, reader->size);
+    char *from = reader->data + reader->released;
+    from += -(uintptr_t)from % STEP;
+    size_t size = (size_t)(at - from) / STEP * STEP;
+    madvise(from, size, MADV_DONTNEED);
+    reader->released = from + size - reader->data;
 }
 
 uint32_t reader_add_sample(struct reader *reader, uint32_t node, uint32_t thread)

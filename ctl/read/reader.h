@@ -22,6 +22,7 @@ struct reader {
 
     /* Set by read_profile(). */
     uint32_t source;
+    size_t released;           /* how many bytes of the data have been given back */
     uint64_t metrics;          /* a bit for each metric that the file has */
     struct id_map process_ids; /* the sources of a file that holds several processes */
 };
@@ -58,6 +59,9 @@ void reader_set_process(struct reader *reader, int pid, const char *thread_name)
 /* Like profile_metric(), but NONE after a message if there would be too many. Set the profile's
  * kind first: a known metric of that profiler gets its kind and display from the table. */
 uint32_t reader_metric(struct reader *reader, const char *name, enum unit unit);
+
+/* Says that the data before `at` will not be read again. Shows progress, and frees that memory. */
+void reader_advance(struct reader *reader, const char *at);
 
 /* Appends a sample of this file. */
 uint32_t reader_add_sample(struct reader *reader, uint32_t node, uint32_t thread);

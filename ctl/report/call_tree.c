@@ -3,18 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A node whose position in preorder is not known yet. Node 0 is a root above the outermost frames.
- */
-struct unplaced_node {
-    uint32_t id, parent, name;
-    const char *text;
-};
-
-struct unplaced_tree {
-    VECTOR(struct unplaced_node) nodes;
-    struct id_map ids;
-};
-
 uint32_t name_list_id(struct name_list *names, const struct function *function)
 {
     uint32_t *id = id_map_slot(&names->ids, (uintptr_t)function->name);
@@ -31,79 +19,136 @@ void name_list_free(struct name_list *names)
     id_map_free(&names->ids);
 }
 
-static uint32_t *merge(struct unplaced_tree *unplaced, const struct profile *profile,
-                       struct name_list *names)
+/* A profile's node that has yet to be placed. Those with one parent and one name become one. */
+struct pending {
+    uint32_t parent, rank; /* a position in the tree, and that of its name in alphabetical order */
+    uint32_t node;
+    enum side side;
+};
+
+struct builder {
+    const struct profile *const *profiles;
+    struct call_tree *tree;
+    uint32_t *ranks[SIDE_COUNT]; /* by frame */
+    uint32_t *names;             /* by rank */
+    VECTOR(struct pending) stack, group;
+};
+
+static int compare_names(const void *left, const void *right, void *context)
 {
-    AUTO_FREE bool *used = xcalloc(profile->nodes.count, sizeof(bool));
+    const struct function *functions = context;
+    return strcmp(functions[*(const uint32_t *)left].name,
+                  functions[*(const uint32_t *)right].name);
+}
+
+/* Marks with 0, in node_of, the nodes that a sample is under, and lists their names. For now, a
+ * frame's rank is the ID of its name. */
+static void mark_used(struct builder *builder, enum side side, struct name_list *names)
+{
+    const struct profile *profile = builder->profiles[side];
+    const struct node *nodes = profile->nodes.items;
+    uint32_t *marks = builder->tree->node_of[side] = id_array(profile->nodes.count);
+    uint32_t *ranks = builder->ranks[side] = id_array(profile->frames.count);
     for (size_t i = 0; i < profile->samples.count; i++)
-        for (uint32_t node = profile->samples.items[i].node; node != NONE && !used[node];
-             node = profile->nodes.items[node].parent)
-            used[node] = true;
-    uint32_t *merged_id = id_array(profile->nodes.count);
-    for (size_t node = 0; node < profile->nodes.count; node++) {
-        if (!used[node])
-            continue;
-        const struct function *function = node_function(profile, node);
-        uint32_t caller = profile->nodes.items[node].parent;
-        uint32_t parent = caller == NONE ? 0 : merged_id[caller];
-        uint32_t name = name_list_id(names, function);
-        uint32_t *id = id_map_slot(&unplaced->ids, id_pair(parent, name));
-        if (*id == NONE) {
-            *id = unplaced->nodes.count;
-            VECTOR_PUSH(unplaced->nodes, (struct unplaced_node){*id, parent, name, function->name});
-        }
-        merged_id[node] = *id;
-    }
-    return merged_id;
+        marks[profile->samples.items[i].node] = 0;
+    for (size_t i = profile->nodes.count; i-- > 0;)
+        if (marks[i] == 0 && nodes[i].parent != NONE)
+            marks[nodes[i].parent] = 0;
+    for (size_t i = 0; i < profile->nodes.count; i++)
+        if (marks[i] == 0 && ranks[nodes[i].frame] == NONE)
+            ranks[nodes[i].frame] = name_list_id(names, node_function(profile, i));
 }
 
-static int compare_siblings(const void *left, const void *right)
+static void rank_names(struct builder *builder, const struct name_list *names)
 {
-    const struct unplaced_node *a = left, *b = right;
-    return ORDER(a->parent, b->parent) ?: strcmp(a->text, b->text);
+    size_t count = names->functions.count;
+    AUTO_FREE uint32_t *rank_of = id_array(count);
+    builder->names = id_array(count);
+    for (size_t i = 0; i < count; i++)
+        builder->names[i] = i;
+    qsort_r(builder->names, count, sizeof(uint32_t), compare_names, names->functions.items);
+    for (size_t i = 0; i < count; i++)
+        rank_of[builder->names[i]] = i;
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        for (size_t i = 0; builder->profiles[side] && i < builder->profiles[side]->frames.count;
+             i++)
+            if (builder->ranks[side][i] != NONE)
+                builder->ranks[side][i] = rank_of[builder->ranks[side][i]];
 }
 
-/* Fills in the tree's nodes, and returns each unplaced node's position among them. */
-static uint32_t *place_in_preorder(struct unplaced_node *unplaced, size_t count,
-                                   struct call_node *nodes)
+static void push_siblings(struct builder *builder, enum side side, uint32_t node, uint32_t parent)
 {
-    AUTO_FREE uint32_t *descendants = xcalloc(count, sizeof(uint32_t));
-    for (size_t i = count - 1; i > 0; i--)
-        descendants[unplaced[i].parent] += descendants[i] + 1;
+    const struct node *nodes = builder->profiles[side]->nodes.items;
+    for (; node != NONE; node = nodes[node].sibling)
+        if (builder->tree->node_of[side][node] != NONE)
+            VECTOR_PUSH(
+                builder->stack,
+                (struct pending){parent, builder->ranks[side][nodes[node].frame], node, side});
+}
 
-    /* A parent's id is below its children's, so it is placed before them. */
-    qsort(unplaced + 1, count - 1, sizeof(*unplaced), compare_siblings);
-    AUTO_FREE uint32_t *next_child = xcalloc(count, sizeof(uint32_t));
-    uint32_t *place = id_array(count);
-    for (const struct unplaced_node *node = unplaced + 1; node < unplaced + count; node++) {
-        uint32_t own = place[node->id] = next_child[node->parent];
-        uint32_t parent = place[node->parent];
-        next_child[node->parent] += descendants[node->id] + 1;
-        next_child[node->id] = own + 1;
-        nodes[own] =
-            (struct call_node){parent, node->name, parent == NONE ? 0 : nodes[parent].depth + 1};
+static int compare_pending(const void *left, const void *right)
+{
+    return ORDER(((const struct pending *)right)->rank, ((const struct pending *)left)->rank);
+}
+
+/* So that the first name is on top. */
+static void sort_from(struct builder *builder, size_t first)
+{
+    if (builder->stack.count > first + 1)
+        qsort(builder->stack.items + first, builder->stack.count - first, sizeof(struct pending),
+              compare_pending);
+}
+
+static void place_next(struct builder *builder)
+{
+    struct call_tree *tree = builder->tree;
+    struct pending *stack = builder->stack.items, top = stack[builder->stack.count - 1];
+    builder->group.count = 0;
+    while (builder->stack.count > 0 && stack[builder->stack.count - 1].parent == top.parent &&
+           stack[builder->stack.count - 1].rank == top.rank) {
+        builder->stack.count--;
+        VECTOR_PUSH(builder->group, stack[builder->stack.count]);
     }
-    return place;
+    uint32_t position = tree->count++;
+    tree->nodes[position] =
+        (struct call_node){top.parent, builder->names[top.rank],
+                           top.parent == NONE ? 0 : tree->nodes[top.parent].depth + 1};
+    size_t first = builder->stack.count;
+    for (size_t i = 0; i < builder->group.count; i++) {
+        struct pending member = builder->group.items[i];
+        tree->node_of[member.side][member.node] = position;
+        push_siblings(builder, member.side,
+                      builder->profiles[member.side]->nodes.items[member.node].first_child,
+                      position);
+    }
+    sort_from(builder, first);
 }
 
 void call_tree_build(struct call_tree *tree, const struct profile *const profiles[SIDE_COUNT],
                      struct name_list *names)
 {
-    struct unplaced_tree unplaced = {0};
-    VECTOR_PUSH(unplaced.nodes, (struct unplaced_node){0});
+    *tree = (struct call_tree){0};
+    struct builder builder = {profiles, .tree = tree};
+    size_t most = 0;
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        if (profiles[side]) {
+            mark_used(&builder, side, names);
+            most += profiles[side]->nodes.count;
+        }
+    }
+    rank_names(&builder, names);
+    tree->nodes = xcalloc(most, sizeof(struct call_node));
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        tree->node_of[side] = profiles[side] ? merge(&unplaced, profiles[side], names) : NULL;
-    id_map_free(&unplaced.ids);
-
-    tree->count = unplaced.nodes.count - 1;
-    tree->nodes = xcalloc(tree->count, sizeof(struct call_node));
-    AUTO_FREE uint32_t *place =
-        place_in_preorder(unplaced.nodes.items, unplaced.nodes.count, tree->nodes);
+        if (profiles[side])
+            push_siblings(&builder, side, profile_first_root(profiles[side]), NONE);
+    sort_from(&builder, 0);
+    while (builder.stack.count > 0)
+        place_next(&builder);
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        for (size_t i = 0; profiles[side] && i < profiles[side]->nodes.count; i++)
-            if (tree->node_of[side][i] != NONE)
-                tree->node_of[side][i] = place[tree->node_of[side][i]];
-    free(unplaced.nodes.items);
+        free(builder.ranks[side]);
+    free(builder.names);
+    free(builder.stack.items);
+    free(builder.group.items);
 }
 
 void call_tree_free(struct call_tree *tree)

@@ -9,9 +9,11 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "report/assets.h"
+#include "report/number_list.h"
 #include "write/out_file.h"
 
-enum { COMPRESSION_LEVEL = 4 };
+/* Past a few megabytes, the better level would take most of the command's time. */
+enum { COMPRESSION_LEVEL = 4, FAST_FROM_SIZE = 8 << 20 };
 
 static const char placeholder[] = "<!-- content -->";
 
@@ -39,22 +41,69 @@ static void write_scripts(FILE *stream)
     fputs("\n}}</script>\n", stream);
 }
 
+/* Text on its way through deflate and base64 into the page. */
+struct packer {
+    FILE *stream;
+    z_stream deflater;
+    bool is_fast;
+    unsigned char text[1 << 16], packed[3 << 14]; /* base64 takes three bytes at a time */
+    size_t text_size;
+};
+
+static void write_packed(struct packer *packer)
+{
+    write_base64(packer->stream, packer->packed, packer->deflater.next_out - packer->packed);
+    packer->deflater.next_out = packer->packed;
+    packer->deflater.avail_out = sizeof(packer->packed);
+}
+
+static void deflate_text(struct packer *packer, int flush)
+{
+    z_stream *deflater = &packer->deflater;
+    progress_update("packing the report", 0, 0);
+    deflater->next_in = packer->text;
+    deflater->avail_in = packer->text_size;
+    packer->text_size = 0;
+    for (deflate(deflater, flush); deflater->avail_out == 0; deflate(deflater, flush))
+        write_packed(packer);
+    if (!packer->is_fast && deflater->total_in > FAST_FROM_SIZE && flush == Z_NO_FLUSH) {
+        packer->is_fast = deflateParams(deflater, Z_BEST_SPEED, Z_DEFAULT_STRATEGY) == Z_OK;
+        if (deflater->avail_out == 0)
+            write_packed(packer);
+    }
+}
+
+static int pack(const char *text, size_t size, void *context)
+{
+    struct packer *packer = context;
+    for (size_t taken; size > 0; text += taken, size -= taken) {
+        size_t room = sizeof(packer->text) - packer->text_size;
+        taken = size < room ? size : room;
+        memcpy(packer->text + packer->text_size, text, taken);
+        packer->text_size += taken;
+        if (taken == room)
+            deflate_text(packer, Z_NO_FLUSH);
+    }
+    return 0;
+}
+
 /* In base64, nothing that a profile holds can end the element. */
 static void write_data(FILE *stream, const json_t *data)
 {
-    progress_update("packing the report", 0, 0);
-    AUTO_FREE char *text = json_dumps(data, JSON_COMPACT | JSON_REAL_PRECISION(10));
-    if (!text) {
+    AUTO_FREE struct packer *packer = xcalloc(1, sizeof(*packer));
+    packer->stream = stream;
+    if (deflateInit(&packer->deflater, COMPRESSION_LEVEL) != Z_OK) {
         fail("out of memory");
         exit(EXIT_FAILURE);
     }
-    uLongf size = compressBound(strlen(text));
-    AUTO_FREE Bytef *packed = xcalloc(size, 1);
-    progress_update("packing the report", 0, 0);
-    compress2(packed, &size, (const Bytef *)text, strlen(text), COMPRESSION_LEVEL);
-    progress_clear();
+    packer->deflater.next_out = packer->packed;
+    packer->deflater.avail_out = sizeof(packer->packed);
     fputs("<script id=\"data\" type=\"text/plain\">", stream);
-    write_base64(stream, packed, size);
+    number_list_dump(data, pack, packer);
+    deflate_text(packer, Z_FINISH);
+    write_packed(packer);
+    deflateEnd(&packer->deflater);
+    progress_clear();
     fputs("</script>", stream);
 }
 

@@ -3,6 +3,7 @@ libctl_a_SOURCES += \
 	ctl/report/assets.c ctl/report/assets.h \
 	ctl/report/call_tree.c ctl/report/call_tree.h \
 	ctl/report/html.c ctl/report/html.h \
+	ctl/report/number_list.c ctl/report/number_list.h \
 	ctl/report/profile_data.c ctl/report/profile_data.h \
 	ctl/report/report_data.c ctl/report/report_data.h \
 	ctl/report/source_data.c ctl/report/source_data.h \

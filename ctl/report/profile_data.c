@@ -5,7 +5,7 @@
 #include "analyze/headline.h"
 #include "base/progress.h"
 #include "model/amount.h"
-#include "write/table.h"
+#include "report/number_list.h"
 
 static const char *const metric_kinds[] = {[METRIC_COUNTER] = "counter",
                                            [METRIC_LEVEL] = "level",
@@ -25,6 +25,7 @@ static json_t *metric_data(const struct view *view, struct measure measure)
 /* Samples that the page doesn't tell apart, such as those of two threads, become one row. */
 struct row {
     uint32_t node, phase, sample;
+    bool ends_group;
     uint64_t size;
 };
 
@@ -34,48 +35,61 @@ static int compare_rows(const void *left, const void *right)
     return ORDER(a->node, b->node) ?: ORDER(a->phase, b->phase) ?: ORDER(a->size, b->size);
 }
 
-static bool ends_group(const struct row *rows, size_t count, size_t i)
-{
-    return i + 1 == count || compare_rows(&rows[i], &rows[i + 1]) != 0;
-}
-
 static json_t *column_data(const struct row *rows, size_t count, struct measure measure,
                            bool by_phase)
 {
-    json_t *column = json_array();
-    json_auto_t *zero = json_integer(0);
+    struct number_list column = {0};
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
         sum += by_phase ? measure_phase_value(measure, rows[i].sample)
                         : measure.metric->values[rows[i].sample];
-        if (!ends_group(rows, count, i))
-            continue;
-        json_array_append_new(column, sum == 0 ? json_incref(zero) : json_figure(sum));
-        sum = 0;
+        if (rows[i].ends_group) {
+            number_list_add(&column, sum);
+            sum = 0;
+        }
     }
-    return column;
+    return number_list_finish(&column);
 }
 
-static json_t *samples_data(const struct profile *profile, const uint32_t *node_of)
+/* A counting sort by node, and then a sort of each node's few rows. */
+static struct row *sort_rows(const struct profile *profile, const uint32_t *node_of,
+                             size_t node_count)
+{
+    size_t count = profile->samples.count;
+    const struct sample *samples = profile->samples.items;
+    AUTO_FREE uint32_t *ends = xcalloc(node_count + 1, sizeof(uint32_t));
+    for (size_t i = 0; i < count; i++)
+        ends[node_of[samples[i].node] + 1]++;
+    for (size_t node = 0; node < node_count; node++)
+        ends[node + 1] += ends[node];
+    struct row *rows = xcalloc(count, sizeof(*rows));
+    for (size_t i = 0; i < count; i++) {
+        uint32_t node = node_of[samples[i].node];
+        rows[ends[node]++] = (struct row){node, profile->sources.items[samples[i].source].phase, i,
+                                          .size = samples[i].size};
+    }
+    for (size_t first = 0; first < count; first = ends[rows[first].node])
+        if (ends[rows[first].node] - first > 1)
+            qsort(rows + first, ends[rows[first].node] - first, sizeof(*rows), compare_rows);
+    for (size_t i = 0; i < count; i++)
+        rows[i].ends_group = i + 1 == count || compare_rows(&rows[i], &rows[i + 1]) != 0;
+    return rows;
+}
+
+static json_t *samples_data(const struct profile *profile, const uint32_t *node_of,
+                            size_t node_count)
 {
     if (!profile)
         return json_null();
     size_t count = profile->samples.count;
-    AUTO_FREE struct row *rows = xcalloc(count, sizeof(*rows));
-    for (size_t i = 0; i < count; i++) {
-        const struct sample *sample = &profile->samples.items[i];
-        rows[i] = (struct row){node_of[sample->node], profile->sources.items[sample->source].phase,
-                               i, sample->size};
-    }
-    qsort(rows, count, sizeof(*rows), compare_rows);
-
-    json_t *steps = json_array(), *phases = json_array(), *sizes = json_array();
+    AUTO_FREE struct row *rows = sort_rows(profile, node_of, node_count);
+    struct number_list steps = {0}, phases = {0}, sizes = {0};
     for (size_t i = 0, previous = 0; i < count; i++) {
-        if (!ends_group(rows, count, i))
+        if (!rows[i].ends_group)
             continue;
-        json_array_append_new(steps, json_integer(rows[i].node - previous));
-        json_array_append_new(phases, json_integer(rows[i].phase + 1));
-        json_array_append_new(sizes, json_figure((double)rows[i].size));
+        number_list_add(&steps, (double)(rows[i].node - previous));
+        number_list_add(&phases, rows[i].phase + 1);
+        number_list_add(&sizes, (double)rows[i].size);
         previous = rows[i].node;
     }
     json_t *values = json_object(), *phase_values = json_object();
@@ -89,7 +103,8 @@ static json_t *samples_data(const struct profile *profile, const uint32_t *node_
             json_object_set_new(phase_values, metric->name,
                                 column_data(rows, count, (struct measure){profile, metric}, true));
     }
-    return json_pack("{so so so sf so so}", "step", steps, "phase", phases, "size", sizes, "per",
+    return json_pack("{so so so sf so so}", "step", number_list_finish(&steps), "phase",
+                     number_list_finish(&phases), "size", number_list_finish(&sizes), "per",
                      profile->per, "values", values, "phase_values", phase_values);
 }
 
@@ -98,14 +113,19 @@ static json_t *stacks_data(const struct profile *const profiles[SIDE_COUNT],
 {
     CLEANUP(call_tree_free) struct call_tree tree;
     call_tree_build(&tree, profiles, names);
-    json_t *depths = json_array(), *ids = json_array();
+    struct number_list depths = {0}, ids = {0};
     for (size_t i = 0; i < tree.count; i++) {
-        json_array_append_new(depths, json_integer(tree.nodes[i].depth));
-        json_array_append_new(ids, json_integer(tree.nodes[i].name));
+        number_list_add(&depths, tree.nodes[i].depth);
+        number_list_add(&ids, tree.nodes[i].name);
     }
-    return json_pack("{s{so so} so so}", "tree", "depth", depths, "name", ids, "samples",
-                     samples_data(profiles[SIDE_NEW], tree.node_of[SIDE_NEW]), "baseline",
-                     samples_data(profiles[SIDE_BASELINE], tree.node_of[SIDE_BASELINE]));
+    free(tree.nodes);
+    tree.nodes = NULL;
+    json_t *shape = json_pack("{so so}", "depth", number_list_finish(&depths), "name",
+                              number_list_finish(&ids));
+    return json_pack(
+        "{so so so}", "tree", shape, "samples",
+        samples_data(profiles[SIDE_NEW], tree.node_of[SIDE_NEW], tree.count), "baseline",
+        samples_data(profiles[SIDE_BASELINE], tree.node_of[SIDE_BASELINE], tree.count));
 }
 
 /* The metric by which a graph is unfolded, and by which the baseline's profile is found. */
