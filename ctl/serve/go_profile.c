@@ -2,15 +2,7 @@
 
 #include <math.h>
 
-static const struct {
-    const char *theirs, *ours;
-    enum unit unit;
-} heap_metrics[GO_HEAP_METRICS] = {
-    {"alloc_objects", "allocs", UNIT_COUNT},
-    {"alloc_space", "bytes", UNIT_BYTES},
-    {"inuse_objects", "live-blocks", UNIT_COUNT},
-    {"inuse_space", "live", UNIT_BYTES},
-};
+static const char *const heap_metrics[GO_HEAP_METRICS] = {"allocs", "bytes", "live-blocks", "live"};
 
 enum { CPU_SAMPLES, CPU_TIME };
 
@@ -24,8 +16,10 @@ static struct profile *sum_new(enum profile_kind kind)
 struct profile *go_profile_new_heap(void)
 {
     struct profile *sum = sum_new(PROFILE_HEAP);
-    for (size_t i = 0; i < COUNT_OF(heap_metrics); i++)
-        profile_metric(sum, heap_metrics[i].theirs, heap_metrics[i].unit);
+    for (size_t i = 0; i < COUNT_OF(heap_metrics); i++) {
+        const struct metric_type *type = metric_type_find(heap_metrics[i]);
+        profile_metric(sum, type->go_name, type->unit);
+    }
     return sum;
 }
 
@@ -76,7 +70,7 @@ double *go_profile_heap_values(const struct profile *sum, const uint32_t *nodes,
                                const struct profile *part, size_t metric)
 {
     double *values = xcalloc(sum->nodes.count, sizeof(*values));
-    add_column(values, nodes, part, heap_metrics[metric].ours, 1);
+    add_column(values, nodes, part, heap_metrics[metric], 1);
     for (size_t node = 0; node < sum->nodes.count; node++)
         values[node] = round(values[node]);
     return values;
