@@ -1,9 +1,16 @@
-/* Other tools' formats. To add one, write its function in a new file and list it in export.c. */
+/* Other tools' formats. To add one, write its function in a new file and list it below. */
 #pragma once
 
 #include <stdio.h>
 
 #include "load/timeline.h"
+
+#define EXPORT_FORMATS(FIRST, NEXT)                            \
+    FIRST("pprof", EXPORT_STACKS, write_pprof)                 \
+    NEXT("callgrind", EXPORT_STACKS_OR_GRAPH, write_callgrind) \
+    NEXT("folded", EXPORT_STACKS, write_folded)                \
+    NEXT("speedscope", EXPORT_STACKS, write_speedscope)        \
+    NEXT("trace", EXPORT_TIMELINES, write_trace)
 
 struct export_content {
     const struct view *view;
@@ -23,8 +30,5 @@ extern const struct export_format export_formats[];
 /* The names in the table's order, as "a|b|c". */
 extern const char export_format_choices[];
 
-void write_pprof(FILE *stream, const struct export_content *content);
-void write_callgrind(FILE *stream, const struct export_content *content);
-void write_folded(FILE *stream, const struct export_content *content);
-void write_speedscope(FILE *stream, const struct export_content *content);
-void write_trace(FILE *stream, const struct export_content *content);
+#define AS_DECLARATION(name, takes, write) void write(FILE *, const struct export_content *);
+EXPORT_FORMATS(AS_DECLARATION, AS_DECLARATION)
