@@ -71,7 +71,8 @@ void *pages_map_dense(size_t size)
     return block;
 }
 
-void *pages_resize(void *block, size_t old_size, size_t new_size)
+/* May move the block. On failure the old block stays as it was. */
+static void *pages_resize(void *block, size_t old_size, size_t new_size)
 {
     if (!block)
         return pages_map(new_size);

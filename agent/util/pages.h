@@ -20,9 +20,6 @@ void pages_zero(void *block, size_t size);
 /* For a block that will be touched all over, such as a hash table: this saves the page faults. */
 void *pages_map_dense(size_t size);
 
-/* May move the block. On failure the old block stays as it was. */
-void *pages_resize(void *block, size_t old_size, size_t new_size);
-
 /* Takes NULL too. */
 void pages_unmap(void *block, size_t size);
 

@@ -115,7 +115,8 @@ static int find_choice(const char *choices, const char *value)
     return -1;
 }
 
-bool range_parse(const struct range *range, const char *text, double *number)
+/* Whether the text is a number in the range. */
+static bool range_parse(const struct range *range, const char *text, double *number)
 {
     return range->parse(text, number) && *number >= range->lowest && *number <= range->highest;
 }

@@ -81,8 +81,5 @@ const struct command *const *command_list(void);
 /* Parses the words after the command's name, and runs it. Returns the exit status. */
 int command_run(const struct command *command, int argc, char **argv);
 
-/* Whether the text is a number in the range. */
-bool range_parse(const struct range *range, const char *text, double *number);
-
 /* Reports a wrong call, points to --help, and returns STATUS_USAGE. */
 int call_error(const struct call *call, const char *format, ...) PRINTF_LIKE(2, 3);

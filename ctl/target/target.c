@@ -163,7 +163,8 @@ static agent_list find_with_new_children(const agent_list *parents)
     return agents_find();
 }
 
-size_t target_grow(struct target *target)
+/* Adds the descendants that have appeared since, and returns how many. They come last. */
+static size_t target_grow(struct target *target)
 {
     if (target->selector.only)
         return 0;

@@ -23,9 +23,6 @@ struct target {
 int target_find(const struct selector *selector, struct target *target);
 void target_free(struct target *target);
 
-/* Adds the descendants that have appeared since, and returns how many. They come last. */
-size_t target_grow(struct target *target);
-
 /* Drops the processes that have ended, and adds the new ones. */
 void target_refresh(struct target *target);
 
