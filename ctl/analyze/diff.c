@@ -6,7 +6,6 @@
 
 #include "analyze/causes.h"
 #include "analyze/noise.h"
-#include "model/amount.h"
 
 enum { FINDINGS_MAX = 8, ENOUGH_SAMPLES = 100 };
 

@@ -33,7 +33,7 @@ struct call_pairs call_pairs_gather(struct measure measure)
     const struct profile *profile = measure.profile;
     struct call_pairs pairs = {profile,
                                .total = measure_total(measure, EVERY_PHASE) * profile->per};
-    struct id_map ids = {0};
+    CLEANUP(id_map_free) struct id_map ids = {0};
     AUTO_FREE double *costs = tree_self_values(profile, measure.metric->values);
     for (size_t i = 0; i < profile->edges.count; i++) {
         const struct edge *edge = &profile->edges.items[i];
@@ -47,7 +47,6 @@ struct call_pairs call_pairs_gather(struct measure measure)
         if (profile->nodes.items[i].parent != NONE)
             add_pair(&pairs, &ids, node_frame(profile, profile->nodes.items[i].parent)->function,
                      node_frame(profile, i), costs[i]);
-    id_map_free(&ids);
     /* Of overloads, one that is inlined stands for them all. */
     for (size_t i = 0; i < pairs.all.count; i++) {
         uint32_t *id = id_map_slot(&pairs.by_names, stems_key(profile, &pairs.all.items[i]));

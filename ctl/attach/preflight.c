@@ -118,9 +118,8 @@ pid_t preflight_check(pid_t pid)
         return fail("%d is a thread; attach to its process, %ld", pid, leader);
 
     /* The main thread may have ended before the others. */
-    pid_list living = threads_in_state(pid, "RSDTtI");
+    AUTO_FREE_ITEMS pid_list living = threads_in_state(pid, "RSDTtI");
     pid_t tid = living.count ? living.items[0] : 0;
-    free(living.items);
     if (!tid)
         return fail("process %d has ended", pid);
     if (check_tracer(tid) != 0 || check_processor(pid, tid) != 0)

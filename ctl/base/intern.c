@@ -54,12 +54,10 @@ const char *intern_span(const char *text, size_t length)
     size_t at = valid_prefix(text, length);
     if (at == length)
         return intern_valid(text, length);
-    char *repaired = memcpy(xcalloc(length + 1, 1), text, length);
+    AUTO_FREE char *repaired = memcpy(xcalloc(length + 1, 1), text, length);
     for (; at < length; at += valid_prefix(repaired + at, length - at))
         repaired[at] = '?';
-    const char *known = intern_valid(repaired, length);
-    free(repaired);
-    return known;
+    return intern_valid(repaired, length);
 }
 
 const char *intern(const char *text)
@@ -73,11 +71,9 @@ const char *intern_vformat(const char *format, va_list arguments)
     va_copy(again, arguments);
     size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
     va_end(again);
-    char *text = xcalloc(size, 1);
+    AUTO_FREE char *text = xcalloc(size, 1);
     vsnprintf(text, size, format, arguments);
-    const char *known = intern(text);
-    free(text);
-    return known;
+    return intern(text);
 }
 
 const char *intern_format(const char *format, ...)
@@ -88,13 +84,12 @@ const char *intern_format(const char *format, ...)
 const char *intern_printable(const char *text)
 {
     text = intern(text);
-    char *result = xstrdup(text), *to = result;
+    AUTO_FREE char *result = xstrdup(text);
+    char *to = result;
     unsigned character;
     for (size_t left = strlen(text), size; left > 0; text += size, left -= size) {
         size = utf8_decode(text, left, &character);
         to = is_control_character(character) ? stpcpy(to, "?") : mempcpy(to, text, size);
     }
-    const char *known = intern_span(result, to - result);
-    free(result);
-    return known;
+    return intern_span(result, to - result);
 }

@@ -66,7 +66,7 @@ static int annotate(const struct call *call, struct output *output, const struct
     AUTO_FREE struct function_cost *costs = member_costs(measure, members, &count);
 
     CLEANUP(table_free) struct table table = {.key = "rows"};
-    struct sentences notes = {0};
+    AUTO_FREE_ITEMS struct sentences notes = {0};
     struct annotation annotation = {
         output,
         .listing = {measure, .symbolizer = view->input->symbolizer,
@@ -80,10 +80,8 @@ static int annotate(const struct call *call, struct output *output, const struct
         result = add_function(&annotation, &costs[i]);
     free(annotation.node_self);
     free(annotation.node_total);
-    if (result < 0) {
-        free(notes.items);
+    if (result < 0)
         return -1;
-    }
     if (count > output->rows)
         sentences_add(&notes, "%zu more functions match; -n 0 shows all.", count - output->rows);
     if (count == 0)

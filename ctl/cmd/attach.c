@@ -17,10 +17,8 @@ static struct {
 
 static bool has_agent(pid_t pid)
 {
-    agent_list all = agents_find();
-    bool found = agents_get(&all, pid) != NULL;
-    agents_free(&all);
-    return found;
+    CLEANUP(agents_free) agent_list all = agents_find();
+    return agents_get(&all, pid) != NULL;
 }
 
 static int attach_in_container(struct attach_plan plan, pid_t pid)
@@ -48,7 +46,7 @@ static int attach_one(const struct attach_plan *plan, pid_t pid)
 static int attach_descendants(const struct attach_plan *plan, pid_t ancestor)
 {
     int result = 0;
-    pid_list pids = process_list();
+    AUTO_FREE_ITEMS pid_list pids = process_list();
     for (size_t i = 0; i < pids.count; i++) {
         pid_t pid = pids.items[i];
         struct process process;
@@ -59,7 +57,6 @@ static int attach_descendants(const struct attach_plan *plan, pid_t ancestor)
             result = -1;
         result |= attach_descendants(plan, pid);
     }
-    free(pids.items);
     return result;
 }
 

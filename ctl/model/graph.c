@@ -51,7 +51,8 @@ void graph_free(struct graph *graph)
 uint32_t *graph_postorder(const struct graph *graph)
 {
     size_t count = graph->profile->routines.count, done = 0;
-    uint32_t *order = id_array(count), *path = id_array(count), *next_edge = id_array(count);
+    uint32_t *order = id_array(count);
+    AUTO_FREE uint32_t *path = id_array(count), *next_edge = id_array(count);
     AUTO_FREE bool *called = xcalloc(count, sizeof(*called));
     for (size_t i = 0; i < graph->first_edge[count]; i++)
         called[graph->profile->edges.items[graph->edge_ids[i]].callee] = true;
@@ -75,8 +76,6 @@ uint32_t *graph_postorder(const struct graph *graph)
             }
         }
     }
-    free(path);
-    free(next_edge);
     return order;
 }
 

@@ -208,7 +208,7 @@ static void unescape_rust(char *name)
 
 const char *name_tidy(const char *text, size_t length)
 {
-    char *name = xstrndup(text, length);
+    AUTO_FREE char *name = xstrndup(text, length);
     remove_tags(name, " [clone ");
     cut_version(name);
     cut_clone_suffix(name);
@@ -221,9 +221,7 @@ const char *name_tidy(const char *text, size_t length)
     remove_tags(name, "[abi:");
     unescape_rust(name);
     cut_rust_hash(name);
-    const char *tidy = intern(strchr(name, ' ') ? dissect(name).start : name);
-    free(name);
-    return tidy;
+    return intern(strchr(name, ' ') ? dissect(name).start : name);
 }
 
 const char *name_stem(const char *name)
@@ -254,7 +252,8 @@ const char *name_owner(const char *name)
 const char *name_collapse(const char *name, const char *brackets, int depth)
 {
     enum { SHORTEST_COLLAPSED = 6 };
-    char *result = xcalloc(strlen(name) + 1, 1), *to = result;
+    AUTO_FREE char *result = xcalloc(strlen(name) + 1, 1);
+    char *to = result;
     int level = 0;
     for (const char *at = name; *at;) {
         size_t length = operator_length(name, at);
@@ -275,9 +274,7 @@ const char *name_collapse(const char *name, const char *brackets, int depth)
         to = mempcpy(to, at, length);
         at += length;
     }
-    const char *collapsed = intern(result);
-    free(result);
-    return collapsed;
+    return intern(result);
 }
 
 static const struct {

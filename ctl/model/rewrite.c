@@ -69,14 +69,13 @@ void profile_rewrite(struct profile *profile, frame_rewriter *rewriter, void *co
     size_t old_count = profile->frames.count;
     struct replacements replacements = rewrite_frames(profile, rewriter, context);
     if (!changes_nothing(&replacements, old_count)) {
-        uint32_t *moved = rewrite_nodes(profile, &replacements);
+        AUTO_FREE uint32_t *moved = rewrite_nodes(profile, &replacements);
         for (size_t i = 0; i < profile->samples.count; i++)
             move(profile, moved, &profile->samples.items[i].node);
         for (size_t i = 0; i < profile->edges.count; i++)
             move(profile, moved, &profile->edges.items[i].node);
         for (size_t i = 0; i < profile->routines.count; i++)
             move(profile, moved, &profile->routines.items[i].node);
-        free(moved);
     }
     free(replacements.first);
     free(replacements.ids.items);

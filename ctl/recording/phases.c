@@ -76,7 +76,7 @@ static int compare_verb_ends(const void *left, const void *right)
 
 static void assign_dumps(struct recording *recording, struct verb_ends *ends)
 {
-    struct id_map by_token = {0};
+    CLEANUP(id_map_free) struct id_map by_token = {0};
     for (size_t i = 0; i < recording->spans.count; i++) {
         struct recorded_span *span = &recording->spans.items[i];
         if (!span->details || ended_with_process(span))
@@ -90,7 +90,6 @@ static void assign_dumps(struct recording *recording, struct verb_ends *ends)
                  token[0] ? id_map_slot(&by_token, (uintptr_t)token ^ machine << 48) : &alone,
                  details_text(span->details, "label"));
     }
-    id_map_free(&by_token);
     for (size_t i = 0; i < recording->processes.count; i++) {
         VECTOR_SORT(ends[i].own, compare_verb_ends);
         VECTOR_SORT(ends[i].family, compare_verb_ends);
@@ -155,7 +154,7 @@ static void merge_times(struct recorded_phase *merged, const struct recorded_pha
 static void order_phases(struct recording *recording)
 {
     size_t count = recording->phases.count, kept = 0;
-    uint32_t *order = id_array(count), *rank = id_array(count);
+    AUTO_FREE uint32_t *order = id_array(count), *rank = id_array(count);
     for (size_t i = 0; i < count; i++)
         order[i] = i;
     qsort_r(order, count, sizeof(*order), compare_phases, recording->phases.items);
@@ -185,20 +184,17 @@ static void order_phases(struct recording *recording)
     for (size_t i = 0; i < recording->spans.count; i++)
         if (recording->spans.items[i].phase != NONE)
             recording->spans.items[i].phase = rank[recording->spans.items[i].phase];
-    free(order);
-    free(rank);
 }
 
 void recording_assign_phases(struct recording *recording)
 {
-    struct verb_ends *ends = xcalloc(recording->processes.count, sizeof(*ends));
+    AUTO_FREE struct verb_ends *ends = xcalloc(recording->processes.count, sizeof(*ends));
     assign_dumps(recording, ends);
     assign_others(recording, ends);
     for (size_t i = 0; i < recording->processes.count; i++) {
         free(ends[i].own.items);
         free(ends[i].family.items);
     }
-    free(ends);
     order_phases(recording);
 
     size_t kept = 0;

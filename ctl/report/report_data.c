@@ -25,7 +25,7 @@ json_t *sentences_data(struct sentences *sentences)
 static json_t *names_data(const struct name_list *names, json_t *objects)
 {
     json_t *texts = json_array(), *object_ids = json_array(), *places = json_array();
-    struct id_map ids = {0};
+    CLEANUP(id_map_free) struct id_map ids = {0};
     for (size_t i = 0; i < names->functions.count; i++) {
         const struct function *function = &names->functions.items[i];
         const char *object = intern(basename(function->object));
@@ -41,7 +41,6 @@ static json_t *names_data(const struct name_list *names, json_t *objects)
                                           ? json_sprintf("%s:%u", file, function->line)
                                           : json_string(file));
     }
-    id_map_free(&ids);
     return json_pack("{so so so}", "text", texts, "object", object_ids, "place", places);
 }
 

@@ -126,14 +126,13 @@ void address_table_load(struct address_table *table, const char *recording, cons
 struct saver {
     gzFile file;
     struct id_map string_ids;
-    uint32_t string_count;
 };
 
 static uint32_t save_string(struct saver *saver, const char *text)
 {
     uint32_t *id = id_map_slot(&saver->string_ids, (uintptr_t)text);
     if (*id == NONE) {
-        *id = saver->string_count++;
+        *id = saver->string_ids.count - 1;
         gzputs(saver->file, "S ");
         gzwrite(saver->file, text, strcspn(text, "\n"));
         gzputc(saver->file, '\n');

@@ -99,10 +99,9 @@ void phase_usage_cells(struct phase_usage *usage, struct table *table, uint32_t 
 
 void phase_usage_finish(struct phase_usage *usage, struct output *output, struct sentences *notes)
 {
-    bool for_people = output->format == FORMAT_TEXT || output->format == FORMAT_MARKDOWN;
-    if (for_people && table_rows(&usage->time) > 0)
+    if (output_is_for_people(output) && table_rows(&usage->time) > 0)
         output_table(output, &usage->time);
-    if (for_people && table_rows(&usage->memory) > 0)
+    if (output_is_for_people(output) && table_rows(&usage->memory) > 0)
         output_table(output, &usage->memory);
     for (size_t i = 0; i < usage->usages.notes.count; i++)
         sentences_add(notes, "%s", usage->usages.notes.items[i]);
