@@ -1,33 +1,16 @@
 #include "target/keep_names.h"
 
 #include <string.h>
-#include <sys/fsuid.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/untrusted.h"
 #include "recording/index.h"
 #include "recording/saved_symbols.h"
 #include "target/mapped_files.h"
 
 /* The owner could not delete root's files, and root must not follow the owner's links. */
-static void act_as_owner(const char *folder)
-{
-    struct stat status;
-    if (geteuid() == 0 && stat(folder, &status) == 0) {
-        setfsgid(status.st_gid);
-        setfsuid(status.st_uid);
-    }
-}
-
-static void act_as_self(void)
-{
-    setfsuid(geteuid());
-    setfsgid(getegid());
-}
-
 void keep_symbols(const char *folder)
 {
-    act_as_owner(folder);
+    act_as_owner_of(folder);
     symbols_save(folder);
     act_as_self();
 }
@@ -36,7 +19,7 @@ static void keep_binary(void *reply, const char *path, int fd)
 {
     const char *folder = reply_text(reply, "dir");
     struct symbolizer *symbolizer = symbolizer_new(folder, NULL);
-    act_as_owner(folder);
+    act_as_owner_of(folder);
     int error = symbolizer_provide(symbolizer, path, fd);
     act_as_self();
     symbolizer_free(symbolizer);
