@@ -57,6 +57,9 @@ int view_lacks(const struct view *view, const char *metric)
         return fail("%s: holds no profile of the chosen phases and processes; \"profctl dump\" or "
                     "\"profctl flush\" writes one while a profiler runs",
                     view->path);
+    if (!metric)
+        return fail("%s: has no default metric; --metric picks one of %s", view->path,
+                    intern_printable(list));
     return fail("%s: has no metric \"%s\"%s; it has %s", view->path, metric,
                 strcmp(metric, "CEst") == 0 ? ", which needs callgrind's --cache-sim=yes" : "",
                 intern_printable(list));
@@ -78,7 +81,7 @@ int view_measures(const struct view *view, const struct word_list *names,
             if (profile->metrics.items[k].display == DISPLAY_BY_DEFAULT)
                 VECTOR_PUSH(*measures, (struct measure){profile, &profile->metrics.items[k]});
     }
-    return measures->count > 0 ? 0 : view_lacks(view, "to show");
+    return measures->count > 0 ? 0 : view_lacks(view, NULL);
 }
 
 void measure_list_free(struct measure_list *measures)
