@@ -127,12 +127,11 @@ struct function_cost functions_joint_cost(struct measure measure, const bool *fu
     }
     if (profile_is_graph(profile) && measure.metric->kind != METRIC_CALLS) {
         struct graph graph;
-        struct subgraph subgraph = {0};
+        AUTO_FREE_ITEMS struct subgraph subgraph = {0};
         graph_init(&graph, profile, values, measure.metric->edge_values);
         graph_subgraph(&graph, under, &subgraph);
         double total = graph_inclusive(&graph, &subgraph, JOINT_EFFORT, &cost.estimated);
         cost.total = fmax(fmin(total, whole), cost.total);
-        free(subgraph.items);
         graph_free(&graph);
     }
     cost.self /= profile->per;

@@ -5,12 +5,7 @@
 
 uint32_t name_list_id(struct name_list *names, const struct function *function)
 {
-    uint32_t *id = id_map_slot(&names->ids, (uintptr_t)function->name);
-    if (*id == NONE) {
-        *id = names->functions.count;
-        VECTOR_PUSH(names->functions, *function);
-    }
-    return *id;
+    return FIND_OR_PUSH(names->functions, &names->ids, (uintptr_t)function->name, *function);
 }
 
 void name_list_free(struct name_list *names)
