@@ -54,5 +54,5 @@ int view_measures(const struct view *view, const struct word_list *names,
                   struct measure_list *measures);
 void measure_list_free(struct measure_list *measures);
 
-/* Says that the view has no such metric, and which it has. Returns -1. */
+/* Says that the view lacks the metric, or with NULL a default, and which it has. Returns -1. */
 int view_lacks(const struct view *view, const char *metric);

@@ -3,14 +3,16 @@
 
 #include "read/reader.h"
 
-extern const struct input_format callgrind_format, folded_format, gperftools_format,
-    heap_text_format, heaptrack_format, perf_script_format, pprof_format;
+/* Each name stands for a struct input_format NAME_format. The first that matches reads the file.
+ * Binary formats are tried before text formats. */
+#define FORMATS(X) \
+    X(callgrind) X(gperftools) X(pprof) X(heap_text) X(heaptrack) X(perf_script) X(folded)
 
-/* The first that matches reads the file. Binary formats are tried before text formats. */
-static const struct input_format *const formats[] = {
-    &callgrind_format, &gperftools_format,  &pprof_format,  &heap_text_format,
-    &heaptrack_format, &perf_script_format, &folded_format,
-};
+#define DECLARE(name) extern const struct input_format name##_format;
+FORMATS(DECLARE)
+
+#define ADDRESS(name) &name##_format,
+static const struct input_format *const formats[] = {FORMATS(ADDRESS)};
 
 #define UTF_16 "UTF-16 text; convert it with \"iconv -f UTF-16 -t UTF-8\""
 

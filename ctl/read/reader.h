@@ -57,7 +57,8 @@ static inline struct source *reader_source(const struct reader *reader)
 void reader_set_process(struct reader *reader, int pid, const char *thread_name);
 
 /* Like profile_metric(), but NONE after a message if there would be too many. Set the profile's
- * kind first: a known metric of that profiler gets its kind and display from the table. */
+ * kind first: a known metric of that profiler gets its kind and display from the table. Of other
+ * metrics, give one DISPLAY_BY_DEFAULT, or the user has to name it. */
 uint32_t reader_metric(struct reader *reader, const char *name, enum unit unit);
 
 /* Says that the data before `at` will not be read again. Shows progress, and frees that memory. */
