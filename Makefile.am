@@ -1,6 +1,6 @@
 # One non-recursive build. Each part of the tree lists its own files in a local.mk.
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(OLD_GLIBC_CPPFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra $(WERROR)
 
 bin_PROGRAMS =
@@ -26,12 +26,29 @@ libprofagent_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=init
 	-fno-tree-slp-vectorize -fasynchronous-unwind-tables
 libprofagent_so_LDFLAGS = -shared -Wl,-z,now,-z,nodelete,-z,defs,--exclude-libs,ALL,--build-id \
 	-Wl,--wrap=stderr
-libprofagent_so_LDADD = -l:libz.a -l:libev.a
+libprofagent_so_LDADD = -l:libz.a $(AGENT_LIBEV)
+
+# The agent's calls of the functions that it hooks must go through its GOT, where it turns them to
+# the C library's. These flags come last, to outrank a distribution's -flto and -Bsymbolic-functions.
+libprofagent_so_LINK = $(CCLD) $(libprofagent_so_CFLAGS) $(CFLAGS) $(libprofagent_so_LDFLAGS) \
+	$(LDFLAGS) $(AGENT_LAST_CFLAGS) $(AGENT_LAST_LDFLAGS) -o $@
+agent/%.o: override CFLAGS += $(AGENT_LAST_CFLAGS)
+
+if LIBEV_FROM_SOURCE
+noinst_LIBRARIES += libev.a
+nodist_libev_a_SOURCES = libev-source.c
+libev_a_CPPFLAGS = -I$(LIBEV_SOURCE) -DEV_STANDALONE=1 -DEV_USE_MONOTONIC=1
+libev_a_CFLAGS = -w -fPIC -fno-strict-aliasing
+EXTRA_libprofagent_so_DEPENDENCIES = libev.a
+CLEANFILES += libev-source.c
+libev-source.c:
+	$(AM_V_GEN)echo '#include "$(LIBEV_SOURCE)/ev.c"' >$@
+endif
 
 # The client is a library and a thin program, so that unit tests and fuzzers link the same code.
 CTL_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/ctl -I$(builddir)/ctl $(CLIENT_CFLAGS) \
 	-DAGENT_DIR='"$(agentdir)"' -DLIBEXEC_DIR='"$(pkglibexecdir)"' -DBIN_DIR='"$(bindir)"'
-CTL_LIBS = libctl.a $(CLIENT_LIBS) -liberty -lm
+CTL_LIBS = libctl.a $(CLIENT_LDFLAGS) $(CLIENT_LIBS) -liberty -lm
 libctl_a_SOURCES =
 libctl_a_CPPFLAGS = $(CTL_CPPFLAGS)
 profctl_SOURCES = ctl/main.c
@@ -67,4 +84,7 @@ include ctl/cmd/local.mk
 include contrib/local.mk
 include debian/local.mk
 include man/local.mk
+include portable/local.mk
 include tests/local.mk
+
+tests_unit_libagent_a_SOURCES += agent/os/link_maps.c

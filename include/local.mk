@@ -2,6 +2,7 @@ include_HEADERS += include/profctl.h
 libprofagent_so_SOURCES += \
 	include/late.h \
 	include/layout.h \
+	include/old_glibc.h \
 	include/pprof_fields.h \
 	include/protocol.h \
 	include/units.h

@@ -15,6 +15,7 @@
 #include "control/command_lock.h"
 #include "control/lifecycle.h"
 #include "os/descriptor.h"
+#include "os/glibc.h"
 #include "os/modules.h"
 #include "os/next.h"
 #include "util/self.h"
@@ -144,6 +145,17 @@ EXPORT int fstat(int fd, struct stat *file)
 EXPORT int fstat64(int fd, struct stat64 *file)
 {
     return hides(fd) ? -1 : NEXT(fstat64)(fd, file);
+}
+
+/* What fstat calls in a program that was built before glibc 2.33. */
+EXPORT int __fxstat(int version, int fd, struct stat *file)
+{
+    return hides(fd) ? -1 : NEXT(__fxstat)(version, fd, file);
+}
+
+EXPORT int __fxstat64(int version, int fd, struct stat64 *file)
+{
+    return hides(fd) ? -1 : NEXT(__fxstat64)(version, fd, file);
 }
 
 EXPORT int fcntl(int fd, int command, ...)

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/glibc.h"
 #include "os/next.h"
 #include "os/threads.h"
 
@@ -45,4 +46,16 @@ EXPORT int fstatat(int folder, const char *path, struct stat *file, int flags)
 EXPORT int fstatat64(int folder, const char *path, struct stat64 *file, int flags)
 {
     return correct(NEXT(fstatat64)(folder, path, file, flags), folder, path, (struct stat *)file);
+}
+
+/* What fstatat calls in a program that was built before glibc 2.33. */
+EXPORT int __fxstatat(int version, int folder, const char *path, struct stat *file, int flags)
+{
+    return correct(NEXT(__fxstatat)(version, folder, path, file, flags), folder, path, file);
+}
+
+EXPORT int __fxstatat64(int version, int folder, const char *path, struct stat64 *file, int flags)
+{
+    int result = NEXT(__fxstatat64)(version, folder, path, file, flags);
+    return correct(result, folder, path, (struct stat *)file);
 }

@@ -1,24 +1,61 @@
 #include "os/glibc.h"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "os/exports.h"
+#include "os/link_maps.h"
 #include "os/object.h"
 #include "os/objects.h"
 #include "os/signal_context.h"
 #include "util/arch.h"
 
+/* glibc's struct dl_find_object, which the headers lack before 2.35. */
+struct loader_answer {
+    unsigned long long flags;
+    uintptr_t start, end;
+    const struct link_map *map;
+    const void *eh_frame_header;
+    unsigned long long reserved[7];
+};
+
+/* Weak, so that an agent built against an older glibc uses it wherever it exists. */
+extern int ask_loader(const void *address, struct loader_answer *answer) __asm__("_dl_find_object")
+    __attribute__((weak));
+
 bool glibc_find_object(const void *address, struct found_object *found)
 {
-    struct dl_find_object object;
-    if (_dl_find_object((void *)address, &object) != 0)
+    if (!ask_loader) {
+        if (!link_maps_find(address, found))
+            return false;
+        found->eh_frame_header = link_maps_eh_frame_header(found->map);
+        return true;
+    }
+    struct loader_answer answer;
+    if (ask_loader(address, &answer) != 0)
         return false;
-    *found = (struct found_object){object.dlfo_link_map, (uintptr_t)object.dlfo_map_start,
-                                   (uintptr_t)object.dlfo_map_end, object.dlfo_eh_frame};
+    *found = (struct found_object){answer.map, answer.start, answer.end, answer.eh_frame_header};
+    return true;
+}
+
+bool glibc_has_object(const void *address)
+{
+    struct found_object found;
+    return ask_loader ? glibc_find_object(address, &found) : link_maps_find(address, &found);
+}
+
+bool glibc_is_usable(struct failure *why_not)
+{
+    const char *version = gnu_get_libc_version();
+    if (!glibc_has_object(_DYNAMIC) || !glibc_has_object(version))
+        return fail_with(why_not,
+                         "the agent can't read the list of libraries of this glibc (%s), so it "
+                         "profiles nothing",
+                         version);
     return true;
 }
 

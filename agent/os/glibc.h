@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
+
+#include "util/failure.h"
 
 /* A loaded and relocated object. */
 struct found_object {
@@ -14,12 +17,24 @@ struct found_object {
     const void *eh_frame_header; /* or NULL */
 };
 
-/* Finds the object that holds an address, without a lock. Needs glibc 2.35. */
+/* Finds the object that holds an address, without a lock. It must not be unloaded meanwhile. */
 bool glibc_find_object(const void *address, struct found_object *found);
 
-/* Unlike strerror(), both are safe in a signal handler. They need glibc 2.32. */
+/* Whether any object holds the address. Safe while that one is being unloaded. */
+bool glibc_has_object(const void *address);
+
+/* Whether the internals of this glibc are as the agent expects. */
+bool glibc_is_usable(struct failure *why_not);
+
+/* Unlike strerror(), both are safe in a signal handler. */
 const char *error_text(int error);
 const char *glibc_signal_name(int signal);
+
+/* What the stat functions call in a program that was built before 2.33. No header has them now. */
+int __fxstat(int version, int fd, struct stat *file);
+int __fxstat64(int version, int fd, struct stat64 *file);
+int __fxstatat(int version, int folder, const char *path, struct stat *file, int flags);
+int __fxstatat64(int version, int folder, const char *path, struct stat64 *file, int flags);
 
 /* Where the main thread's stack began. */
 uintptr_t glibc_main_stack_end(void);

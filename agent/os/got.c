@@ -59,7 +59,7 @@ static bool redirect_table(const struct imports *imports, int table_tag, int siz
         const char *name = imports->names + imports->symbols[ELF64_R_SYM(table[i].r_info)].st_name;
         void *wanted = imports->choose(name, *slot, imports->context);
         if (wanted && wanted != *slot)
-            whole &= store(imports, slot, wanted);
+            whole &= store(imports, slot, wanted == GOT_UNDEFINED ? NULL : wanted);
     }
     return whole;
 }

@@ -13,6 +13,9 @@
  * return the original function. */
 typedef void *got_chooser(const char *symbol, void *current, void *context);
 
+/* A chooser's answer for making a weak import NULL, as if nothing defined it. */
+#define GOT_UNDEFINED ((void *)-1)
+
 /* The object must be relocated, and stay loaded meanwhile. Returns false if a read-only page
  * couldn't be made writable. */
 bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *context);

@@ -5,6 +5,7 @@ libprofagent_so_SOURCES += \
 	agent/os/got.c agent/os/got.h \
 	agent/os/helper_thread.c agent/os/helper_thread.h \
 	agent/os/library.c agent/os/library.h \
+	agent/os/link_maps.c agent/os/link_maps.h \
 	agent/os/modules.c agent/os/modules.h \
 	agent/os/musl.c agent/os/musl.h \
 	agent/os/next.c agent/os/next.h \
@@ -13,6 +14,7 @@ libprofagent_so_SOURCES += \
 	agent/os/proc.c agent/os/proc.h \
 	agent/os/process.c agent/os/process.h \
 	agent/os/raw_thread.c agent/os/raw_thread.h \
+	agent/os/readable.h \
 	agent/os/rebind.c agent/os/rebind.h \
 	agent/os/redirect.c agent/os/redirect.h \
 	agent/os/reserved_signal.c agent/os/reserved_signal.h \
@@ -22,6 +24,7 @@ libprofagent_so_SOURCES += \
 	agent/os/signal_names.c agent/os/signal_names.h \
 	agent/os/signal_stack.c agent/os/signal_stack.h \
 	agent/os/sleep_restart.h \
+	agent/os/stand_ins.c agent/os/stand_ins.h \
 	agent/os/tcb.h \
 	agent/os/thread_registry.c agent/os/thread_registry.h \
 	agent/os/threads.c agent/os/threads.h \

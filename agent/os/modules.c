@@ -203,9 +203,8 @@ void modules_refresh(void)
 
 void modules_drop_unloaded(void)
 {
-    struct found_object found;
     for (size_t i = 0; i < count; i++)
-        if (!glibc_find_object((const void *)list[i].start, &found))
+        if (!glibc_has_object((const void *)list[i].start))
             mark_unloaded(&list[i]);
 }
 

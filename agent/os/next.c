@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <string.h>
 
 #include "os/redirect.h"
+#include "os/stand_ins.h"
 #include "util/self.h"
 
 extern struct next_entry __start_next_entries[] HIDDEN;
@@ -29,7 +31,11 @@ void *next_find(struct next_entry *entry)
 {
     int saved_errno = errno;
     self_enter();
-    entry->function = next_definition(entry->name);
+    void *function = next_definition(entry->name);
+    if (!function)
+        dlerror(); /* or the program would find this error */
+    entry->is_missing = !function;
+    entry->function = function ? function : stand_in_for(entry->name);
     self_leave();
     errno = saved_errno;
     return entry->function;
@@ -39,4 +45,20 @@ void next_find_all(void)
 {
     for (struct next_entry *entry = __start_next_entries; entry < __stop_next_entries; entry++)
         next_function(entry);
+}
+
+bool next_any_is_missing(void)
+{
+    for (struct next_entry *entry = __start_next_entries; entry < __stop_next_entries; entry++)
+        if (entry->is_missing)
+            return true;
+    return false;
+}
+
+bool next_is_missing(const char *symbol)
+{
+    for (struct next_entry *entry = __start_next_entries; entry < __stop_next_entries; entry++)
+        if (entry->is_missing && strcmp(entry->name, symbol) == 0)
+            return true;
+    return false;
 }

@@ -9,9 +9,11 @@
 
 #include "util/compiler.h"
 
-struct next_entry {
+/* The size is a power of two, so that the compiler's alignment leaves no gaps in the section. */
+struct __attribute__((aligned(32))) next_entry {
     const char *name;
     void *_Atomic function;
+    _Atomic bool is_missing; /* in this glibc; the function is then a stand-in */
 };
 
 /* Whether the agent came by dlopen, and so was not in front of anything as the program began. Safe
@@ -23,6 +25,10 @@ void *next_definition(const char *symbol);
 
 void *next_find(struct next_entry *entry);
 void next_find_all(void);
+
+/* Whether a hook has no definition behind it. They hold after next_find_all(). */
+bool next_is_missing(const char *symbol);
+bool next_any_is_missing(void);
 
 static inline void *next_function(struct next_entry *entry)
 {

@@ -1,11 +1,14 @@
 #include "os/rebind.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
 #include "os/exports.h"
+#include "os/next.h"
 #include "os/object.h"
 #include "os/objects.h"
+#include "os/stand_ins.h"
 #include "util/clock.h"
 
 #define REBIND_TIMEOUT (500 * MILLISECOND)
@@ -54,17 +57,70 @@ bool rebind(object_filter *defines, got_chooser *choose, void *context)
     return walk.error == 0;
 }
 
-static void *choose_from_libc(const char *symbol, void *current, void *libc)
+/* Before 2.34, glibc is several libraries. */
+static const char *const other_parts[] = {"libpthread.so.0", "libdl.so.2", "librt.so.1"};
+
+struct libc_parts {
+    struct dl_phdr_info objects[1 + COUNT_OF(other_parts)]; /* libc.so first */
+};
+
+static void note_part(const struct dl_phdr_info *object, void *context)
 {
+    struct libc_parts *parts = context;
+    for (size_t i = 0; i < COUNT_OF(other_parts); i++)
+        if (strcmp(basename(object->dlpi_name), other_parts[i]) == 0)
+            parts->objects[1 + i] = *object;
+}
+
+static void *choose_from_libc(const char *symbol, void *current, void *context)
+{
+    const struct libc_parts *parts = context;
     struct exported function;
-    bool stays = object_segment(libc, current) || strcmp(symbol, "realloc") == 0 ||
-                 strcmp(symbol, "free") == 0;
-    return !stays && exports_find(libc, symbol, &function) ? function.address : NULL;
+    if (strcmp(symbol, "realloc") == 0 || strcmp(symbol, "free") == 0)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(parts->objects); i++)
+        if (object_segment(&parts->objects[i], current))
+            return NULL;
+    for (size_t i = 0; i < COUNT_OF(parts->objects); i++)
+        if (exports_find(&parts->objects[i], symbol, &function))
+            return function.address;
+    return current && next_is_missing(symbol) ? stand_in_for(symbol) : NULL;
+}
+
+static void *choose_undefined(const char *symbol, void *current, void *agent)
+{
+    return object_segment(agent, current) && next_is_missing(symbol) ? GOT_UNDEFINED : NULL;
+}
+
+static void undefine_imports(const struct dl_phdr_info *object, void *agent)
+{
+    got_redirect(object, choose_undefined, agent);
+}
+
+/* The loader passes over a symbol whose value is 0. */
+static void undefine_export(const struct exported *function, void *unused)
+{
+    (void)unused;
+    if (next_is_missing(function->name))
+        exports_move(function, (void *)function->object->dlpi_addr);
+}
+
+/* A program that finds such a hook, by dlsym or a weak import, would take glibc for a newer one. */
+static void withdraw_hooks_of_missing_functions(struct dl_phdr_info *agent)
+{
+    exports_visit(agent, undefine_export, NULL);
+    objects_each(undefine_imports, agent);
 }
 
 void rebind_agent_to_libc(void)
 {
-    struct dl_phdr_info agent, libc;
-    if (objects_find(_DYNAMIC, &agent) && objects_find_libc(&libc))
-        got_redirect(&agent, choose_from_libc, &libc);
+    struct dl_phdr_info agent;
+    struct libc_parts parts = {0};
+    if (!objects_find(_DYNAMIC, &agent) || !objects_find_libc(&parts.objects[0]))
+        return;
+    if (!object_segment(&parts.objects[0], dlerror))
+        objects_each(note_part, &parts);
+    got_redirect(&agent, choose_from_libc, &parts);
+    if (next_any_is_missing() && !agent_is_attached())
+        withdraw_hooks_of_missing_functions(&agent);
 }

@@ -67,6 +67,11 @@ static int change_mask(int how, const sigset_t *set, sigset_t *old)
     return signals_blocked ? 0 : NEXT(sigprocmask)(how, set, old);
 }
 
+static int change_thread_mask(int how, const sigset_t *set, sigset_t *old)
+{
+    return change_mask(how, set, old) == 0 ? 0 : errno;
+}
+
 static int lock_counted(pthread_mutex_t *mutex)
 {
     locks_held++;
@@ -113,6 +118,7 @@ static void *choose_import(const char *symbol, void *current, void *context)
         {"write", write_unless_pipe},
         {"syscall", call_unless_pipe},
         {"sigprocmask", change_mask},
+        {"pthread_sigmask", change_thread_mask},
         {"pthread_mutex_lock", lock_counted},
         {"pthread_mutex_unlock", unlock_counted},
         {"dl_iterate_phdr", visit_one_object},

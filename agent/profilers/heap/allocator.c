@@ -50,8 +50,8 @@ static bool allocator_is_beside(const void *landmark)
            in_one_object(real.hot.realloc, landmark) && in_one_object(real.hot.free, landmark);
 }
 
-/* The first call comes before the program has threads: creating one allocates. A dlsym that
- * succeeds doesn't allocate since glibc 2.34, so no memory is kept ready for it. */
+/* The first call comes before the program has threads: creating one allocates. No memory is kept
+ * ready for dlsym: it allocates only before glibc 2.34, and then does without if calloc fails. */
 bool allocator_bind(void)
 {
     static bool binding;
