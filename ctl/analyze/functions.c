@@ -47,8 +47,7 @@ static void add_graph_totals(struct measure measure, const double *values,
 {
     const struct profile *profile = measure.profile;
     const double *edge_values = measure.metric->edge_values;
-    struct graph graph;
-    graph_init(&graph, profile, values, edge_values);
+    CLEANUP(graph_free) struct graph graph = graph_of(profile, values, edge_values);
     AUTO_FREE struct subgraph *subgraphs = xcalloc(profile->functions.count, sizeof(*subgraphs));
     double whole = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
@@ -71,7 +70,6 @@ static void add_graph_totals(struct measure measure, const double *values,
         costs[i].total = fmax(fmin(total, whole), costs[i].self);
         free(subgraphs[i].items);
     }
-    graph_free(&graph);
 }
 
 struct function_cost *function_costs(struct measure measure, uint32_t phase)
@@ -126,13 +124,12 @@ struct function_cost functions_joint_cost(struct measure measure, const bool *fu
         whole += values[i];
     }
     if (profile_is_graph(profile) && measure.metric->kind != METRIC_CALLS) {
-        struct graph graph;
         AUTO_FREE_ITEMS struct subgraph subgraph = {0};
-        graph_init(&graph, profile, values, measure.metric->edge_values);
+        CLEANUP(graph_free)
+        struct graph graph = graph_of(profile, values, measure.metric->edge_values);
         graph_subgraph(&graph, under, &subgraph);
         double total = graph_inclusive(&graph, &subgraph, JOINT_EFFORT, &cost.estimated);
         cost.total = fmax(fmin(total, whole), cost.total);
-        graph_free(&graph);
     }
     cost.self /= profile->per;
     cost.total /= profile->per;

@@ -36,13 +36,11 @@ static double scale(double value, double share, double *carry)
 static void filter_graph_metric(struct profile *profile, struct metric *metric,
                                 const struct metric *guide, const bool *under, bool keep)
 {
-    struct graph graph;
     AUTO_FREE_ITEMS struct subgraph subgraph = {0};
-    graph_init(&graph, profile, guide->values, guide->edge_values);
+    CLEANUP(graph_free) struct graph graph = graph_of(profile, guide->values, guide->edge_values);
     graph_subgraph(&graph, under, &subgraph);
     AUTO_FREE double *share_under = graph_share_under(&graph, &subgraph);
     AUTO_FREE double *share_within = graph_share_within(&graph, &subgraph);
-    graph_free(&graph);
 
     double carry = 0;
     bool estimated = false;

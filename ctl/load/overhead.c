@@ -39,8 +39,7 @@ static void drop_hook_frames(struct profile *profile)
 /* Moves the hooks' self cost to the overhead, and takes it out of the calls above them. */
 static void remove_hook_costs(struct profile *profile, struct metric *metric, const bool *hooks)
 {
-    struct graph graph;
-    graph_init(&graph, profile, metric->values, metric->edge_values);
+    CLEANUP(graph_free) struct graph graph = graph_of(profile, metric->values, metric->edge_values);
     AUTO_FREE_ITEMS struct subgraph subgraph = {0};
     for (size_t i = 0; i < profile->samples.count; i++) {
         uint32_t routine = profile->samples.items[i].routine;
@@ -56,7 +55,6 @@ static void remove_hook_costs(struct profile *profile, struct metric *metric, co
             metric->edge_values[i] =
                 round(metric->edge_values[i] * (1 - shares[profile->edges.items[i].callee]));
     }
-    graph_free(&graph);
 }
 
 struct splice {
@@ -112,10 +110,9 @@ static void splice_hooks(struct profile *profile, const bool *hooks)
 {
     merge_onward_calls(profile, hooks);
     size_t count = profile->edges.count, routines = profile->routines.count;
-    struct splice splice = {profile, hooks,
-                            .incoming = xcalloc(profile->metrics.count * routines, sizeof(double))};
-    graph_init(&splice.graph, profile, profile->metrics.items[0].values,
-               profile->metrics.items[0].edge_values);
+    const struct metric *first = &profile->metrics.items[0];
+    struct splice splice = {profile, hooks, graph_of(profile, first->values, first->edge_values),
+                            xcalloc(profile->metrics.count * routines, sizeof(double))};
     for (size_t k = 0; k < profile->metrics.count; k++)
         for (size_t i = 0; i < count; i++)
             splice.incoming[k * routines + profile->edges.items[i].callee] +=

@@ -136,7 +136,7 @@ void profile_unfold(struct profile *profile, const struct metric *guide)
     struct unfolding unfolding = {profile, .contexts = xcalloc(count, sizeof(struct contexts)),
                                   .smallest = measure_total(measure, EVERY_PHASE) * profile->per /
                                               RESOLUTION};
-    graph_init(&unfolding.graph, profile, values, measure.metric->edge_values);
+    unfolding.graph = graph_of(profile, values, measure.metric->edge_values);
     AUTO_FREE uint32_t *order = graph_postorder(&unfolding.graph);
     for (size_t i = count; i-- > 0;) {
         finish_contexts(&unfolding, &unfolding.contexts[order[i]]);

@@ -5,11 +5,11 @@
 
 enum { FULL_EFFORT = 50 * 1000 * 1000 };
 
-void graph_init(struct graph *graph, const struct profile *profile, const double *sample_values,
-                const double *edge_values)
+struct graph graph_of(const struct profile *profile, const double *sample_values,
+                      const double *edge_values)
 {
     size_t count = profile->routines.count;
-    *graph = (struct graph){
+    struct graph graph = {
         profile,
         sample_values,
         edge_values,
@@ -22,19 +22,20 @@ void graph_init(struct graph *graph, const struct profile *profile, const double
         .edge_matched = xcalloc(profile->edges.count, sizeof(bool)),
     };
     for (size_t i = 0; i < profile->samples.count; i++)
-        graph->inclusive[profile->samples.items[i].routine] += sample_values[i];
+        graph.inclusive[profile->samples.items[i].routine] += sample_values[i];
     const struct edge *edges = profile->edges.items;
     for (size_t i = 0; i < profile->edges.count; i++) {
         if (edges[i].caller != edges[i].callee && edge_values[i] > 0) {
-            graph->inclusive[edges[i].caller] += edge_values[i];
-            graph->first_edge[edges[i].caller + 2]++;
+            graph.inclusive[edges[i].caller] += edge_values[i];
+            graph.first_edge[edges[i].caller + 2]++;
         }
     }
     for (size_t i = 2; i < count + 2; i++)
-        graph->first_edge[i] += graph->first_edge[i - 1];
+        graph.first_edge[i] += graph.first_edge[i - 1];
     for (size_t i = 0; i < profile->edges.count; i++)
         if (edges[i].caller != edges[i].callee && edge_values[i] > 0)
-            graph->edge_ids[graph->first_edge[edges[i].caller + 1]++] = i;
+            graph.edge_ids[graph.first_edge[edges[i].caller + 1]++] = i;
+    return graph;
 }
 
 void graph_free(struct graph *graph)

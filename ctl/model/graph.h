@@ -21,8 +21,8 @@ struct graph {
 };
 
 /* The values must outlive it. */
-void graph_init(struct graph *graph, const struct profile *profile, const double *sample_values,
-                const double *edge_values);
+struct graph graph_of(const struct profile *profile, const double *sample_values,
+                      const double *edge_values);
 void graph_free(struct graph *graph);
 
 /* The routines with callees before their callers, but for cycles. The caller frees them. */
