@@ -167,7 +167,7 @@ int64_t timelines_origin(const struct view *view)
 
 void timelines_describe_losses(const struct timelines *timelines, struct sentences *sentences)
 {
-    json_t *totals = json_object();
+    json_auto_t *totals = json_object();
     const char *reason;
     json_t *count;
     for (size_t i = 0; i < timelines->count; i++) {
@@ -185,7 +185,6 @@ void timelines_describe_losses(const struct timelines *timelines, struct sentenc
             sentences_add(sentences, "The timeline is incomplete: it lacks %s %s.",
                           amount(json_number_value(count), UNIT_COUNT).text, reason);
     }
-    json_decref(totals);
 }
 
 const char *timeline_thread_name(const struct timeline *timeline, const json_t *thread)

@@ -66,7 +66,7 @@ static void keep(struct scraper *scraper, struct reply reply, bool is_baseline)
 static reply_list ask_tree(struct scraper *scraper, const char *request)
 {
     reply_list served = {0};
-    struct target target;
+    CLEANUP(target_free) struct target target = {0};
     if (target_find(scraper->selector, &target) != 0) {
         scraper->error = xstrdup("the process has ended, has no agent, or is not the only one");
         return served;
@@ -85,7 +85,6 @@ static reply_list ask_tree(struct scraper *scraper, const char *request)
         if (replies[i].error)
             reply_free(&replies[i]);
     }
-    target_free(&target);
     return served;
 }
 
@@ -130,8 +129,7 @@ static void add_span(struct scraper *scraper, const struct span_peeks *peeks)
     struct profile *first = load(scraper, &peeks->first);
     go_profile_add_cpu(scraper->sum, first, last);
     profile_free(last);
-    if (first)
-        profile_free(first);
+    profile_free(first);
 }
 
 static struct scrape encode(const struct profile *sum, const char *shown)

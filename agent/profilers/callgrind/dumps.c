@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -82,12 +83,7 @@ static int64_t read_total(const struct dump *dump)
     static const char totals[] = "\ntotals: ";
     char tail[EDGE_BYTES + 1];
     const char *line = strstr(read_edge(dump, dump->size - EDGE_BYTES, tail), totals);
-    if (!line || !strchr(line + 1, '\n'))
-        return -1;
-    int64_t total = 0;
-    for (line += strlen(totals); *line >= '0' && *line <= '9'; line++)
-        total = 10 * total + (*line - '0');
-    return total;
+    return line && strchr(line + 1, '\n') ? (int64_t)strtoull(line + strlen(totals), NULL, 10) : -1;
 }
 
 static void describe(struct text *json, int64_t instructions)

@@ -1,22 +1,16 @@
 #include "profilers/callgrind/valgrind_options.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/text.h"
+#include "os/proc.h"
 
 static void append_file(struct text *text, const char *path)
 {
-    char chunk[1024];
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    for (ssize_t count; fd >= 0 && (count = read(fd, chunk, sizeof(chunk))) > 0;)
-        text_append(text, chunk, count);
-    if (fd >= 0)
-        close(fd);
+    proc_read_file(path, text);
     text_append(text, "", 1);
 }
 
