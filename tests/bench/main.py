@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import close_calls
+import cpu_sampling
 import footprint
 import overhead
 import programs
@@ -32,6 +33,9 @@ def sections(options: argparse.Namespace) -> dict[str, Callable[[], None]]:
         "exact-side-by-side": lambda: close_calls.exact_side_by_side(min(options.rounds, 5)),
         "instructions": close_calls.instruction_counts,
         "operators": close_calls.operator_costs,
+        "cpu": lambda: cpu_sampling.costs(min(options.rounds, 5)),
+        "cpu-short-run": lambda: cpu_sampling.short_run(options.rounds),
+        "cpu-system-time": cpu_sampling.system_time,
         "slow-peers": overhead.slow_peers,
         "memory": footprint.memory_by_block_size,
         "idle": footprint.idle_agent,

@@ -26,10 +26,14 @@ def build() -> None:
     call("g++", "-E", WORKLOADS / "templates.cc", "-o", "t.ii")
 
 
-def redis() -> Job:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return int(probe.getsockname()[1])
+
+
+def redis() -> Job:
+    port = free_port()
     address = ["-h", "127.0.0.1", "-p", str(port)]
 
     def load() -> None:

@@ -95,7 +95,10 @@ def test_counts_equal_those_of_a_preloaded_run(flags, launch):
     record_work(program)
     assert KNOWN_COUNTS.items() <= phase_costs("attached", "allocs").items()
     for metric in ("allocs", "bytes", "temporary", "live"):
-        assert phase_costs("attached", metric) == phase_costs("preloaded", metric)
+        attached, expected = phase_costs("attached", metric), phase_costs("preloaded", metric)
+        # The loader makes this table for the first dlopen, which after an attach was the agent's.
+        del expected["_dlfo_mappings_segment_allocate"], attached["_dlfo_mappings_segment_allocate"]
+        assert attached == expected
     assert finishes_well(program)
 
 
