@@ -10,6 +10,7 @@
 
 #define RECORDING_HEAP_SUFFIX ".heap.pb.gz"
 #define RECORDING_CPU_SUFFIX ".cpu.prof"
+#define RECORDING_WALL_SUFFIX ".wall.pb.gz"
 #define RECORDING_CALLGRIND_SUFFIX ".callgrind"
 #define RECORDING_TIMELINE_SUFFIX ".timeline.json.gz"
 

@@ -5,4 +5,5 @@ libprofagent_so_SOURCES += \
 	include/old_glibc.h \
 	include/pprof_fields.h \
 	include/protocol.h \
-	include/units.h
+	include/units.h \
+	include/waits.h

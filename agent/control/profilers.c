@@ -172,9 +172,19 @@ static void start_companions(void)
     companions.collected |= companions.running;
 }
 
+static unsigned needed_by(unsigned set)
+{
+    unsigned needed = 0;
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        for (int k = 0; k < BACKEND_COUNT && set_has(set, i) && backends[i]->needs; k++)
+            needed |= (unsigned)(strcmp(backends[k]->name, backends[i]->needs) == 0) << k;
+    return needed;
+}
+
 bool profilers_start(unsigned set, const struct options *options, struct failure *failure)
 {
     bool all_started = true;
+    set |= needed_by(set) & ~sets.running;
     if (set)
         signal_stacks_enable();
     if (!sets.collected)

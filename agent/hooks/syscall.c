@@ -14,6 +14,7 @@
 #include "os/process.h"
 #include "os/reserved_signal.h"
 #include "os/signal_stack.h"
+#include "profilers/backends.h"
 
 enum { WORD_COUNT = 6 };
 
@@ -52,7 +53,12 @@ EXPORT long syscall(long number, ...)
         words[i] = va_arg(rest, long);
     va_end(rest);
 
+    futex_function *futex_wrapper = number == SYS_futex ? backends_futex_wrapper() : NULL;
     switch (number) {
+    case SYS_futex:
+        if (futex_wrapper)
+            return (long)keep_frame((void *)futex_wrapper(words, CALLER()));
+        break;
     case SYS_close:
         if (refuse_as_closed((int)words[0]))
             return -1;

@@ -7,7 +7,7 @@
 
 #include "util/text.h"
 
-enum { PROC_LINE_MAX = 128 };
+enum { PROC_LINE_MAX = 192 };
 
 /* For brief use: the program's close and dup2 wait until proc_close(), which takes -1 too. */
 int proc_open(const char *path);

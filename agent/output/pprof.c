@@ -23,7 +23,7 @@ struct path {
 struct writer {
     const struct pprof_source *source;
     uint32_t location_count, string_count;
-    uint32_t label_keys[PPROF_LABELS_MAX];
+    uint32_t label_keys[PPROF_LABELS_MAX]; /* strings; a key's texts follow it */
     uint32_t *sample_stacks, *location_ids;
     uint16_t *depths; /* of the nodes in use; 0 for the others, and for roots */
     struct gzip gzip;
@@ -113,8 +113,11 @@ static void write_header(struct writer *writer)
     write_type(writer, PPROF_PERIOD_TYPE, source->period_type);
     advance(writer, put_number(writer->at, PPROF_PERIOD, source->period));
     advance(writer, put_number(writer->at, PPROF_TIME, writer->gzip.part->span->start));
-    for (size_t i = 0; i < PPROF_LABELS_MAX && source->label_keys[i]; i++)
+    for (size_t i = 0; i < PPROF_LABELS_MAX && source->label_keys[i]; i++) {
         writer->label_keys[i] = write_string(writer, source->label_keys[i]);
+        for (const char *const *text = source->label_texts[i]; text && *text; text++)
+            write_string(writer, *text);
+    }
 }
 
 static void write_mapping(struct writer *writer, const struct module *module)
@@ -211,9 +214,12 @@ static uint8_t *put_values(struct writer *writer, uint8_t *at, uint32_t number)
     for (size_t i = 0; i < writer->source->type_count; i++)
         at = put_varint(at, sample.values[i]);
     at = close_small(start, at);
-    for (size_t i = 0; i < sample.label_count; i++)
-        at = put_pair(at, SAMPLE_LABEL, LABEL_KEY, writer->label_keys[i], LABEL_NUMBER,
-                      sample.labels[i]);
+    for (size_t i = 0; i < sample.label_count; i++) {
+        bool is_text = writer->source->label_texts[i];
+        at = put_pair(at, SAMPLE_LABEL, LABEL_KEY, writer->label_keys[i],
+                      is_text ? LABEL_TEXT : LABEL_NUMBER,
+                      sample.labels[i] + (is_text ? writer->label_keys[i] + 1 : 0));
+    }
     return at;
 }
 

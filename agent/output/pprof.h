@@ -4,7 +4,7 @@
 
 #include "output/part.h"
 
-enum { PPROF_VALUES_MAX = 12, PPROF_LABELS_MAX = 4 };
+enum { PPROF_VALUES_MAX = 12, PPROF_LABELS_MAX = 5 };
 
 struct pprof_type {
     const char *name, *unit;
@@ -23,6 +23,8 @@ struct pprof_source {
     struct pprof_type period_type;
     uint64_t period;
     const char *label_keys[PPROF_LABELS_MAX];
+    /* If set, the label is text: its value is a position in this list, which ends in NULL. */
+    const char *const *label_texts[PPROF_LABELS_MAX];
 
     /* Samples are numbered from `first` to before `end`. Their nodes are below `node_count`. */
     uint32_t first, end, node_count;

@@ -32,6 +32,7 @@ struct backend {
     const char *name;
     const char *left_out; /* if set, configure left it out: the reason; it has no functions */
     enum backend_kind kind;
+    const char *needs; /* another backend that starts with it, or NULL */
     bool can_peek;
 
     /* The keys that "start" takes for it. Children inherit the first, whose default is in the

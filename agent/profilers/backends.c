@@ -10,6 +10,7 @@ const struct backend *const backends[BACKEND_COUNT + 1] = {BACKENDS(ADDRESS)};
 
 static bool (*_Atomic wake_control_thread)(void);
 static _Atomic uint64_t tick_requests;
+static futex_function *_Atomic futex_wrapper;
 
 void backends_request_tick(void)
 {
@@ -27,6 +28,16 @@ uint64_t backends_tick_requests(void)
 void backends_on_tick_request(bool (*wake)(void))
 {
     wake_control_thread = wake;
+}
+
+futex_function *backends_futex_wrapper(void)
+{
+    return futex_wrapper;
+}
+
+void backends_wrap_futex(futex_function *wrapper)
+{
+    futex_wrapper = wrapper;
 }
 
 int backends_sigaction(action_setter *set, int signal, const struct sigaction *action,

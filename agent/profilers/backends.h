@@ -2,10 +2,11 @@
 #pragma once
 
 #include "profilers/backend.h"
+#include "unwind/caller.h"
 
 /* Each name stands for a struct backend NAME_backend. They save in this order, so that each counts
  * the least of the others' work. */
-#define BACKENDS(X) X(callgrind) X(cpu) X(heap) X(timeline)
+#define BACKENDS(X) X(callgrind) X(cpu) X(wall) X(heap) X(timeline)
 
 #define BACKEND_INDEX(name) name##_index,
 enum { BACKENDS(BACKEND_INDEX) BACKEND_COUNT };
@@ -32,6 +33,11 @@ extern const struct backend *const backends[BACKEND_COUNT + 1];
 void backends_request_tick(void);
 uint64_t backends_tick_requests(void); /* how many there have been */
 void backends_on_tick_request(bool (*wake)(void));
+
+/* What makes the program's syscall(SYS_futex, ...) calls while a backend times them; or NULL. */
+typedef long futex_function(const long words[6], struct caller caller);
+futex_function *backends_futex_wrapper(void);
+void backends_wrap_futex(futex_function *wrapper);
 
 /* sigaction() and the likes of signal(), through the backend that wraps them, if there is one. */
 int backends_sigaction(action_setter *set, int signal, const struct sigaction *action,

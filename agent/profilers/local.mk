@@ -8,3 +8,4 @@ include agent/profilers/callgrind/local.mk
 include agent/profilers/cpu/local.mk
 include agent/profilers/heap/local.mk
 include agent/profilers/timeline/local.mk
+include agent/profilers/wall/local.mk

@@ -8,6 +8,9 @@
 /* Whether the instruction before an address is a call. */
 bool code_follows_call(const struct memory *memory, uintptr_t address);
 
+/* The function that the instruction before an address calls, if it names one; or 0. */
+uintptr_t code_direct_callee(uintptr_t address);
+
 /* Each of these two steps to the caller's registers if the frame is of its kind. */
 
 /* The code that a signal handler returns to. */

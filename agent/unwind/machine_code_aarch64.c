@@ -46,6 +46,14 @@ bool code_follows_call(const struct memory *memory, uintptr_t address)
     return address % 4 == 0 && is_one_of(memory, address - 4, calls, COUNT_OF(calls));
 }
 
+uintptr_t code_direct_callee(uintptr_t address)
+{
+    uint32_t code = 0;
+    memory_read_code(&(struct memory){0}, address - 4, &code, sizeof(code));
+    return (code & 0xfc000000) == 0x94000000 ? address - 4 + ((int32_t)(code << 6) >> 4)
+                                             : 0; /* bl */
+}
+
 bool code_step_over_sigreturn(struct memory *memory, struct registers *registers)
 {
     uint32_t code[2];

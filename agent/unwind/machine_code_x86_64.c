@@ -64,6 +64,15 @@ bool code_follows_call(const struct memory *memory, uintptr_t address)
     return code[CALL_BYTES_MAX - DIRECT_CALL_BYTES] == DIRECT_CALL;
 }
 
+uintptr_t code_direct_callee(uintptr_t address)
+{
+    uint8_t code[DIRECT_CALL_BYTES] = {0};
+    int32_t distance;
+    memory_read_code(&(struct memory){0}, address - sizeof(code), code, sizeof(code));
+    memcpy(&distance, code + 1, sizeof(distance));
+    return code[0] == DIRECT_CALL ? address + distance : 0;
+}
+
 bool code_step_over_sigreturn(struct memory *memory, struct registers *registers)
 {
     uint8_t code[9];

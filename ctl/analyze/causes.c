@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analyze/inlining.h"
+#include "analyze/wait_causes.h"
 #include "model/amount.h"
 #include "model/stack.h"
 
@@ -30,6 +31,7 @@ struct side {
     uint32_t *costliest_node;     /* of those whose innermost frame is the function's */
     struct id_map class_ids;      /* by function and size class */
     VECTOR(double) class_allocs;
+    struct function_waits waits;
     struct inlining_change *only_called; /* here, and inlined on the other side */
     uint32_t *callee_only_called;        /* the costliest such function that it calls, or NONE */
 };
@@ -88,6 +90,7 @@ static void measure_side(struct side *side, struct measure measure)
             count_size_classes(side, metric);
     }
     find_costliest_nodes(side);
+    side->waits = function_waits_measure(measure);
 }
 
 static void find_inlining_changes(struct side *side, const struct call_pairs *own,
@@ -122,6 +125,7 @@ static void side_free(struct side *side)
 {
     for (int kind = 0; kind < EVIDENCE_KINDS; kind++)
         free(side->self[kind]);
+    function_waits_free(&side->waits);
     free(side->costliest_node);
     free(side->class_allocs.items);
     free(side->only_called);
@@ -289,6 +293,10 @@ struct cause causes_explain(const struct causes *causes, uint32_t before, uint32
             explain_calls(&explanation, is_inlining);
         if (causes->before.self[ALLOCS] && causes->after.self[ALLOCS])
             explain_allocations(&explanation);
+        const char *waiting =
+            wait_cause(&causes->before.waits, before, &causes->after.waits, after);
+        if (waiting[0])
+            add_clause(&explanation, "%s", waiting);
     }
     if (explanation.text[0] || (!change_is_noise(change) && change.before != change.after)) {
         explain_callee(&explanation, &causes->after, after, "is no longer inlined");

@@ -6,6 +6,7 @@
 
 #include "analyze/diff.h"
 #include "analyze/headline.h"
+#include "analyze/locks.h"
 #include "analyze/resident.h"
 #include "model/amount.h"
 #include "model/names.h"
@@ -158,9 +159,26 @@ static void find_hotspots(struct search *search)
         const char *name = measure.metric->name;
         if (measure.profile->kind != PROFILE_HEAP)
             add_leader(search, measure,
-                       intern_format("%s in", strcmp(name, "cpu") == 0 ? "CPU time" : name),
+                       intern_format("%s in", strcmp(name, "cpu") == 0       ? "CPU time"
+                                              : strcmp(name, "blocked") == 0 ? "blocked time"
+                                                                             : name),
                        "itself costs");
     }
+}
+
+/* A lock counts once its waits are a tenth of the CPU time. */
+static void find_contention(struct search *search)
+{
+    struct measure waits = view_find(search->view, "lock-wait");
+    struct lock_costs locks = waits.metric ? lock_costs(waits.profile) : (struct lock_costs){0};
+    AUTO_FREE struct lock_cost *worst = locks.items;
+    double running = search->usage[USAGE_USER] + search->usage[USAGE_SYSTEM];
+    if (worst && worst->holder && worst->waiter && !(worst->waited < 0.1 * running))
+        add(search, (struct finding){text_of(worst->waited, UNIT_NANOSECONDS),
+                                     "of waiting for one lock", NULL, worst->holder,
+                                     intern_format(" holds %s while %s waits.", worst->name,
+                                                   name_collapse(worst->waiter->name, "<>", 0)),
+                                     "callers", "lock-held"});
 }
 
 static bool is_exit(const struct view *view, size_t phase)
@@ -280,6 +298,7 @@ struct findings findings_find(const struct view *view, const struct view *baseli
                 VECTOR_PUSH(search.measures, measure);
         }
     find_changes(&search);
+    find_contention(&search);
     find_hotspots(&search);
     find_growth(&search);
     find_allocations(&search);

@@ -9,6 +9,7 @@ libctl_a_SOURCES += \
 	ctl/analyze/inlining.c ctl/analyze/inlining.h \
 	ctl/analyze/leaks.c ctl/analyze/leaks.h \
 	ctl/analyze/limits.c ctl/analyze/limits.h \
+	ctl/analyze/locks.c ctl/analyze/locks.h \
 	ctl/analyze/neighbours.c ctl/analyze/neighbours.h \
 	ctl/analyze/noise.c ctl/analyze/noise.h \
 	ctl/analyze/positions.c ctl/analyze/positions.h \
@@ -20,4 +21,5 @@ libctl_a_SOURCES += \
 	ctl/analyze/trend.c ctl/analyze/trend.h \
 	ctl/analyze/trend_findings.c ctl/analyze/trend_findings.h \
 	ctl/analyze/trend_steps.c ctl/analyze/trend_steps.h \
-	ctl/analyze/usage.c ctl/analyze/usage.h
+	ctl/analyze/usage.c ctl/analyze/usage.h \
+	ctl/analyze/wait_causes.c ctl/analyze/wait_causes.h

@@ -22,7 +22,7 @@ static double block_size(const struct metric *blocks, const struct metric *bytes
 double *sampling_variances(struct measure measure)
 {
     const struct profile *profile = measure.profile;
-    const struct metric *ticks = profile_find_metric(profile, "samples");
+    const struct metric *ticks = profile_ticks(profile);
     const struct metric *blocks = profile_find_heap_metric(profile, "allocs");
     const struct metric *bytes = profile_find_heap_metric(profile, "bytes");
     double *variances = xcalloc(profile->samples.count, sizeof(*variances));
@@ -77,7 +77,7 @@ double quality_unnamed_share(struct measure measure)
 
 double quality_tick_count(const struct profile *profile)
 {
-    const struct metric *ticks = profile_find_metric(profile, "samples");
+    const struct metric *ticks = profile_ticks(profile);
     if (!ticks || profile->sources.count == 0 || !profile->sources.items[0].sampled_in_time)
         return -1;
     double count = 0;
@@ -105,7 +105,8 @@ static void describe_estimate(struct measure measure, struct sentences *sentence
                           : "The total of %s has a standard error of %s.",
                       metric->name, amount(error, metric->unit).text);
     if (ticks > 0 && !(sentences->brief && ticks >= PLENTY_OF_SAMPLES) &&
-        strcmp(metric->name, "samples") != 0)
+        strcmp(metric->name, "samples") != 0 &&
+        strncmp(metric->name, "lock-", strlen("lock-")) != 0)
         sentences_add(sentences, "The shares of %s are estimates, from %s samples.", metric->name,
                       amount(ticks, UNIT_COUNT).text);
 }

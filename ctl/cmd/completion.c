@@ -20,7 +20,7 @@ static const struct {
     [VALUE_OTHER] = {"", " "},
     [VALUE_FILE] = {"files", "_files"},
     [VALUE_PID] = {"pids", "_pids"},
-    [VALUE_PROFILER] = {"heap|cpu|callgrind", "(heap cpu callgrind)"},
+    [VALUE_PROFILER] = {"heap|cpu|wall|callgrind", "(heap cpu wall callgrind)"},
     [VALUE_SHELL] = {"bash|zsh", "(bash zsh)"},
 };
 

@@ -149,6 +149,7 @@ static int run_diff(const struct call *call)
         return call_error(call, "expected BASE and NEW, INPUTs with --baseline, or one INPUT with "
                                 "--base-phase and --phase");
     }
+    reading.selection.hides_idle = reading.baseline.hides_idle = true;
     reading.selection.positions = reading.baseline.positions = true;
     struct view *view = reading_load_inputs(&reading, path, base_path);
     CLEANUP(sections_free) struct sections sections = {0};

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "analyze/functions.h"
+#include "load/waits.h"
 #include "model/amount.h"
 
 enum { ROWS_FOR_PEOPLE = 20 };
@@ -48,6 +49,11 @@ const struct flag reading_flags[] = {
      .help = "what to measure, such as cpu, allocs, live or Ir",
      .words = &reading_options.selection.metrics},
     FLAG_THREAD,
+    {.name = "reason",
+     .value = "R",
+     .help = "only waits for this: lock, disk, network, poll, ...",
+     .words = &reading_options.selection.reasons,
+     .is_valid = reason_is_valid},
     FLAG_FOCUS,
     FLAG_IGNORE,
     FLAG_PER,
@@ -134,6 +140,7 @@ static struct selection select_from(struct word_list phases, struct word_list pi
     selection.pids = copy_words(pids.count ? &pids : &selection.pids);
     selection.threads = copy_words(&selection.threads);
     selection.metrics = split_at_commas(&selection.metrics);
+    selection.reasons = copy_words(&selection.reasons);
     selection.focus = copy_words(&selection.focus);
     selection.ignore = copy_words(&selection.ignore);
     selection.alloc_fns = copy_words(&selection.alloc_fns);

@@ -30,6 +30,7 @@ static int run_report(const struct call *call)
     CLEANUP(reading_finish) struct reading reading;
     if (reading_parse(call, &reading) != STATUS_OK)
         return STATUS_USAGE;
+    reading.selection.hides_idle = reading.baseline.hides_idle = true;
     if (!options.output)
         return call_error(call, "name the file to write with -o");
     reading.selection.positions = options.sources;

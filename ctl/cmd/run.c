@@ -44,6 +44,9 @@ static const struct flag run_flags[] = {
      .given = &launch.cpu,
      .number = &options.cpu_hz,
      .range = &cpu_rate_range},
+    {.name = "wall",
+     .help = "see where threads wait, and who holds locks; implies --cpu",
+     .given = &launch.wall},
     {.name = "callgrind", .help = "run under valgrind's callgrind", .given = &launch.callgrind},
     {.name = "callgrind-opt",
      .value = "OPT",
@@ -84,7 +87,8 @@ static int check(const struct call *call)
                           "valgrind runs every process of the tree; in place of --only-programs, "
                           "use --callgrind-opt=--trace-children-skip=PATTERN");
     if (launch.callgrind && launch.cpu)
-        return call_error(call, "--cpu would measure valgrind; use it or --callgrind, not both");
+        return call_error(call, "--%s would measure valgrind; use it or --callgrind, not both",
+                          launch.wall ? "wall" : "cpu");
     if (launch.dump_at_live && !launch.heap)
         return call_error(call, "--dump-at-live needs the heap tracker; add --heap");
     for (size_t i = 0; i < launch.valgrind_options.count; i++)
@@ -105,6 +109,7 @@ static int run(const struct call *call)
     launch.cpu_hz = number_setting(options.cpu_hz, "");
     launch.dump_every = number_setting(options.dump_every / 1e6, "ms");
     launch.dump_at_live = number_setting(options.dump_at_live, "");
+    launch.cpu |= launch.wall;
     if (!launch.heap && !launch.cpu && !launch.callgrind)
         launch.heap = launch.cpu = true;
     /* Instrumentation would make a server's start-up and warm-up many times slower. */

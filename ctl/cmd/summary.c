@@ -227,6 +227,7 @@ static int run_summary(const struct call *call)
     CLEANUP(reading_finish) struct reading reading;
     if (reading_parse(call, &reading) != STATUS_OK)
         return STATUS_USAGE;
+    reading.selection.hides_idle = reading.baseline.hides_idle = true;
     int status = compared_input_load(call, &reading, NULL);
     return status != STATUS_OK ? status : summarize(&reading) == 0 ? STATUS_OK : STATUS_FAILED;
 }

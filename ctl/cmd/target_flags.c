@@ -60,7 +60,7 @@ int target_from_call(const struct call *call, struct target *target)
 
 int request_add_profilers(const struct call *call, char **request)
 {
-    static const char *const known[] = {"heap", "cpu", "callgrind"};
+    static const char *const known[] = {"heap", "cpu", "wall", "callgrind"};
     bool named[COUNT_OF(known)] = {0};
     for (size_t i = 0; i < call->operands.count; i++) {
         AUTO_FREE char *words = xstrdup(call->operands.items[i]);
@@ -69,12 +69,12 @@ int request_add_profilers(const struct call *call, char **request)
             while (which < COUNT_OF(known) && strcasecmp(word, known[which]) != 0)
                 which++;
             if (which == COUNT_OF(known))
-                return call_error(call, "there is no profiler \"%s\", only heap, cpu and callgrind",
-                                  word);
+                return call_error(
+                    call, "there is no profiler \"%s\", only heap, cpu, wall and callgrind", word);
             named[which] = true;
         }
     }
-    char list[sizeof(",heap,cpu,callgrind")] = "", *end = list;
+    char list[sizeof(",heap,cpu,wall,callgrind")] = "", *end = list;
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (named[i])
             end += sprintf(end, ",%s", known[i]);

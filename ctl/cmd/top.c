@@ -5,7 +5,9 @@
 #include "analyze/categories.h"
 #include "analyze/row_context.h"
 #include "analyze/rule_files.h"
+#include "analyze/wait_causes.h"
 #include "cmd/input_flags.h"
+#include "write/lock_table.h"
 
 enum { ROWS_AFTER_CATEGORIES = 10 };
 
@@ -134,6 +136,8 @@ static void show_functions(struct output *output, struct measure measure, struct
     bool folds = order == ORDER_BY_TOTAL && output_is_for_people(output) &&
                  output->rows != SIZE_MAX && !measure.profile->grouped;
     size_t count = function_costs_sort(costs, measure.profile->functions.count, order);
+    if (strcmp(measure.metric->name, "blocked") == 0 && order == ORDER_BY_SELF && by != BY_REASON)
+        waits_put_stalled_first(measure, costs, count);
     AUTO_FREE struct row_context *contexts =
         find_contexts(measure, costs, count < output->rows ? count : output->rows, folds);
     count = folds ? fold_rows(measure, costs, count, contexts, notes) : count;
@@ -170,6 +174,8 @@ static void show(struct reading *reading, struct measure measure,
         table.title = order == ORDER_BY_SELF ? "Most self cost" : "Most total cost";
     }
     show_functions(output, measure, &table, order, reading->selection.by, &notes);
+    if (output->format != FORMAT_CSV && strcmp(measure.metric->name, "wall") != 0)
+        output_locks(output, measure.profile);
     output_sentences(output, "notes", &notes);
     output_quality(output, measure);
 }
@@ -198,6 +204,7 @@ static int run_top(const struct call *call)
     if (rules.count > 0 && !reading_options.has_rows)
         reading.output.rows = ROWS_AFTER_CATEGORIES;
 
+    reading.selection.hides_idle = output_is_for_people(&reading.output);
     if (!reading_load_measures(&reading, call->operands.items[0]))
         return STATUS_FAILED;
     for (size_t i = 0; i < reading.measures.count; i++)

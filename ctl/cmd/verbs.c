@@ -49,8 +49,9 @@ COMMAND(start) = {
     .operands = "[PROFILER]...",
     .max_operands = ANY_NUMBER,
     .summary = "Begin collecting",
-    .details = "A PROFILER is heap, cpu or callgrind. With none named it starts those that were\n"
-               "selected before; failing that heap and cpu, or under callgrind, callgrind alone.",
+    .details =
+        "A PROFILER is heap, cpu, wall or callgrind. With none named it starts those that\n"
+        "were selected before; failing that heap and cpu, or under callgrind, callgrind alone.",
     .examples = "profctl start\n"
                 "profctl start heap --heap sampled -n redis-server\n"
                 "profctl start cpu --hz 250 --file login -p 4242",

@@ -13,8 +13,8 @@ struct regrouping {
 
 const char *grouping_name(enum grouping by)
 {
-    static const char *const names[] = {"function", "line",    "file",  "class",
-                                        "object",   "process", "thread"};
+    static const char *const names[] = {"function", "line",    "file",   "class",
+                                        "object",   "process", "thread", "reason"};
     return names[by];
 }
 
@@ -52,7 +52,7 @@ static void group_frame(void *context, struct profile *profile, const struct fra
 
 void profile_group(struct profile *profile, enum grouping by)
 {
-    if (by == BY_FUNCTION || by == BY_PROCESS || by == BY_THREAD)
+    if (by == BY_FUNCTION || by == BY_PROCESS || by == BY_THREAD || by == BY_REASON)
         return;
     struct regrouping regrouping = {by, profile->functions.items};
     profile->grouped = true;

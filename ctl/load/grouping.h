@@ -3,11 +3,20 @@
 
 #include "model/profile.h"
 
-enum grouping { BY_FUNCTION, BY_LINE, BY_FILE, BY_CLASS, BY_OBJECT, BY_PROCESS, BY_THREAD };
+enum grouping {
+    BY_FUNCTION,
+    BY_LINE,
+    BY_FILE,
+    BY_CLASS,
+    BY_OBJECT,
+    BY_PROCESS,
+    BY_THREAD,
+    BY_REASON
+};
 
-#define GROUPING_CHOICES "function|line|file|class|object|process|thread"
+#define GROUPING_CHOICES "function|line|file|class|object|process|thread|reason"
 
 const char *grouping_name(enum grouping by);
 
-/* For processes and threads, see tasks.h. */
+/* For processes and threads, see tasks.h; for reasons, waits.h. */
 void profile_group(struct profile *profile, enum grouping by);

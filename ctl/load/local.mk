@@ -16,4 +16,5 @@ libctl_a_SOURCES += \
 	ctl/load/timeline.c ctl/load/timeline.h \
 	ctl/load/unfold.c ctl/load/unfold.h \
 	ctl/load/view.c ctl/load/view.h \
+	ctl/load/waits.c ctl/load/waits.h \
 	ctl/load/work.c ctl/load/work.h

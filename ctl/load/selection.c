@@ -11,6 +11,7 @@ void selection_free(struct selection *selection)
     free(selection->pids.items);
     free(selection->threads.items);
     free(selection->metrics.items);
+    free(selection->reasons.items);
     free(selection->focus.items);
     free(selection->ignore.items);
     free(selection->alloc_fns.items);
@@ -26,12 +27,13 @@ bool selection_wants_profiler(const struct selection *selection, enum profile_ki
     return selection->metrics.count == 0 && !selection->no_profiles;
 }
 
-/* A CPU profile always does: the totals of a phase include its time in the allocator. */
+/* A CPU profile always does: the totals of a phase include its time in the allocator. So does a
+ * wall profile, for its reasons. */
 bool selection_needs_names(const struct selection *selection, enum profile_kind profiler)
 {
     bool by_task = selection->by == BY_PROCESS || selection->by == BY_THREAD;
     return !(selection->totals_only || by_task) || selection->focus.count ||
-           selection->ignore.count || profiler == PROFILE_CPU;
+           selection->ignore.count || profiler == PROFILE_CPU || profiler == PROFILE_WALL;
 }
 
 static bool is_number(const char *text)

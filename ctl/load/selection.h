@@ -13,6 +13,8 @@ struct selection {
     struct word_list metrics;                  /* profiles that have none of these are left out */
     struct word_list focus, ignore, alloc_fns; /* regular expressions */
     struct word_list suppressions;             /* of leaks, as LeakSanitizer writes them */
+    struct word_list reasons;                  /* of waits */
+    bool hides_idle; /* with no reasons named, "blocked" counts only locks and the disk */
     enum grouping by;
     double per;    /* 0 means 1 */
     bool per_work; /* see work.h; `per` is then 1 */

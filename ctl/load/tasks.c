@@ -74,25 +74,15 @@ void profile_group_by_task(struct profile *profile, const struct recording *reco
     if (!recording)
         learn_from_lone_file(&tasks, profile);
 
-    profile->grouped = true;
-    profile->functions.count = profile->frames.count = profile->nodes.count = 0;
-    profile->routines.count = profile->edges.count = profile->modules.count = 0;
-    id_map_free(&profile->module_ids);
-    id_map_free(&profile->function_ids);
-    id_map_free(&profile->frame_ids);
-    id_map_free(&profile->node_ids);
+    profile_drop_stacks(profile);
     struct id_map nodes = {0};
     for (size_t i = 0; i < profile->samples.count; i++) {
         struct sample *sample = &profile->samples.items[i];
         uint32_t *node = id_map_slot(&nodes, id_pair(sample->source, sample->thread));
-        if (*node == NONE) {
-            struct function task = {
-                .name = name_of(&tasks, &profile->sources.items[sample->source], sample->thread)};
-            struct frame frame = {profile_function(profile, task), .module = NONE};
-            *node = profile_node(profile, NONE, profile_frame(profile, frame));
-        }
+        if (*node == NONE)
+            *node = profile_lone_node(
+                profile, name_of(&tasks, &profile->sources.items[sample->source], sample->thread));
         sample->node = *node;
-        sample->routine = NONE;
     }
     id_map_free(&nodes);
     id_map_free(&tasks.ids);

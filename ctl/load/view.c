@@ -11,6 +11,7 @@
 #include "load/suppressions.h"
 #include "load/tasks.h"
 #include "load/unfold.h"
+#include "load/waits.h"
 #include "load/work.h"
 #include "model/extract.h"
 
@@ -35,6 +36,10 @@ static void apply_selection(struct profile *profile, const struct view *view)
         suppressions_apply(profile, &selection->suppressions);
     if (profile->kind == PROFILE_HEAP && !selection->raw_frames)
         plumbing_skip(profile, &selection->alloc_fns);
+    if (profile->kind == PROFILE_WALL) {
+        waits_resolve(profile, selection->raw_frames);
+        waits_select(profile, selection);
+    }
     if (selection->mine)
         own_code_keep(profile);
     profile_group(profile, selection->by);
@@ -103,6 +108,8 @@ static bool add_profiles(struct view *view, struct profile **wholes, size_t coun
         apply_selection(profile, view);
         if (view->selection.by == BY_PROCESS || view->selection.by == BY_THREAD)
             profile_group_by_task(profile, recording, &view->selection);
+        if (view->selection.by == BY_REASON)
+            profile_group_by_reason(profile);
         if (recording)
             profile_count_dropped(profile, "damaged lines of the recording's index",
                                   (double)recording->torn_lines);

@@ -3,15 +3,32 @@
 #include <string.h>
 
 static const char *const profiler_names[] = {
-    [PROFILE_CPU] = "cpu",
-    [PROFILE_HEAP] = "heap",
-    [PROFILE_CALLGRIND] = "callgrind",
+    [PROFILE_CPU] = "cpu",     [PROFILE_WALL] = "wall",
+    [PROFILE_HEAP] = "heap",   [PROFILE_CALLGRIND] = "callgrind",
     [PROFILE_OTHER] = "other",
 };
 
 const struct metric_type metric_types[] = {
     {"cpu", PROFILE_CPU, UNIT_NANOSECONDS, METRIC_COUNTER, DISPLAY_BY_DEFAULT, "CPU time", NULL},
     {"samples", PROFILE_CPU, UNIT_COUNT, METRIC_COUNTER, DISPLAY_ON_REQUEST, "samples taken", NULL},
+    {"wall", PROFILE_WALL, UNIT_NANOSECONDS, METRIC_COUNTER, DISPLAY_ON_REQUEST,
+     "the threads' lives: on a CPU, ready or asleep", NULL},
+    {"blocked", PROFILE_WALL, UNIT_NANOSECONDS, METRIC_COUNTER, DISPLAY_BY_DEFAULT, "time asleep",
+     NULL},
+    {"lock-wait", PROFILE_WALL, UNIT_NANOSECONDS, METRIC_COUNTER, DISPLAY_IN_PHASES,
+     "time waiting for locks, charged to the waiter", NULL},
+    {"lock-held", PROFILE_WALL, UNIT_NANOSECONDS, METRIC_COUNTER, DISPLAY_ON_REQUEST,
+     "time waiting for locks, charged to the holder", NULL},
+    {"lock-waits", PROFILE_WALL, UNIT_COUNT, METRIC_COUNTER, DISPLAY_ON_REQUEST, "waits for locks",
+     NULL},
+    {"lock-longest", PROFILE_WALL, UNIT_NANOSECONDS, METRIC_COUNTER, DISPLAY_NEVER,
+     "the longest of a sample's waits for a lock", NULL},
+    {"wall-samples", PROFILE_WALL, UNIT_COUNT, METRIC_COUNTER, DISPLAY_NEVER,
+     "times that a thread was seen at a stack", NULL},
+    {"stretch", PROFILE_WALL, UNIT_NANOSECONDS, METRIC_COUNTER, DISPLAY_NEVER,
+     "the length of one long sleep, in a sample of its own", NULL},
+    {"stretch-start", PROFILE_WALL, UNIT_NANOSECONDS, METRIC_COUNTER, DISPLAY_NEVER,
+     "when that sleep began, since the epoch", NULL},
     {"allocs", PROFILE_HEAP, UNIT_COUNT, METRIC_COUNTER, DISPLAY_BY_DEFAULT, "allocations",
      "alloc_objects"},
     {"bytes", PROFILE_HEAP, UNIT_BYTES, METRIC_COUNTER, DISPLAY_BY_DEFAULT, "bytes requested",

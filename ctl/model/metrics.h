@@ -5,7 +5,7 @@
 enum unit { UNIT_COUNT, UNIT_BYTES, UNIT_NANOSECONDS };
 
 /* The profiler that a profile comes from, in the order in which reports show them. */
-enum profile_kind { PROFILE_CPU, PROFILE_HEAP, PROFILE_CALLGRIND, PROFILE_OTHER };
+enum profile_kind { PROFILE_CPU, PROFILE_WALL, PROFILE_HEAP, PROFILE_CALLGRIND, PROFILE_OTHER };
 
 enum metric_kind {
     METRIC_COUNTER, /* adds up over phases */

@@ -272,3 +272,23 @@ size_t profile_phases(const struct profile *profile, uint32_t **phases)
     *phases = present;
     return count;
 }
+
+void profile_drop_stacks(struct profile *profile)
+{
+    profile->grouped = true;
+    profile->functions.count = profile->frames.count = profile->nodes.count = 0;
+    profile->routines.count = profile->edges.count = profile->modules.count = 0;
+    id_map_free(&profile->module_ids);
+    id_map_free(&profile->function_ids);
+    id_map_free(&profile->frame_ids);
+    id_map_free(&profile->node_ids);
+    for (size_t i = 0; i < profile->samples.count; i++)
+        profile->samples.items[i].routine = NONE;
+}
+
+uint32_t profile_lone_node(struct profile *profile, const char *name)
+{
+    struct frame frame = {profile_function(profile, (struct function){.name = name}),
+                          .module = NONE};
+    return profile_node(profile, NONE, profile_frame(profile, frame));
+}

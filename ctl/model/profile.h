@@ -18,6 +18,7 @@
 #include "base/memory.h"
 #include "base/sentences.h"
 #include "model/metrics.h"
+#include "waits.h"
 
 enum { METRICS_MAX = 64 };
 
@@ -71,7 +72,13 @@ struct sample {
     uint32_t source;
     uint32_t thread;  /* a thread ID, or 0 */
     uint32_t routine; /* in a graph; otherwise NONE */
-    uint64_t size;    /* the upper bound of an allocation's size class, or 0 */
+    union {
+        uint64_t size; /* the upper bound of an allocation's size class, or 0 */
+        struct {
+            uint64_t lock : 56; /* its address, or 0 */
+            uint64_t reason : 8;
+        } wait; /* in a wall profile */
+    };
 };
 
 struct dropped {
@@ -168,6 +175,11 @@ uint32_t profile_unnamed_function(struct profile *profile, uint32_t module, uint
 /* The node that stands for a stack with no frames. */
 uint32_t profile_empty_stack(struct profile *profile);
 
+/* For giving every sample a stack of one made-up frame: the first forgets all stacks, and the
+ * second returns the node for an interned name. */
+void profile_drop_stacks(struct profile *profile);
+uint32_t profile_lone_node(struct profile *profile, const char *name);
+
 /* These append, with 0 in every metric, and return the position. */
 uint32_t profile_add_sample(struct profile *profile, struct sample sample);
 uint32_t profile_add_edge(struct profile *profile, struct edge edge);
@@ -219,6 +231,17 @@ static inline double source_scale(const struct profile *profile, const struct so
 
 /* A sample's value as a view of its phase alone has it, but still to be divided by profile.per. */
 double measure_phase_value(struct measure measure, size_t sample);
+
+/* The metric that counts the timer ticks behind each sample, or NULL. */
+static inline const struct metric *profile_ticks(const struct profile *profile)
+{
+    return profile_find_metric(profile, profile->kind == PROFILE_WALL ? "wall-samples" : "samples");
+}
+
+static inline uint64_t sample_size_class(const struct profile *profile, const struct sample *sample)
+{
+    return profile->kind == PROFILE_WALL ? 0 : sample->size;
+}
 
 static inline bool profile_is_graph(const struct profile *profile)
 {

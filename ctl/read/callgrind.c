@@ -216,7 +216,7 @@ static void add_self_cost(struct callgrind *file, const uint64_t *costs, int cou
     uint32_t node = current_node(file);
     if (file->sample == NONE || profile->samples.items[file->sample].node != node)
         file->sample = profile_add_sample(
-            profile, (struct sample){node, file->reader->source, file->thread, file->routine, 0});
+            profile, (struct sample){node, file->reader->source, file->thread, file->routine, {0}});
     for (int i = 0; i < count; i++)
         profile->metrics.items[file->events[i]].values[file->sample] += (double)(int64_t)costs[i];
 }

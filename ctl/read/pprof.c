@@ -133,6 +133,9 @@ static void read_kind(struct pprof *pprof, const struct field *field)
         return;
     read_numbers(pprof, field->bytes, numbers);
     enum profile_kind kind = metric_profiler(string(pprof, numbers[VALUE_TYPE_NAME]));
+    /* Other tools have a "wall" too, but give no reasons. */
+    if (strcmp(string(pprof, numbers[VALUE_TYPE_NAME]), "wall") == 0)
+        return;
     enum profile_kind *known = &pprof->profile->kind;
     if (kind != PROFILE_CALLGRIND && (*known == PROFILE_OTHER || *known == PROFILE_CPU))
         *known = kind;
@@ -305,13 +308,44 @@ static void append_ids(struct pprof *pprof, struct wire bytes)
     pprof->ids.count += size;
 }
 
-static void read_label(struct pprof *pprof, struct wire message, struct sample *sample)
+/* A wall profile's sample may stand for one long sleep. */
+struct stretch {
+    uint64_t start, duration;
+};
+
+static void read_wait_label(struct pprof *pprof, const char *key, const uint64_t *numbers,
+                            struct sample *sample, struct stretch *stretch)
+{
+    if (strcmp(key, "reason") == 0) {
+        enum wait_reason reason = wait_reason_named(string(pprof, numbers[LABEL_TEXT]));
+        sample->wait.reason = reason == REASON_COUNT ? REASON_OTHER : reason;
+    } else if (strcmp(key, "lock") == 0) {
+        sample->wait.lock = numbers[LABEL_NUMBER];
+    } else if (strcmp(key, "start") == 0) {
+        stretch->start = numbers[LABEL_NUMBER];
+    } else if (strcmp(key, "duration") == 0) {
+        stretch->duration = numbers[LABEL_NUMBER];
+    }
+}
+
+static void set_time(struct pprof *pprof, uint32_t sample, const char *name, uint64_t time)
+{
+    uint32_t metric = reader_metric(pprof->reader, name, UNIT_NANOSECONDS);
+    pprof->faulty |= metric == NONE;
+    if (metric != NONE)
+        pprof->profile->metrics.items[metric].values[sample] = (double)time;
+}
+
+static void read_label(struct pprof *pprof, struct wire message, struct sample *sample,
+                       struct stretch *stretch)
 {
     uint64_t numbers[WIRE_NUMBERS];
     read_numbers(pprof, message, numbers);
     const char *key = string(pprof, numbers[LABEL_KEY]);
     if (strcmp(key, "thread") == 0) {
         sample->thread = numbers[LABEL_NUMBER];
+    } else if (pprof->profile->kind == PROFILE_WALL) {
+        read_wait_label(pprof, key, numbers, sample, stretch);
     } else if (strcmp(key, "size") == 0 || strcmp(key, "bytes") == 0) {
         sample->size = size_class_bound(numbers[LABEL_NUMBER]);
     }
@@ -323,6 +357,7 @@ static void read_sample(struct pprof *pprof, const struct field *field)
         return;
     reader_advance(pprof->reader, (const char *)pprof->message);
     struct sample sample = {.source = pprof->reader->source, .routine = NONE};
+    struct stretch stretch = {0};
     int64_t values[METRICS_MAX];
     size_t count = 0;
     struct wire message = field->bytes;
@@ -331,7 +366,7 @@ static void read_sample(struct pprof *pprof, const struct field *field)
         if (part.number == SAMPLE_LOCATION)
             append_ids(pprof, part.bytes);
         else if (part.number == SAMPLE_LABEL)
-            read_label(pprof, part.bytes, &sample);
+            read_label(pprof, part.bytes, &sample, &stretch);
         else if (part.number == SAMPLE_VALUE)
             for (uint64_t value; wire_varint(&part.bytes, &value); count++)
                 values[count % METRICS_MAX] = (int64_t)value;
@@ -347,6 +382,10 @@ static void read_sample(struct pprof *pprof, const struct field *field)
         const struct column *column = &pprof->columns.items[i];
         pprof->profile->metrics.items[column->metric].values[id] =
             (double)values[i] * column->scale;
+    }
+    if (stretch.duration) {
+        set_time(pprof, id, "stretch", stretch.duration);
+        set_time(pprof, id, "stretch-start", stretch.start);
     }
 }
 
@@ -371,8 +410,7 @@ static void describe_metrics(struct pprof *pprof)
     struct source *source = reader_source(pprof->reader);
     if (profile->kind == PROFILE_HEAP && pprof->settings[PPROF_PERIOD] > 1)
         source->sampling_gap = (double)pprof->settings[PPROF_PERIOD];
-    source->sampled_in_time =
-        profile->kind != PROFILE_HEAP && profile_find_metric(profile, "samples");
+    source->sampled_in_time = profile->kind != PROFILE_HEAP && profile_ticks(profile);
     profile->drop_frames = string(pprof, pprof->settings[PPROF_DROP_FRAMES]);
     profile->keep_frames = string(pprof, pprof->settings[PPROF_KEEP_FRAMES]);
 

@@ -66,7 +66,7 @@ static struct row *sort_rows(const struct profile *profile, const uint32_t *node
     for (size_t i = 0; i < count; i++) {
         uint32_t node = node_of[samples[i].node];
         rows[ends[node]++] = (struct row){node, profile->sources.items[samples[i].source].phase, i,
-                                          .size = samples[i].size};
+                                          .size = sample_size_class(profile, &samples[i])};
     }
     for (size_t first = 0; first < count; first = ends[rows[first].node])
         if (ends[rows[first].node] - first > 1)

@@ -50,7 +50,8 @@ static void read_symbols(struct symbol_table *table, Dwfl_Module *module, GElf_A
         if (!name || !name[0] || section == SHN_UNDEF)
             continue;
         int type = GELF_ST_TYPE(symbol.st_info);
-        if (type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && symbol.st_size > 0))
+        if (type == STT_FUNC || type == STT_GNU_IFUNC ||
+            ((type == STT_NOTYPE || type == STT_OBJECT) && symbol.st_size > 0))
             VECTOR_PUSH(table->entries,
                         (struct entry){address - bias, symbol.st_size, name,
                                        .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL});

@@ -287,10 +287,31 @@ static void end_naming(struct naming *naming)
     progress_clear();
 }
 
+/* A wall profile's details list the locks that are globals. Each gets its "name" there. */
+static void name_locks(struct symbolizer *symbolizer, const json_t *details)
+{
+    size_t i;
+    json_t *lock;
+    json_array_foreach (json_object_get(details, "locks"), i, lock) {
+        struct module module = {intern(json_string_value(json_object_get(lock, "path"))),
+                                intern(json_string_value(json_object_get(lock, "build_id"))),
+                                .linked = true};
+        uint64_t address = json_integer_value(json_object_get(lock, "linked"));
+        struct object *object = find_object(symbolizer, &module);
+        const struct address_info *entry = find_address(symbolizer, object, address, false);
+        const char *name = entry ? object->table.frames.items[entry->first].name : "";
+        if (name[0] && address != entry->start)
+            name = intern_format("%s+0x%" PRIx64, name, address - entry->start);
+        json_object_set_new(lock, "name", json_string(name));
+    }
+}
+
 void symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profile)
 {
     struct naming naming = begin_naming(symbolizer, profile);
     profile_rewrite(profile, name_frame, &naming);
+    for (size_t i = 0; i < profile->sources.count; i++)
+        name_locks(symbolizer, profile->sources.items[i].details);
     for (size_t i = 0; i < profile->modules.count; i++) {
         const struct object *object = naming.objects[i];
         if (naming.lacks_names[i] && !object->binary && object->module.path[0] != '[')
@@ -309,6 +330,8 @@ void symbolizer_look_up(struct symbolizer *symbolizer, const struct profile *pro
     struct naming naming = begin_naming(symbolizer, profile);
     for (size_t i = 0; i < profile->frames.count; i++)
         look_up_frame(&naming, profile, &profile->frames.items[i]);
+    for (size_t i = 0; i < profile->sources.count; i++)
+        name_locks(symbolizer, profile->sources.items[i].details);
     end_naming(&naming);
 }
 

@@ -140,8 +140,10 @@ static bool check_profilers(const struct launch *launch, const struct reply *sta
     const struct {
         const char *name;
         bool wanted;
-    } profilers[] = {
-        {"heap", launch->heap}, {"cpu", launch->cpu}, {"callgrind", launch->callgrind}};
+    } profilers[] = {{"heap", launch->heap},
+                     {"cpu", launch->cpu},
+                     {"wall", launch->wall},
+                     {"callgrind", launch->callgrind}};
     bool any = false;
     for (size_t i = 0; i < COUNT_OF(profilers); i++) {
         json_t *state =

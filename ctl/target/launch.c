@@ -37,8 +37,9 @@ static char *folder_name(const struct launch *launch, pid_t pid)
 
 static void set_profilers(const struct launch *launch)
 {
-    AUTO_FREE char *list = xformat("%s%s%s", launch->heap ? ",heap" : "", launch->cpu ? ",cpu" : "",
-                                   launch->callgrind ? ",callgrind" : "");
+    AUTO_FREE char *list =
+        xformat("%s%s%s%s", launch->heap ? ",heap" : "", launch->cpu ? ",cpu" : "",
+                launch->wall ? ",wall" : "", launch->callgrind ? ",callgrind" : "");
     setenv(launch->paused ? ENV_SELECT : ENV_START, list + 1, true);
     unsetenv(launch->paused ? ENV_START : ENV_SELECT);
 }

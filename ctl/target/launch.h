@@ -12,7 +12,7 @@ struct launch {
     struct word_list tags; /* each KEY=VALUE */
     bool replace, background;
 
-    bool heap, cpu, callgrind;
+    bool heap, cpu, wall, callgrind;
     bool paused;
     const char *heap_mode, *cpu_hz, *dump_every, *dump_at_live; /* each may be NULL */
     struct word_list valgrind_options;

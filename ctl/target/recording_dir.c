@@ -96,6 +96,7 @@ static void clear_parts(int folder)
         fclose(index);
     static const char *const half_written[] = {
         ".*" RECORDING_HEAP_SUFFIX RECORDING_TEMPORARY_SUFFIX,
+        ".*" RECORDING_WALL_SUFFIX RECORDING_TEMPORARY_SUFFIX,
         ".*" RECORDING_CPU_SUFFIX RECORDING_TEMPORARY_SUFFIX,
         ".*" RECORDING_CALLGRIND_SUFFIX RECORDING_TEMPORARY_SUFFIX};
     for (size_t i = 0; i < COUNT_OF(half_written); i++)

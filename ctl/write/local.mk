@@ -4,6 +4,7 @@ libctl_a_SOURCES += \
 	ctl/write/listing.h \
 	ctl/write/listing_instructions.c \
 	ctl/write/listing_source.c \
+	ctl/write/lock_table.c ctl/write/lock_table.h \
 	ctl/write/out_file.c ctl/write/out_file.h \
 	ctl/write/output.c \
 	ctl/write/pprof.c \

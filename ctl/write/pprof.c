@@ -210,6 +210,15 @@ static void put_label(struct writer *writer, const char *key, uint64_t number, c
     put_message(&writer->entry, SAMPLE_LABEL, &writer->inner);
 }
 
+static void put_wait_labels(struct writer *writer, const struct sample *sample)
+{
+    put_number(&writer->inner, LABEL_KEY, string_id(writer, "reason"));
+    put_number(&writer->inner, LABEL_TEXT,
+               string_id(writer, wait_reason_name(sample->wait.reason)));
+    put_message(&writer->entry, SAMPLE_LABEL, &writer->inner);
+    put_label(writer, "lock", sample->wait.lock, "");
+}
+
 static void write_samples(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
@@ -231,8 +240,10 @@ static void write_samples(struct writer *writer)
         for (uint32_t node = sample->node; node != NONE; node = writer->caller[node])
             put_varint(&writer->inner, writer->location[node]);
         put_message(&writer->entry, SAMPLE_LOCATION, &writer->inner);
-        put_label(writer, "size", sample->size, "bytes");
+        put_label(writer, "size", sample_size_class(profile, sample), "bytes");
         put_label(writer, "thread", sample->thread, "");
+        if (profile->kind == PROFILE_WALL)
+            put_wait_labels(writer, sample);
         end_entry(writer, PPROF_SAMPLE);
     }
 }

@@ -23,6 +23,7 @@
 /* How often to look for threads that nothing announces. */
 #define SEARCH_INTERVAL (250 * MILLISECOND)
 #define SEARCH_INTERVAL_PER_THREAD MILLISECOND
+#define LONGEST_PAUSE (5 * SECOND)
 
 #define UNSAMPLED_WORTH_A_NOTE (50 * MILLISECOND)
 
@@ -86,20 +87,26 @@ static bool stop(struct span *span, struct failure *failure)
     return true;
 }
 
+/* Wakes the control thread ever more rarely while the program sleeps. */
 static uint64_t tick(uint64_t now)
 {
+    static uint64_t count_at_search, busy_at;
     if (!sampler_is_running())
         return NEVER;
     uint64_t requests = backends_tick_requests();
-    if (now < search_due && requests == requests_seen && shortest_period)
-        return search_due;
-    requests_seen = requests;
-    if (now >= search_due) {
+    bool searches = now >= search_due;
+    if (searches) {
         thread_registry_refresh();
         search_due = now + SEARCH_INTERVAL + thread_registry_size() * SEARCH_INTERVAL_PER_THREAD;
+        if (!busy_at || sampler_count() != count_at_search)
+            busy_at = now;
+        count_at_search = sampler_count();
     }
-    update();
-    return search_due;
+    if (searches || requests != requests_seen || !shortest_period)
+        update();
+    requests_seen = requests;
+    uint64_t idle = search_due - busy_at;
+    return search_due + (idle < SECOND ? 0 : idle < LONGEST_PAUSE ? idle : LONGEST_PAUSE);
 }
 
 static void describe_notes(struct text *json, uint64_t unsampled, uint64_t total)

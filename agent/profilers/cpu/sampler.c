@@ -129,6 +129,11 @@ const struct samples *sampler_hold(void)
     return &samples;
 }
 
+const struct samples *sampler_hold_as_saved(void)
+{
+    return lock_take_within(&lock, LONGEST_WAIT) ? &samples : NULL;
+}
+
 void sampler_release(void)
 {
     lock_release(&lock);

@@ -15,6 +15,9 @@ void sampler_update(uint64_t period);
 
 /* Brings the span's sums up to this moment, and locks them. NULL if that fails. */
 const struct samples *sampler_hold(void);
+
+/* The same, but leaves them as the last hold did. */
+const struct samples *sampler_hold_as_saved(void);
 void sampler_release(void);
 
 /* Begins a new span: at the last hold if it was saved, or else now. */

@@ -1,0 +1,60 @@
+/* One span's record of the threads' lives: what the kernel counted, what was seen, and the waits
+ * for locks. The caller locks. */
+#pragma once
+
+#include "profilers/stack_queue.h"
+#include "profilers/stack_sums.h"
+#include "waits.h"
+
+enum { TALLY_THREADS_MAX = 4096 }; /* later threads share the id 0 */
+enum { STRETCHES_MAX = 256 };
+
+/* The kinds of a struct stack_event. */
+enum {
+    TALLY_LIVED,     /* for `time`; `detail` is the thread's routine */
+    TALLY_RAN,       /* `time` on a CPU and `detail` ready for one */
+    TALLY_LOCK_WAIT, /* `detail` is the lock; the number of waits is in the kind's upper bits */
+    TALLY_LOCK_HELD, /* others waited for `time` */
+    TALLY_COUNT_SHIFT = 2,
+};
+
+struct tallied_thread {
+    pid_t tid;
+    char name[THREAD_NAME_SIZE];
+    uint32_t routine_node;
+    uint64_t life, running, ready; /* by the kernel's clocks */
+    uint64_t seen_asleep;          /* the sum of its sleeps below */
+};
+
+/* A thread slept in one place for all this time. */
+struct stretch {
+    struct stack_key key;
+    uint64_t start, duration; /* by CLOCK_MONOTONIC */
+};
+
+/* Zero it to begin with. */
+struct tally {
+    struct stack_sums sleeps;     /* `detail` is the reason, `count` the samples */
+    struct stack_sums lock_waits; /* `detail` is the lock's address */
+    struct stack_sums lock_holds; /* the same */
+    struct stack_sums thread_ids; /* `count` is a position among the threads, from 1 */
+    struct tallied_thread *threads;
+    size_t thread_count, thread_capacity;
+    struct stretch stretches[STRETCHES_MAX]; /* the longest */
+    size_t stretch_count;
+    uint64_t lost;     /* events */
+    bool lacks_stacks; /* /proc hid some thread */
+    bool lacks_ready;  /* it had no schedstat */
+    bool has_estimated_locks;
+};
+
+/* NULL if there is no memory. The first may move the others. */
+struct tallied_thread *tally_thread(struct tally *tally, pid_t tid);
+struct tallied_thread *tally_find_thread(const struct tally *tally, pid_t tid);
+
+void tally_event(struct tally *tally, const struct stack_event *event, uint32_t node);
+void tally_sleep(struct tally *tally, struct stack_key key, uint64_t time, unsigned samples);
+
+/* Replaces a stretch of the thread's with the same start. */
+void tally_stretch(struct tally *tally, struct stretch stretch);
+void tally_free(struct tally *tally);

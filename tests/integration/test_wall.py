@@ -1,0 +1,185 @@
+"""The wall-clock profiler: where threads wait, why, and who held the lock."""
+
+import os
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import TARGETS, costs, need, profctl, profctl_json, run, target
+from profiled import begin_fixture, parts, state  # noqa: F401
+from stepper import need_root
+
+MS = 1e6
+SURELY_SEEN = 100 * MS  # on a loaded machine, less sleep in small pieces may meet no look
+REASONS = {
+    "look_up": "lock",
+    "read_table": "lock",
+    "update_table": "lock",
+    "take_ticket": "lock",
+    "commit": "disk",
+    "receive": "network",
+    "read_pipe": "pipe",
+    "back_off": "sleep",
+    "refresh_cache": "sleep",
+    "rebuild_table": "sleep",
+    "event_loop": "poll",
+    "await_work": "condition",
+}
+
+
+def waits():
+    return target("waits.cc", "-std=c++17")
+
+
+def record(*command, folder="rec", **options):
+    """Returns what the program measured itself."""
+    done = profctl("run", "--wall", "-o", folder, "--", *command, **options)
+    return {name: int(time) for name, time in map(str.split, done.stdout.splitlines())}
+
+
+def close_to(nanoseconds, share=0.1):
+    """A disk in memory has next to no waits, hence the absolute part."""
+    return pytest.approx(nanoseconds, rel=share, abs=5 * MS)
+
+
+@pytest.fixture(name="known", scope="module")
+def known_fixture(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("known")
+    environment = {**os.environ, "PROFCTL_RUNTIME_DIR": str(folder / "run")}
+    return folder / "rec", record(waits(), "known", 300, cwd=folder, env=environment)
+
+
+def test_each_function_has_its_own_waits_with_their_reason(known):
+    folder, measured = known
+    for name in REASONS.keys() & measured.keys():
+        assert sum(costs("blocked", "--thread", name, folder=folder).values()) == close_to(
+            measured[name]
+        )
+        if measured[name] < SURELY_SEEN:
+            continue
+        flags = "--thread", name, "--reason", REASONS[name]
+        column = "total" if REASONS[name] == "sleep" else "self"  # those call nap()
+        blocked = costs("blocked", *flags, column=column, folder=folder)
+        assert blocked[name] == close_to(measured[name]), name
+
+
+def test_wall_is_each_threads_life(known):
+    folder, measured = known
+    for name in REASONS.keys() & measured.keys():
+        wall = sum(costs("wall", "--thread", name, folder=folder).values())
+        assert wall == close_to(measured[f"{name}.life"], 0.02), name
+    reasons = costs("wall", "--by", "reason", folder=folder)
+    asleep = sum(reasons.values()) - reasons["running"] - reasons["ready"]
+    assert asleep == pytest.approx(sum(costs("blocked", folder=folder).values()))
+
+
+def test_locks_are_named_with_their_waiters_and_holders(known):
+    folder, measured = known
+    top = profctl_json("top", folder, "--metric", "lock-held")
+    assert top["rows"][0]["name"] == "refresh_cache"
+    locks = {lock["waiter"]: lock for lock in top["locks"]}
+    mutex, table = locks["look_up"], locks["read_table"]
+    assert (mutex["name"], mutex["holder"], mutex["waits"]) == ("cache_mutex", "refresh_cache", 2)
+    assert mutex["waited"] > 1.5 * mutex["longest"] > 1.4 * measured["look_up"]
+    assert top["rows"][0]["self"] == close_to(mutex["waited"])
+    assert (table["name"], table["holder"]) == ("table_lock", "rebuild_table")
+    assert locks["take_ticket"]["holder"] == "give_ticket"
+
+
+def test_top_leads_with_locks_and_sums_up_idle_waits(known):
+    text = profctl("top", known[0], "--metric", "blocked").stdout
+    assert "look_up" in text and "event_loop" not in text and "Other waits took" in text
+    assert "event_loop" in profctl("top", known[0], "--reason", "POLL").stdout
+    rows = [row["name"] for row in profctl_json("top", known[0], "--metric", "blocked")["rows"]]
+    assert rows[0] == "look_up" and rows.index("read_table") < rows.index("event_loop")
+    assert "choose from" in profctl("top", known[0], "--reason", "tea", status=2).stderr
+
+
+def test_the_other_commands_and_pprof_read_it(known):
+    folder = known[0]
+    (file,) = folder.glob("*.wall.pb.gz")
+    pprof = need("go"), "tool", "pprof", "-top", "-sample_index=blocked", "-tagfocus=reason=poll"
+    shown = re.search(r"accounting for ([\d.]+)ms", run(*pprof, "-unit=ms", file).stdout)
+    assert float(shown[1]) * MS == close_to(known[1]["event_loop"])
+    profctl("export", folder, "--metric", "blocked", "--to", "pprof", "-o", "out.pb.gz")
+    exported = costs("blocked", "--reason", "lock", folder="out.pb.gz")
+    assert exported == pytest.approx(costs("blocked", "--reason", "lock", folder=folder), abs=10)
+    assert "look_up" in profctl("callers", folder, "look_up", "--metric", "lock-wait").stdout
+    profctl("check", folder, "--max", "lock-wait:look_up=10ms", status=1)
+    profctl("check", folder, "--max", "lock-wait:receive=10ms")
+    profctl("flame", folder, "--metric", "blocked", "-o", "flame.svg")
+    assert "event_loop" in Path("flame.svg").read_text()
+
+
+def test_rusts_locks_and_waits():
+    run(need("rustc"), "-O", "-g", "--edition=2021", TARGETS / "waits.rs", "-o", "waits")
+    measured = record("./waits")
+    assert len(measured) == 6
+    for name, time_asleep in measured.items():
+        blocked = costs("blocked", "--reason", REASONS[name])
+        assert time_asleep < SURELY_SEEN or blocked[f"waits::{name}"] == close_to(time_asleep), name
+    top = profctl_json("top", "rec", "--metric", "lock-held")
+    assert top["rows"][0]["name"] == "waits::refresh_cache"
+    holders = {lock["waiter"]: (lock["name"], lock["holder"]) for lock in top["locks"]}
+    assert holders["waits::look_up"] == ("waits::CACHE", "waits::refresh_cache")
+    assert holders["waits::update_table"][1] == "waits::refresh_cache"
+    assert "waits::await_work" not in holders
+
+
+def test_one_threads_time_is_divided_among_its_waits():
+    record(waits(), "by-turns", 600)
+    blocked = costs("blocked", column="total")
+    assert blocked["long_half"] / (blocked["long_half"] + blocked["short_half"]) == pytest.approx(
+        0.75, abs=0.07
+    )
+
+
+def test_diff_names_the_holder(begin):
+    running = begin("two-phases 200", "--wall", path=waits())
+    profctl("dump", "before")
+    running.step()
+    profctl("dump", "after")
+    phases = "--base-phase", "before", "--phase", "after"
+    row = profctl_json("diff", "rec", *phases, "--metric", "blocked")["rows"][0]
+    assert (row["name"], row["note"]) == ("look_up", "now waits for a lock held by refresh_cache")
+
+
+@pytest.mark.parametrize("attached", [False, True])
+def test_threads_that_slept_before_the_start_are_seen_and_never_woken(begin, attached):
+    launcher = {"launcher": ()} if attached else {}
+    running = begin("stuck 0", "--wall", "--paused", path=waits(), **launcher)
+    if attached:
+        profctl("attach", running.pid, "-o", "rec")
+    profctl("start", "wall", "-p", running.pid)
+    assert state("cpu")["running"] and state("wall")["running"]
+    running.step()
+    for label in ("one", "two"):
+        time.sleep(0.1)
+        profctl("dump", label)
+    profctl("detach" if attached else "stop")
+    for label in ("one", "two"):
+        assert costs("blocked", "--phase", label)["read_pipe"] > 90 * MS
+        assert costs("lock-wait", "--phase", label)["look_up"] > 50 * MS
+    output = running.process.communicate("\n", timeout=60)[0]
+    assert running.process.returncode == 0 and output.split() == ["sleeps", "1"]
+
+
+def test_a_worker_that_dropped_root_keeps_its_stacks_or_says_why():
+    need_root()
+    record(waits(), "worker-without-root", 200)
+    assert len(parts("wall")) == 2
+    assert costs("blocked", "--reason", "sleep", column="total")["back_off"] > 90 * MS
+    assert "/proc hid where some threads slept" in profctl("top", "rec").stdout
+
+
+def test_a_busy_lock_still_excludes_and_its_holders_get_no_more_than_was_waited():
+    record(waits(), "contended", 20000)
+    waited, held = (sum(costs(metric).values()) for metric in ("lock-wait", "lock-held"))
+    assert 0 < held < 1.1 * waited < 1.1 * sum(costs("wall").values())
+
+
+def test_the_hooks_keep_each_result_and_survive_a_cancelled_waiter():
+    record(waits(), "results", 100)
+    assert not costs("lock-held")["give_ticket"]
