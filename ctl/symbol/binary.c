@@ -153,15 +153,6 @@ static int find_debug_file(Dwfl_Module *module, void **user_data, const char *na
                                                                    file, link, checksum, found));
 }
 
-bool binary_is_at_its_path(const struct module *module)
-{
-    int descriptor =
-        module->build_id[0] ? open_checked(module->path, module, 0, &(const char *){NULL}) : -1;
-    if (descriptor >= 0)
-        close(descriptor);
-    return descriptor >= 0;
-}
-
 /* An absolute link under a sysroot, such as /lib64/ld-linux-x86-64.so.2, means the sysroot's file.
  */
 static int open_under_sysroot(const char *sysroot, const struct module *module, const char **cause)

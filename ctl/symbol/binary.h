@@ -22,9 +22,6 @@ void binary_close(struct binary *binary);
 /* In hexadecimal, interned; empty if the file has none. */
 const char *binary_build_id(int descriptor);
 
-/* Whether the module's path leads to a file with its build ID. */
-bool binary_is_at_its_path(const struct module *module);
-
 bool binary_has_debug_info(struct binary *binary);
 
 /* After that: why some or all of it can't be read, or NULL. */

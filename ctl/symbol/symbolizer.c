@@ -159,7 +159,7 @@ int symbolizer_provide(struct symbolizer *symbolizer, const char *path, int desc
             object->tried = false;
             return 0;
         }
-    } else if (!binary_is_at_its_path(&module)) {
+    } else {
         error = save_copy(symbolizer->recordings.items[0], key_of(&module), descriptor);
     }
     close(descriptor);
