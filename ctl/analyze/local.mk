@@ -20,6 +20,7 @@ libctl_a_SOURCES += \
 	ctl/analyze/sizes.c ctl/analyze/sizes.h \
 	ctl/analyze/trend.c ctl/analyze/trend.h \
 	ctl/analyze/trend_findings.c ctl/analyze/trend_findings.h \
+	ctl/analyze/trend_search.c ctl/analyze/trend_search.h \
 	ctl/analyze/trend_steps.c ctl/analyze/trend_steps.h \
 	ctl/analyze/usage.c ctl/analyze/usage.h \
 	ctl/analyze/wait_causes.c ctl/analyze/wait_causes.h

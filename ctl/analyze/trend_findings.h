@@ -1,8 +1,4 @@
-/* The runs at which a cost stepped, each with the function behind it and the cause.
- *
- * Steps are looked for in each function's series, where they stand out more than in the total. One
- * counts if the total moves with it, so a renamed function is none.
- */
+/* The runs at which a cost stepped, each with the function behind it and the cause. */
 #pragma once
 
 #include "analyze/trend.h"

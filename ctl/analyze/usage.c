@@ -139,9 +139,10 @@ static void count_spans(struct counter *counter, const struct view *view)
     const struct recording *recording = counter->recording;
     for (size_t i = 0; i < recording->spans.count; i++) {
         const struct recorded_span *span = &recording->spans.items[i];
-        const json_t *usage = json_object_get(span->details, "usage");
-        if (!usage || span->phase == NONE || !view->selected_phases[span->phase] ||
-            !view->selected_processes[span->process])
+        bool is_selected = span->phase != NONE && view->selected_phases[span->phase] &&
+                           view->selected_processes[span->process];
+        const json_t *usage = is_selected ? json_object_get(span->details, "usage") : NULL;
+        if (!usage)
             continue;
         add_to_phase(counter, span->phase, USAGE_USER, (double)details_integer(usage, "user"));
         add_to_phase(counter, span->phase, USAGE_SYSTEM, (double)details_integer(usage, "system"));
@@ -281,7 +282,8 @@ void usages_compute(const struct view *view, const struct timelines *timelines,
                       "--thread doesn't filter a phase's wall time or resident memory.");
     finish(&usages->all, per);
     for (size_t i = 0; i < phase_count; i++)
-        finish(&usages->phases[i], per);
+        if (view->selected_phases[i])
+            finish(&usages->phases[i], per);
     for (size_t i = 0; i < usages->threads.count; i++)
         finish(&usages->threads.items[i].usage, per);
     id_map_free(&counter.filter.named);

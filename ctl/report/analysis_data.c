@@ -132,7 +132,9 @@ static json_t *analysis_data(const struct context *context, const struct view *v
     CLEANUP(usages_free) struct usages usages;
     usages_compute(view, timelines, &usages);
     for (size_t i = 0; view->recording && i < view->recording->phases.count; i++) {
-        json_auto_t *split = view->selected_phases[i] ? resident_split(view, timelines, i) : NULL;
+        if (!view->selected_phases[i])
+            continue;
+        json_auto_t *split = resident_split(view, timelines, i);
         resident_describe(split, &usages.notes);
     }
     json_t *findings =

@@ -216,3 +216,15 @@ def test_source_lines_equal_annotate(page, shop):
     profctl("report", shop / "after", "-o", "plain.html")
     page.open(Path("plain.html"), urlencode(state))
     assert not page.all("#source")
+
+
+def test_thread_and_pid_filter_a_phases_times(episodes):
+    threads = profctl_json("threads", episodes / "rec", "--phase", "exit")["threads"]
+    child = min(threads, key=lambda thread: thread["wall"])
+    scope = [episodes / "rec", "--phase", "exit"]
+    (whole,) = profctl_json("phases", *scope)["phases"]
+    (by_thread,) = profctl_json("phases", *scope, "--thread", child["tid"])["phases"]
+    (by_pid,) = profctl_json("phases", *scope, "--pid", child["pid"])["phases"]
+    keys = ["user", "system", "waiting", "blocked"]
+    assert [by_thread[key] for key in keys] == [child[key] for key in keys]
+    assert 0 < by_pid["wall"] < whole["wall"]

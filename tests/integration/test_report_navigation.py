@@ -1,5 +1,7 @@
 """Finding one's way around the report: links, search, history, trees, and narrow screens."""
 
+import gzip
+import json
 import re
 from pathlib import Path
 
@@ -93,6 +95,14 @@ def test_the_timeline_agrees_with_the_summary_and_a_peak_leads_to_its_functions(
     assert "220 MiB" in page.one("#peaks button").text
     click(page, "#peaks .link")
     assert table(page, "#functions")[0][:2] == ["spike", str(200 << 20)]
+
+
+def test_the_timeline_keeps_a_lone_allocation(episodes):
+    counts = []
+    for file in (episodes / "rec").glob("*.timeline.json.gz"):
+        allocs = json.loads(gzip.decompress(file.read_bytes()))["series"].get("allocs")
+        counts.append(sum(allocs["values"]) * allocs["unit"] if allocs else 0)
+    assert counts.count(1) >= 6  # five rounds, and the spike
 
 
 def test_a_link_to_a_function_without_cost_says_so(page, shop):

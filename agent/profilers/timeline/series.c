@@ -18,11 +18,14 @@ void series_spread(const struct grid *grid, double *series, uint64_t from, uint6
         return;
     }
     double rate = amount / (double)(to - from);
+    double given = 0;
     size_t last = grid_bucket(grid, to - 1);
     for (size_t i = grid_bucket(grid, from); i <= last; i++) {
         uint64_t edge = i == last ? to : grid->start + (i + 1) * grid->width;
-        series[i] += rate * (double)(edge - from);
-        from = edge;
+        /* Whole numbers only: fractions of a few allocations would all be rounded away. */
+        double so_far = i == last ? amount : (double)(uint64_t)(rate * (double)(edge - from) + 0.5);
+        series[i] += so_far - given;
+        given = so_far;
     }
 }
 

@@ -41,7 +41,8 @@ export function highestReading(tracks, range) {
 export function rangeFigures(range, phase = -1) {
   const usage = phase >= 0 && data.unfiltered ? (findPhase(phase)?.usage ?? data.usage) : null;
   const sum = (/** @type {import("page/tracks.js").Track} */ track) => amounts(track, range)[0];
-  const running = usage?.user ? usage.user + (usage.system ?? 0) : sum(curves.running);
+  const running =
+    usage && usage.user !== null ? usage.user + (usage.system ?? 0) : sum(curves.running);
   /** @type {[string, string][]} */
   const heap = [
     ["allocations", brief(exact.allocs.get(phase) ?? Math.round(sum(curves.allocs)), "count")],

@@ -155,7 +155,7 @@ function phasesCard() {
     "blocked",
     "allocator",
     "instructions_per_call",
-  ]);
+  ]).filter(({ title }) => !costs.some((cost) => cost.title === title));
   const hint = "Pick one to filter the whole report";
   return (
     data.phases.length > 0 &&
