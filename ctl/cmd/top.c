@@ -205,6 +205,7 @@ static int run_top(const struct call *call)
         reading.output.rows = ROWS_AFTER_CATEGORIES;
 
     reading.selection.hides_idle = output_is_for_people(&reading.output);
+    reading.selection.only_shown = true;
     if (!reading_load_measures(&reading, call->operands.items[0]))
         return STATUS_FAILED;
     for (size_t i = 0; i < reading.measures.count; i++)

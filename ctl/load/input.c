@@ -48,6 +48,8 @@ static void loader_begin(struct loader *loader)
                                      .wants_positions = wants_positions,
                                      .mergeable_size = loader->needs_lines ? NULL : mergeable_size,
                                      .context = loader};
+    if (loader->selection_count == 1 && loader->selections[0]->only_shown)
+        loader->reader.only_metrics = &loader->selections[0]->metrics;
 }
 
 /* Frees the contents. */

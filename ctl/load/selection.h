@@ -26,6 +26,7 @@ struct selection {
     /* How much detail the command needs. */
     bool positions;   /* keep callgrind's lines and addresses, also where `by` doesn't need them */
     bool totals_only; /* resolve no symbols unless a filter needs them: frames may lack functions */
+    bool only_shown;  /* only the metrics that are named, or shown by default */
     bool no_profiles; /* only a recording's index */
 };
 

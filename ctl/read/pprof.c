@@ -20,7 +20,7 @@ struct location {
 };
 
 struct column {
-    uint32_t metric;
+    uint32_t metric; /* or NONE if it is left out */
     double scale;
 };
 
@@ -28,8 +28,9 @@ struct pprof {
     struct reader *reader;
     struct profile *profile;
     const unsigned char *message; /* being read, for messages */
-    bool faulty;
-    bool has_serial_ids;                     /* the locations are numbered from 1, in order */
+    bool faulty, has_allocs;
+    size_t named_counters; /* how many of the reader's only_metrics the file has */
+    bool has_serial_ids;   /* the locations are numbered from 1, in order */
     uint64_t settings[PPROF_LAST_FIELD + 1]; /* the profile's own varint fields */
     VECTOR(const char *) strings;
     VECTOR(struct column) columns;
@@ -124,6 +125,24 @@ static void read_string(struct pprof *pprof, const struct field *field)
         pprof->settings[field->number] = field->value;
 }
 
+static bool is_named(const struct pprof *pprof, const char *metric)
+{
+    const struct word_list *names = pprof->reader->only_metrics;
+    for (size_t i = 0; names && i < names->count; i++)
+        if (strcmp(names->items[i], metric) == 0)
+            return true;
+    return false;
+}
+
+/* A level is settled with the help of other metrics, so for one all are read. */
+static bool can_leave_out(const struct pprof *pprof, const char *metric)
+{
+    const struct word_list *names = pprof->reader->only_metrics;
+    const struct metric_type *type = metric_type_find(metric);
+    return names && pprof->named_counters == names->count && pprof->has_allocs && type &&
+           type->display != DISPLAY_BY_DEFAULT && !is_named(pprof, metric);
+}
+
 /* A profile is of the profiler that its known sample types belong to. Counts of samples and CPU
  * time yield to the others, and callgrind's events in a pprof file are plain counters. */
 static void read_kind(struct pprof *pprof, const struct field *field)
@@ -132,9 +151,13 @@ static void read_kind(struct pprof *pprof, const struct field *field)
     if (field->number != PPROF_SAMPLE_TYPE)
         return;
     read_numbers(pprof, field->bytes, numbers);
-    enum profile_kind kind = metric_profiler(string(pprof, numbers[VALUE_TYPE_NAME]));
+    const char *name = string(pprof, numbers[VALUE_TYPE_NAME]);
+    const struct metric_type *type = metric_type_find(name);
+    pprof->named_counters += type && type->kind == METRIC_COUNTER && is_named(pprof, name);
+    pprof->has_allocs |= strcmp(name, "allocs") == 0;
+    enum profile_kind kind = metric_profiler(name);
     /* Other tools have a "wall" too, but give no reasons. */
-    if (strcmp(string(pprof, numbers[VALUE_TYPE_NAME]), "wall") == 0)
+    if (strcmp(name, "wall") == 0)
         return;
     enum profile_kind *known = &pprof->profile->kind;
     if (kind != PROFILE_CALLGRIND && (*known == PROFILE_OTHER || *known == PROFILE_CPU))
@@ -152,8 +175,9 @@ static void read_sample_type(struct pprof *pprof, const uint64_t *numbers)
             column.scale = units[i].scale;
         }
     }
-    column.metric = reader_metric(pprof->reader, name, unit);
-    if (column.metric == NONE) {
+    bool is_left_out = can_leave_out(pprof, name);
+    column.metric = is_left_out ? NONE : reader_metric(pprof->reader, name, unit);
+    if (column.metric == NONE && !is_left_out) {
         pprof->faulty = true;
         return;
     }
@@ -380,8 +404,9 @@ static void read_sample(struct pprof *pprof, const struct field *field)
     uint32_t id = profile_add_sample(pprof->profile, sample);
     for (size_t i = 0; i < count; i++) {
         const struct column *column = &pprof->columns.items[i];
-        pprof->profile->metrics.items[column->metric].values[id] =
-            (double)values[i] * column->scale;
+        if (column->metric != NONE)
+            pprof->profile->metrics.items[column->metric].values[id] =
+                (double)values[i] * column->scale;
     }
     if (stretch.duration) {
         set_time(pprof, id, "stretch", stretch.duration);
@@ -424,9 +449,10 @@ static void describe_metrics(struct pprof *pprof)
     }
     const char *chosen = string(pprof, pprof->settings[PPROF_DEFAULT_SAMPLE_TYPE]);
     struct metric *metric = profile_find_metric(profile, chosen);
-    if (!metric)
-        metric = &profile->metrics.items[pprof->columns.items[pprof->columns.count - 1].metric];
-    if (!has_default)
+    uint32_t last = pprof->columns.items[pprof->columns.count - 1].metric;
+    if (!metric && last != NONE)
+        metric = &profile->metrics.items[last];
+    if (metric && !has_default)
         metric->display = DISPLAY_BY_DEFAULT;
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/lines.h"
-#include "model/profile.h"
+#include "model/patterns.h"
 
 struct reader {
     const char *name; /* of the file, for messages */
@@ -19,6 +19,10 @@ struct reader {
     bool (*wants_positions)(void *context, const struct module *module);
     uint64_t (*mergeable_size)(void *context, const struct module *module, uint64_t address);
     void *context;
+
+    /* If not NULL, a heap dump that has all these metrics may leave out those that are neither
+     * named here nor shown by default. */
+    const struct word_list *only_metrics;
 
     /* Set by read_profile(). */
     uint32_t source;

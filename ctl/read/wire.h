@@ -25,6 +25,10 @@ static inline bool wire_varint(struct wire *wire, uint64_t *value)
     *value = 0;
     if (wire->at == wire->end)
         return false;
+    if (*wire->at < 0x80) {
+        *value = *wire->at++;
+        return true;
+    }
     for (int shift = 0; shift < 64 && wire->at < wire->end; shift += 7) {
         unsigned char byte = *wire->at++;
         *value |= (uint64_t)(byte & 0x7f) << shift;
@@ -37,7 +41,7 @@ static inline bool wire_varint(struct wire *wire, uint64_t *value)
 
 /* Returns false at the end, and then also sets `broken` if the message is malformed. Reading
  * varints from field.bytes gives the items of a repeated field, whether it is packed or not. */
-static inline bool wire_field(struct wire *wire, struct field *field)
+__attribute__((always_inline)) static inline bool wire_field(struct wire *wire, struct field *field)
 {
     uint64_t tag, length = 0;
     if (!wire_varint(wire, &tag))

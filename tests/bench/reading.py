@@ -171,12 +171,34 @@ def scaling() -> bool:
     return holds
 
 
+def against_release() -> bool:
+    """PROFCTL_BENCH_RELEASED is the profctl of release 0.1.0."""
+    released = os.environ.get("PROFCTL_BENCH_RELEASED")
+    if not released:
+        print("A million stacks: set PROFCTL_BENCH_RELEASED to an older profctl to compare with.")
+        return True
+    holds = True
+    folded = made("1000000.folded", lambda new: write_stacks(new, 1_000_000))
+    for path in [folded, made("1000000.pprof", lambda new: as_pprof(new, 1_000_000))]:
+        commands: list[Command] = [["top", path], ["report", "-o", "page.html", path]]
+        for words in commands:
+            ours, theirs = fastest([PROFCTL, *words], [released, *words])
+            print(f"{words[0]} of {path.name}: {ours.seconds:.2f} s, {ours.kilobytes >> 10} MiB")
+            ratios = {"as fast": theirs.seconds / ours.seconds}
+            if words[0] == "report":
+                ratios["less memory"] = theirs.kilobytes / ours.kilobytes
+            for what, ratio in ratios.items():
+                holds &= verdict(f"times {what}", ratio, "3 or more", ratio >= 3)
+    return holds
+
+
 def main() -> int:
     WORK.mkdir(exist_ok=True)
     parts = {
         "callgrind": against_callgrind_annotate,
         "heap": against_heap_tools,
         "scaling": scaling,
+        "million": against_release,
     }
     return 0 if all([parts[name]() for name in sys.argv[1:] or parts]) else 1
 

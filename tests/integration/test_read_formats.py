@@ -171,12 +171,14 @@ def test_gperftools_and_pprof_files_agree_with_pprof():
     cpu = next(record("cpu", "--cpu", "--", program, "30000").glob("*.cpu.prof"))
     # Go's pprof names little C++ by itself, so it checks objects, and gperftools' functions.
     theirs, whole = pprof_top(cpu, "-sample_index=samples", "-symbolize=none")
-    assert total(cpu, "--metric", "samples") == whole > 0
-    by_object = costs(cpu, "--metric", "samples", "--by", "object")
+    # What pprof calls samples are periods of CPU time.
+    periods = ["--metric", "cpu", "--per", 1000 * struct.unpack_from("4Q", cpu.read_bytes())[3]]
+    assert total(cpu, *periods) == whole > 0
+    by_object = costs(cpu, *periods, "--by", "object")
     assert {f"[{name}]": cost for name, cost in by_object.items()} == theirs
     text = run(need("google-pprof"), "--text", program, cpu).stdout
     theirs = {row.split()[5]: int(row.split()[3]) for row in text.splitlines() if "%" in row}
-    ours = {name.split("(")[0]: cost[1] for name, cost in costs(cpu, "--metric", "samples").items()}
+    ours = {name.split("(")[0]: cost[1] for name, cost in costs(cpu, *periods).items()}
     assert ours["main"] > 0 and ours["Propagator::StepAll"] > 0
     for name in ["main", "Propagator::Step", "Propagator::StepAll", "Field::At"]:
         assert ours.get(name) == theirs.get(name)
