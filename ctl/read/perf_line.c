@@ -213,6 +213,8 @@ struct perf_header perf_header_parse(const struct lines *lines)
     parse_leading_fields(words, anchor, &header);
     header.rest = (struct span){skip_blanks(rest, end), end};
     header.frame = find_frame(rest, end);
+    header.is_aligned =
+        header.frame.at && is_address_column(word_after(trim_blanks(rest, header.frame.at), end));
     return header;
 }
 

@@ -22,6 +22,7 @@ struct perf_header {
     uint32_t pid, tid;
     double period; /* 0 if it is not printed */
     bool has_id, has_time;
+    bool is_aligned; /* the frame's address has the width that perf gives it */
 };
 
 /* Takes the current line apart as a header. Whether it is one is for the caller to judge. */

@@ -54,7 +54,11 @@ static bool matches_lines(struct lines lines)
     if (header.command.end - header.command.at > COMMAND_MAX ||
         memchr(header.command.at, ';', header.command.end - header.command.at))
         return false;
-    if (header.frame.at || (is_anchored(&header) && header.rest.at == header.rest.end))
+    /* "Error: 404 not found" has the form of an event and a frame. */
+    bool has_columns = header.has_time || (header.event.at && (header.has_id || header.period > 0));
+    if (header.frame.at ? header.is_aligned || (is_anchored(&header) &&
+                                                perf_find_object(header.frame.at, header.frame.end))
+                        : has_columns && header.rest.at == header.rest.end)
         return true;
     /* A count that stands alone is a folded stack with no frames. */
     return lines.line[0] != '#' && lines_next(&lines) && is_indented_frame(&lines) &&

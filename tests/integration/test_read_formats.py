@@ -250,6 +250,8 @@ def heap_dump():
         (lambda: b"PERFILE2\0\0", "perf script"),
         (lambda: b"a;b 1\n\na;c many\n", "line 3: expected a stack"),
         (lambda: b"a;b 1,000\n", "line 1: expected a stack"),
+        (lambda: b"Error: 404 not found\n", "line 1: this starts none of the formats"),
+        (lambda: b"Usage:\n", "line 1: this starts none of the formats"),
         (lambda: b"a;b 0x10\n", "line 1: expected a stack"),
         (lambda: b"a;b 1 2\na;c 0 7\n", "differential folded stacks"),
         (lambda: b"rows 10 columns 4\nsum 7\n", "a table of numbers"),

@@ -185,8 +185,8 @@ def test_debug_information_that_cannot_be_read_is_reported():
 @pytest.mark.parametrize("privileged", [True, False])
 def test_a_library_that_is_deleted_but_still_mapped(privileged):
     write("plugin.c", "#include <stdlib.h>\nvoid *kept; void grab(void) { kept = malloc(7); }")
-    write("main.c", "#include <unistd.h>\nvoid grab(void);\n"
-          'int main(void) { grab(); write(1, "\\n", 1); return read(0, &(char){0}, 1); }')  # fmt: skip
+    body = 'grab(); write(1, "\\n", 1); return read(0, &(char){0}, 1);'
+    write("main.c", f"#include <unistd.h>\nvoid grab(void);\nint main(void) {{ {body} }}")
     run("gcc", "-shared", "-fPIC", "plugin.c", "-o", "libplugin.so")
     run("gcc", "main.c", "./libplugin.so", "-o", "app")
     variables = preloaded(START="heap", DIR=Path("rec").resolve())
@@ -207,9 +207,11 @@ def test_a_library_that_is_deleted_but_still_mapped(privileged):
 RUST = """
 use std::alloc::{GlobalAlloc, Layout, System};
 struct Counting;
-#[inline(never)] unsafe fn pass_on(layout: Layout) -> *mut u8 { std::hint::black_box(System.alloc(layout)) }
+#[inline(never)]
+unsafe fn pass_on(layout: Layout) -> *mut u8 { std::ptr::read_volatile(&System.alloc(layout)) }
 unsafe impl GlobalAlloc for Counting {
-    #[inline(never)] unsafe fn alloc(&self, layout: Layout) -> *mut u8 { std::hint::black_box(pass_on(layout)) }
+    #[inline(never)]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 { std::ptr::read_volatile(&pass_on(layout)) }
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) { System.dealloc(block, layout) }
 }
 #[global_allocator] static ALLOCATOR: Counting = Counting;
@@ -219,9 +221,7 @@ fn main() {
     let words = worker.join().unwrap();
     println!("{}", (0..100).map(|n| join(&words[n..])).sum::<usize>());
 }
-""".replace(
-    "std::hint::black_box(", "std::ptr::read_volatile(&"
-)
+"""
 
 
 @pytest.mark.parametrize("flags", [["-g"], [], ["-Csymbol-mangling-version=v0"]], ids=str)
