@@ -127,7 +127,9 @@ static void show_functions(struct output *output, struct measure measure, struct
     add_cost_columns(table, measure.metric, "total", true);
     table_column(table, "estimated", "~", COLUMN_FLAG, UNIT_COUNT);
     table_column(table, NULL, grouping_name(by), COLUMN_NAME, UNIT_COUNT);
-    table_column(table, "named_caller", "called from", COLUMN_NAME, UNIT_COUNT);
+    /* Scripts count CSV columns, so those stay as they were released. */
+    table_column(table, output->format == FORMAT_CSV ? NULL : "named_caller", "called from",
+                 COLUMN_NAME, UNIT_COUNT);
     table_column(table, "file", NULL, COLUMN_TEXT, UNIT_COUNT);
     table_column(table, "line", NULL, COLUMN_ID, UNIT_COUNT);
     table_column(table, "object", NULL, COLUMN_TEXT, UNIT_COUNT);
