@@ -70,7 +70,6 @@ static void show(struct reading *reading, const struct view *view, size_t phase_
     table_column(&table, "number", "#", COLUMN_ID, UNIT_COUNT);
     table_column(&table, "label", "phase", COLUMN_TEXT, UNIT_COUNT);
     table_column(&table, "processes", "processes", COLUMN_AMOUNT, UNIT_COUNT);
-    table_column(&table, "work", "work", COLUMN_AMOUNT, UNIT_COUNT);
     if (columns->count == 0 && reading->output.format == FORMAT_JSON)
         table_column(&table, "totals.none", NULL, COLUMN_AMOUNT, UNIT_COUNT); /* gives {} */
     struct sentences notes = {.brief = output_is_for_people(&reading->output)};
@@ -84,6 +83,7 @@ static void show(struct reading *reading, const struct view *view, size_t phase_
             quality_describe(columns->items[i].measure, &notes);
     }
     phase_usage_columns(&table);
+    table_column(&table, "work", "work", COLUMN_AMOUNT, UNIT_COUNT);
     AUTO_FREE uint32_t *processes = count_processes(view, phase_count);
     const struct recording *recording = view->recording;
     for (size_t phase = 0; phase < phase_count; phase++) {
@@ -96,12 +96,12 @@ static void show(struct reading *reading, const struct view *view, size_t phase_
         table_number(&table, (double)phase + 1);
         table_text(&table, recording ? recording->phases.items[phase].label : basename(view->path));
         table_number(&table, recording ? (double)processes[phase] : NAN);
-        table_number(&table, recording ? recording->phases.items[phase].work ?: NAN : NAN);
         for (size_t i = 0; i < columns->count; i++)
             table_number(&table, columns->items[i].totals[phase]);
         if (columns->count == 0 && reading->output.format == FORMAT_JSON)
             table_number(&table, NAN);
         phase_usage_cells(usage, &table, phase);
+        table_number(&table, recording ? recording->phases.items[phase].work ?: NAN : NAN);
     }
     if (phase_count == 0)
         sentences_add(&notes, "The recording has no phase yet; \"profctl dump\" ends one.");
