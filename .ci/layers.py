@@ -9,7 +9,7 @@ from pathlib import Path
 # Lowest first. A folder may include its own headers, those of the folders before it, and include/.
 LAYERS = {
     "agent": """util os unwind output profilers profilers/callgrind profilers/heap profilers/cpu
-        profilers/wall profilers/timeline control hooks entry""".split(),
+        profilers/wall profilers/timeline profilers/perf_map control hooks entry""".split(),
     "ctl": """base model read symbol recording load analyze write report target attach
         serve cmd .""".split(),
 }

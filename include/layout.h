@@ -12,6 +12,8 @@
 #define RECORDING_CPU_SUFFIX ".cpu.prof"
 #define RECORDING_WALL_SUFFIX ".wall.pb.gz"
 #define RECORDING_CALLGRIND_SUFFIX ".callgrind"
+#define RECORDING_PERF_MAP "perf-map" /* in place of a profiler's name */
+#define RECORDING_PERF_MAP_SUFFIX ".perf.map"
 #define RECORDING_TIMELINE_SUFFIX ".timeline.json.gz"
 
 /* Begins the lines of a CPU profile that give each record's number of samples. */

@@ -27,13 +27,7 @@ static struct text published; /* the link's path */
 
 static const char *stat_field(pid_t pid, int number, char word[WORD_MAX])
 {
-    char stat[640];
-    proc_read_start(pid, "stat", stat, sizeof(stat));
-    const char *at = strrchr(stat, ')');
-    for (int field = 2; at && field < number; field++)
-        at = strchr(at + 1, ' ');
-    snprintf(word, WORD_MAX, "%.*s", at ? (int)strcspn(at + 1, " ") : 0, at ? at + 1 : "");
-    return word;
+    return proc_stat_field(pid, number, word, WORD_MAX);
 }
 
 /* FNV-1a over the settings that an inherited state overrides; "0" if there are none. */

@@ -74,3 +74,14 @@ void proc_read_start(pid_t pid, const char *name, char *content, size_t size)
     content[length > 0 ? length : 0] = '\0';
     proc_close(fd);
 }
+
+const char *proc_stat_field(pid_t pid, int number, char *word, size_t size)
+{
+    char stat[640];
+    proc_read_start(pid, "stat", stat, sizeof(stat));
+    const char *at = strrchr(stat, ')');
+    for (int field = 2; at && field < number; field++)
+        at = strchr(at + 1, ' ');
+    snprintf(word, size, "%.*s", at ? (int)strcspn(at + 1, " ") : 0, at ? at + 1 : "");
+    return word;
+}

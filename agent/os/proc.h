@@ -20,6 +20,10 @@ uint64_t proc_second_number(const char *line);
 /* Reads the start of /proc/PID/NAME as a string, which is empty on failure. */
 void proc_read_start(pid_t pid, const char *name, char *content, size_t size);
 
+/* A field of /proc/PID/stat after the name, by its number in proc(5). Returns `word`, which is
+ * empty on failure. */
+const char *proc_stat_field(pid_t pid, int number, char *word, size_t size);
+
 /* Appends a whole file. */
 bool proc_read_file(const char *path, struct text *text);
 

@@ -6,7 +6,7 @@
 
 /* Each name stands for a struct backend NAME_backend. They save in this order, so that each counts
  * the least of the others' work. */
-#define BACKENDS(X) X(callgrind) X(cpu) X(wall) X(heap) X(timeline)
+#define BACKENDS(X) X(callgrind) X(cpu) X(wall) X(heap) X(timeline) X(perf_map)
 
 #define BACKEND_INDEX(name) name##_index,
 enum { BACKENDS(BACKEND_INDEX) BACKEND_COUNT };

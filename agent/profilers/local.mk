@@ -9,3 +9,4 @@ include agent/profilers/cpu/local.mk
 include agent/profilers/heap/local.mk
 include agent/profilers/timeline/local.mk
 include agent/profilers/wall/local.mk
+include agent/profilers/perf_map/local.mk

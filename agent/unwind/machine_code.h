@@ -16,7 +16,8 @@ uintptr_t code_direct_callee(uintptr_t address);
 /* The code that a signal handler returns to. */
 bool code_step_over_sigreturn(struct memory *memory, struct registers *registers);
 
-/* An interrupted function that has no frame at the moment: a PLT entry, a prologue, a return. */
+/* An interrupted function that has no frame at the moment: a PLT entry, a prologue, a return. Also
+ * a trampoline that only aligns the stack for its call. */
 bool code_step_over_frameless(struct memory *memory, struct registers *registers);
 
 /* Works out an unknown frame pointer from the stack pointer and the function's prologue. */

@@ -73,6 +73,8 @@ bool code_step_over_sigreturn(struct memory *memory, struct registers *registers
 
 bool code_step_over_frameless(struct memory *memory, struct registers *registers)
 {
+    if (registers->is_return_address)
+        return false;
     static const struct pattern frameless[] = {
         {0x9f00001f, 0x90000010}, /* a PLT entry: adrp x16 */
         {0xffc003ff, 0xf9400211}, /* ldr x17, [x16, offset] */

@@ -103,9 +103,12 @@ static int return_address_offset(const uint8_t *code)
 
 bool code_step_over_frameless(struct memory *memory, struct registers *registers)
 {
-    uint8_t code[4];
+    uint8_t code[5];
     memory_read_code(memory, registers->pc, code, sizeof(code));
-    int offset = return_address_offset(code);
+    /* Python's perf trampolines end in "add $8, %rsp; ret", and have no other frame. */
+    int offset = BEGINS_WITH(code, "\x48\x83\xc4\x08\xc3") ? WORD
+                 : registers->is_return_address            ? -1
+                                                           : return_address_offset(code);
     uintptr_t slot = registers->values[ARCH_SP] + offset, pc;
     if (offset < 0 || !memory_read(memory, slot, WORD, &pc) || !code_follows_call(memory, pc))
         return false;

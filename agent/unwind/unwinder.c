@@ -156,9 +156,7 @@ static bool step_without_tables(struct cursor *cursor)
 {
     struct registers *registers = &cursor->registers;
     return code_step_over_sigreturn(&cursor->memory, registers) ||
-           (!registers->is_return_address &&
-            code_step_over_frameless(&cursor->memory, registers)) ||
-           step_by_frame_pointer(cursor);
+           code_step_over_frameless(&cursor->memory, registers) || step_by_frame_pointer(cursor);
 }
 
 static enum outcome step_by_tables(struct cursor *cursor, uint64_t key)

@@ -147,6 +147,20 @@ static void say_how_to_get_names(struct measure measure, struct sentences *sente
                       basename(module->path));
 }
 
+static bool has_much_generated_code(struct measure measure)
+{
+    const struct profile *profile = measure.profile;
+    double generated = 0, whole = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct frame *frame = node_frame(profile, profile->samples.items[i].node);
+        whole += fabs(measure.metric->values[i]);
+        if (frame->module == NONE && frame->function != NONE && frame->address &&
+            profile->functions.items[frame->function].unnamed)
+            generated += fabs(measure.metric->values[i]);
+    }
+    return 100 * generated > MINOR_PERCENT * whole;
+}
+
 void quality_describe(struct measure measure, struct sentences *sentences)
 {
     const struct profile *profile = measure.profile;
@@ -164,6 +178,11 @@ void quality_describe(struct measure measure, struct sentences *sentences)
         sentences_add(sentences, "%.1f%% of %s is in code with no name.", unnamed, metric->name);
     if (unnamed >= MOSTLY_PERCENT)
         say_how_to_get_names(measure, sentences);
+    if (unnamed >= MINOR_PERCENT && has_much_generated_code(measure))
+        sentences_add(sentences,
+                      "To get names for generated code, run Node with --perf-basic-prof, Python "
+                      "with -X perf, or Java with -XX:+UnlockDiagnosticVMOptions "
+                      "-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer.");
     double minor_overhead =
         sentences->brief ? measure_total(measure, EVERY_PHASE) * profile->per * MINOR_PERCENT / 100
                          : 0;

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/progress.h"
+#include "load/generated.h"
 #include "load/overhead.h"
 #include "load/perf_data.h"
 #include "read/reader.h"
@@ -185,6 +186,8 @@ static int load_recording(struct input *input, struct loader *loader)
     for (enum profile_kind profiler = 0; profiler < PROFILE_OTHER && result == 0; profiler++) {
         loader_begin(loader);
         result = load_parts(loader, recording, wanted, profiler);
+        if (result == 0)
+            result = generated_name_frames(recording, loader->reader.profile);
         struct profile *profile = loader_finish(loader, result, true);
         if (profile)
             VECTOR_PUSH(input->profiles, profile);

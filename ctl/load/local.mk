@@ -1,6 +1,7 @@
 libctl_a_SOURCES += \
 	ctl/load/caveats.c ctl/load/caveats.h \
 	ctl/load/filter.c ctl/load/filter.h \
+	ctl/load/generated.c ctl/load/generated.h \
 	ctl/load/grouping.c ctl/load/grouping.h \
 	ctl/load/input.c ctl/load/input.h \
 	ctl/load/levels.c ctl/load/levels.h \

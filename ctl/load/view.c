@@ -4,6 +4,7 @@
 
 #include "load/caveats.h"
 #include "load/filter.h"
+#include "load/generated.h"
 #include "load/overhead.h"
 #include "load/own_code.h"
 #include "load/plumbing.h"
@@ -36,6 +37,8 @@ static void apply_selection(struct profile *profile, const struct view *view)
         suppressions_apply(profile, &selection->suppressions);
     if (profile->kind == PROFILE_HEAP && !selection->raw_frames)
         plumbing_skip(profile, &selection->alloc_fns);
+    if (!selection->raw_frames && !profile_is_graph(profile))
+        generated_skip_interpreter(profile);
     if (profile->kind == PROFILE_WALL) {
         waits_resolve(profile, selection->raw_frames);
         waits_select(profile, selection);

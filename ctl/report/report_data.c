@@ -97,15 +97,44 @@ static json_t *timelines_data(const struct timelines *timelines, int64_t origin)
     return all;
 }
 
+/* The wall profiler's longest sleeps, each with the innermost frames of its stack. */
+static json_t *sleeps_data(const struct view *view, int64_t origin)
+{
+    enum { FRAMES_MAX = 12 };
+    struct measure length = view_find(view, "stretch"), start = view_find(view, "stretch-start");
+    const struct profile *profile = length.profile;
+    json_t *sleeps = json_array();
+    for (size_t i = 0;
+         view->recording && length.metric && start.metric && i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        const struct source *source = &profile->sources.items[sample->source];
+        if (length.metric->values[i] == 0)
+            continue;
+        json_t *stack = json_array();
+        for (uint32_t node = sample->node; node != NONE && json_array_size(stack) < FRAMES_MAX;
+             node = profile->nodes.items[node].parent)
+            json_array_append_new(
+                stack, json_string(intern_printable(node_function(profile, node)->name)));
+        double scale = source_scale(profile, source, length.metric),
+               from = start.metric->values[i] / scale - (double)origin;
+        json_array_append_new(
+            sleeps, json_pack("{si si sf sf ss so}", "pid", source->pid, "tid", (int)sample->thread,
+                              "from", from, "to", from + length.metric->values[i] / scale, "reason",
+                              wait_reason_name(sample->wait.reason), "stack", stack));
+    }
+    return sleeps;
+}
+
 static json_t *time_data(const struct view *view, const struct timelines *timelines)
 {
     CLEANUP(usages_free) struct usages usages;
     usages_compute(view, timelines, &usages);
     int64_t origin = timelines_origin(view);
-    return json_pack(
-        "{so so so so so}", "recorded", origin ? json_integer(origin / 1000000) : json_null(),
-        "phases", phases_data(view, timelines, &usages), "usage", usage_json(&usages.all),
-        "threads", threads_data(&usages), "timelines", timelines_data(timelines, origin));
+    return json_pack("{so so so so so so}", "recorded",
+                     origin ? json_integer(origin / 1000000) : json_null(), "phases",
+                     phases_data(view, timelines, &usages), "usage", usage_json(&usages.all),
+                     "threads", threads_data(&usages), "timelines",
+                     timelines_data(timelines, origin), "sleeps", sleeps_data(view, origin));
 }
 
 /* The baseline's path, or its label if it is one phase of the same recording. */

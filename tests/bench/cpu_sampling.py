@@ -72,8 +72,19 @@ def redis_shares(launcher: list[str]) -> list[tuple[float, float]]:
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server:
         try:
             time.sleep(1)
-            record = ["perf", "record", "-q", "-g", "-e", "cpu-clock", "-F", "997"]
-            load = ["redis-benchmark", "-p", port, "-t", "set,get", "-n", "400000", "-q"]
+            record = [
+                "perf",
+                "record",
+                "-q",
+                "-g",
+                "-e",
+                "cpu-clock",
+                "-F",
+                "997",
+                "-o",
+                "perf.data",
+            ]
+            load = ["redis-benchmark", "-p", port, "-t", "set,get", "-n", "100000", "-q"]
             with subprocess.Popen([*record, "-p", str(server.pid)]) as perf:
                 try:
                     call(*load)

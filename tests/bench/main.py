@@ -14,6 +14,7 @@ import cpu_sampling
 import footprint
 import overhead
 import programs
+import waiting
 from measure import cap_memory
 from profilers import BUILD
 from tables import print_verdicts
@@ -36,6 +37,7 @@ def sections(options: argparse.Namespace) -> dict[str, Callable[[], None]]:
         "cpu": lambda: cpu_sampling.costs(min(options.rounds, 5)),
         "cpu-short-run": lambda: cpu_sampling.short_run(options.rounds),
         "cpu-system-time": cpu_sampling.system_time,
+        "wall": lambda: waiting.costs(options.rounds),
         "slow-peers": overhead.slow_peers,
         "memory": footprint.memory_by_block_size,
         "idle": footprint.idle_agent,

@@ -54,6 +54,7 @@ PROFILERS: dict[str, Callable[[Job], Job]] = {
     "cpu-default": agent(PROFCTL_START="cpu"),
     "cpu-1000": agent(PROFCTL_START="cpu", PROFCTL_CPU_HZ="1000"),
     "cpu-10000": agent(PROFCTL_START="cpu", PROFCTL_CPU_HZ="10000"),
+    "wall": agent(PROFCTL_START="wall"),
     "perf-1000": under(*"perf record -q -N -F 1000 --call-graph dwarf -o out/perf --".split()),
     "gperftools-cpu": under(
         LD_PRELOAD="libprofiler.so.0", CPUPROFILE="out/cpu", CPUPROFILE_FREQUENCY="100"

@@ -43,7 +43,7 @@ def send_random_verbs(pid, profilers, count):
 
 
 def profile_files(recording):
-    suffixes = (".heap.pb.gz", ".cpu.prof", ".callgrind")
+    suffixes = (".heap.pb.gz", ".cpu.prof", ".wall.pb.gz", ".callgrind")
     return sorted(file for file in recording.rglob("*") if file.name.endswith(suffixes))
 
 
@@ -65,9 +65,9 @@ def check_recording(recording, labels, metric):
 
 @pytest.mark.parametrize("kind", [Nginx, Postgres, Redis, Memcached, FreeRadius])
 def test_server_keeps_serving_under_random_verbs(kind, public):
-    with kind(public / "server", launcher(public, "--heap", "--cpu")) as server:
+    with kind(public / "server", launcher(public, "--heap", "--wall")) as server:
         with server.under_load():
-            labels = send_random_verbs(server.pid, ["heap", "cpu"], 200 if LONG else 30)
+            labels = send_random_verbs(server.pid, ["heap", "cpu", "wall"], 200 if LONG else 30)
         server.shut_down()
     check_recording(public / "rec", labels, "allocs")
 

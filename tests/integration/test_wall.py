@@ -9,6 +9,8 @@ import pytest
 
 from harness import TARGETS, costs, need, profctl, profctl_json, run, target
 from profiled import begin_fixture, parts, state  # noqa: F401
+from public import launcher, public_fixture  # noqa: F401
+from servers import Postgres
 from stepper import need_root
 
 MS = 1e6
@@ -148,8 +150,8 @@ def test_diff_names_the_holder(begin):
 
 @pytest.mark.parametrize("attached", [False, True])
 def test_threads_that_slept_before_the_start_are_seen_and_never_woken(begin, attached):
-    launcher = {"launcher": ()} if attached else {}
-    running = begin("stuck 0", "--wall", "--paused", path=waits(), **launcher)
+    settings = {"launcher": ()} if attached else {}
+    running = begin("stuck 0", "--wall", "--paused", path=waits(), **settings)
     if attached:
         profctl("attach", running.pid, "-o", "rec")
     profctl("start", "wall", "-p", running.pid)
@@ -183,3 +185,32 @@ def test_a_busy_lock_still_excludes_and_its_holders_get_no_more_than_was_waited(
 def test_the_hooks_keep_each_result_and_survive_a_cancelled_waiter():
     record(waits(), "results", 100)
     assert not costs("lock-held")["give_ticket"]
+
+
+def test_the_page_gives_a_long_block_its_reason_and_stack(page, known):
+    profctl("report", known[0], "-o", "report.html")
+    page.open(Path("report.html").resolve(), "view=timeline")
+    blocks = [item.get_attribute("textContent") for item in page.all("#blocks li")]
+    assert any("network in receive" in text and "Stackreceive\n" in text for text in blocks)
+
+
+@pytest.mark.soak
+def test_diff_puts_postgresqls_wal_flush_first(public):
+    class Durable(Postgres):
+        def configure(self):
+            return *super().configure(), "--fsync=on"
+
+    with Durable(public / "server", launcher(public, "--wall")) as server:
+        for setting in ("on", "off"):
+            change = f"ALTER DATABASE postgres SET synchronous_commit = {setting}"
+            run(server.bin / "psql", *server.connection, "-c", change, "postgres")
+            profctl("zero", "-p", server.pid)
+            server.pgbench("-n", "-N", "-c1", "-T3")
+            profctl("dump", setting, "-p", server.pid)
+        server.shut_down()
+    phases = "--base-phase", "on", "--phase", "off"
+    row = profctl_json("diff", public / "rec", *phases, "--metric", "blocked")["rows"][0]
+    assert "for the disk" in row["note"] and row["delta"] < 0
+    # Debian's binary has no name for the function itself.
+    flush = costs("blocked", "--phase", "on", "--focus", "^XLogFlush$", folder=public / "rec")
+    assert flush[row["name"]] > 0.8 * row["base"]

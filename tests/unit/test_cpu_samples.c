@@ -105,7 +105,7 @@ static void each_thread_gets_its_own_time(void **state)
         }
         struct shares shares;
         uint64_t shown[51] = {0};
-        assert_true(shares_make(&shares, &samples, PERIOD, PERIOD));
+        assert_true(shares_make(&shares, &samples, PERIOD));
         for (size_t i = 0; i < shares.count; i++)
             shown[shares.items[i].thread] += shares.items[i].count * shares.period * 1000;
         for (size_t i = 0; i < count; i++)

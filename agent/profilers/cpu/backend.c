@@ -29,7 +29,7 @@
 
 static bool started;
 static char file_name[PROTOCOL_FILE_NAME_MAX + 1];
-static uint64_t shortest_period, longest_period; /* within this span, or 0 */
+static uint64_t shortest_period; /* within this span, or 0 */
 static uint64_t search_due, requests_seen;
 
 static bool probe(struct failure *why_not)
@@ -53,8 +53,6 @@ static void update(void)
         sampler_update(period);
     if (!shortest_period || period < shortest_period)
         shortest_period = period;
-    if (period > longest_period)
-        longest_period = period;
 }
 
 static bool start(const struct options *options, struct failure *failure)
@@ -137,10 +135,8 @@ static bool make_file(struct cpu_file *file)
     const struct samples *samples = sampler_hold();
     if (!samples)
         return false;
-    uint64_t tick = rate_kernel_tick();
     struct shares shares;
-    bool made = shares_make(&shares, samples, shortest_period ? shortest_period : tick,
-                            longest_period > tick ? longest_period : tick);
+    bool made = shares_make(&shares, samples, shortest_period ? shortest_period : current_period());
     if (made) {
         cpu_file_make(file, samples, &shares);
         describe_notes(&file->details, shares.unsampled, file->time);
@@ -186,7 +182,7 @@ static void resume(void)
 static void reset(bool saved)
 {
     sampler_reset(saved);
-    shortest_period = longest_period = 0;
+    shortest_period = 0;
     /* The name goes to the first phase that is kept. */
     if (saved)
         file_name[0] = '\0';
@@ -211,7 +207,7 @@ static void after_fork(bool in_child)
     if (!in_child)
         return;
     file_name[0] = '\0';
-    shortest_period = longest_period = 0;
+    shortest_period = 0;
     sampler_after_fork();
     thread_registry_add(getpid());
     resume();

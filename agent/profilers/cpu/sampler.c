@@ -12,6 +12,8 @@
 #include "profilers/cpu/rate.h"
 #include "profilers/cpu/timers.h"
 #include "profilers/cpu/walker.h"
+#include "profilers/heap/heap.h"
+#include "unwind/stacks.h"
 #include "unwind/tables.h"
 #include "util/own_stack.h"
 #include "util/self.h"
@@ -38,7 +40,8 @@ static void take_sample(void *pointer)
 {
     const struct interruption *interruption = pointer;
     const struct thread_record *self = interruption->self;
-    struct stack_event event = {.tid = self->tid, .time = timers_weigh(self, interruption->info)};
+    struct weight weight = timers_weigh(self, interruption->info);
+    struct stack_event event = {.tid = self->tid, .time = weight.time, .detail = weight.is_system};
     if (!event.time)
         return;
     uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -54,9 +57,9 @@ static void take_sample(void *pointer)
     stack_queue_post(&queue, &event, stack);
     if (++count % RATE_STEP_SAMPLES == 0)
         backends_request_tick();
-    uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
-    timers_discount(self, spent);
-    handler_time += spent;
+    uint64_t end = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    timers_note_sample(self, start, end);
+    handler_time += end - start;
 }
 
 static void on_signal(const siginfo_t *info, ucontext_t *context)
@@ -180,6 +183,11 @@ void sampler_reset(bool saved)
         return;
     samples_free(&samples);
     count = 0;
+    /* The heap tracker does this once it has stacks of its own to keep. */
+    if (!heap_has_begun() && tables_lock()) {
+        stacks_reclaim();
+        tables_unlock();
+    }
     lock_release(&lock);
 }
 

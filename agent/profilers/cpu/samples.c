@@ -33,14 +33,15 @@ static struct sampled_thread *get_thread(struct samples *samples, pid_t tid)
 }
 
 static bool add_to_stack(struct samples *samples, struct sampled_thread *thread, uint32_t node,
-                         uint64_t time, unsigned count)
+                         uint64_t time, unsigned count, bool is_system)
 {
-    struct stack_key key = {thread->tid, node, thread - samples->threads};
+    struct stack_key key = {thread->tid, node, 2 * (thread - samples->threads) + is_system};
     struct stack_sum *sum = node != NODE_NONE ? stack_sums_get(&samples->stacks, key) : NULL;
     if (sum) {
         sum->time += time;
         sum->count += count;
         thread->sampled += time;
+        thread->system += is_system ? time : 0;
     }
     return sum;
 }
@@ -55,17 +56,20 @@ void samples_add(struct samples *samples, const struct stack_event *event, struc
     if (thread->tid && event->thread_name[0])
         memcpy(thread->name, event->thread_name, THREAD_NAME_SIZE);
     if (event->kind == EVENT_SAMPLE) {
-        samples->lost += !add_to_stack(samples, thread, stacks_intern(stack), event->time, 1);
+        samples->lost +=
+            !add_to_stack(samples, thread, stacks_intern(stack), event->time, 1, event->detail);
         samples->truncated += stack.truncated;
     } else if (event->kind == EVENT_IN_AGENT) {
         thread->in_agent += event->time;
     } else {
         uint32_t node = stacks_intern_routine(event->detail);
-        thread->clock += event->time;
+        /* Merged threads have many routines, so theirs go among the stacks. */
+        bool is_apart = event->kind == EVENT_UNSAMPLED && thread->tid;
+        *(is_apart ? &thread->unsampled : &thread->clock) += event->time;
         if (thread->tid)
             thread->unsampled_node = node;
         else if (event->kind == EVENT_UNSAMPLED)
-            add_to_stack(samples, thread, node, event->time, 0);
+            add_to_stack(samples, thread, node, event->time, 0, false);
     }
 }
 

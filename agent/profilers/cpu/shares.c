@@ -6,13 +6,10 @@
 enum {
     MICROSECOND = 1000,
     FINEST_PERIOD = 10, /* microseconds */
-    /* A thread's samples may fall this far short of its clock by chance. */
-    SHORTFALL_PERCENT = 20,
-    SHORTFALL_PERIODS = 5,
 };
 
 struct thread_plan {
-    double scale; /* from what its samples stand for to its clock */
+    double scale, system_scale; /* from what its samples stand for to its clock */
     uint64_t unsampled;
     size_t first, next; /* among the shares */
 };
@@ -27,25 +24,29 @@ static uint64_t excess(uint64_t a, uint64_t b)
     return a > b ? a - b : 0;
 }
 
-/* A small shortfall is spread over the samples. A large one means that they missed part of the
- * thread's work. A thread that ended unannounced took its clock with it, and has only samples. */
-static struct thread_plan plan_thread(const struct sampled_thread *thread, uint64_t period)
+/* A perf event misses no user time, while the kernel's ticks can miss much of a thread that runs in
+ * short bursts. So a shortfall goes to the samples of system time, if there are any.
+ *
+ * A thread that ended unannounced took its clock with it, and has only samples. */
+static struct thread_plan plan_thread(const struct sampled_thread *thread)
 {
+    enum { SYSTEM_SCALE_MAX = 10 };
     uint64_t sampled = thread->sampled + thread->in_agent;
-    uint64_t shortfall = excess(thread->clock, sampled);
-    if (!sampled || (shortfall > SHORTFALL_PERIODS * period &&
-                     shortfall > thread->clock / 100 * SHORTFALL_PERCENT))
-        return (struct thread_plan){.scale = 1, .unsampled = shortfall};
-    if (!thread->clock)
-        return (struct thread_plan){.scale = 1};
-    return (struct thread_plan){.scale = (double)thread->clock / (double)sampled};
+    if (!sampled || !thread->clock)
+        return (struct thread_plan){1, 1, .unsampled = thread->unsampled + thread->clock};
+    uint64_t missed = excess(thread->clock, sampled);
+    if (missed > SYSTEM_SCALE_MAX * thread->system)
+        missed = SYSTEM_SCALE_MAX * thread->system;
+    double scale = (double)thread->clock / (double)(sampled + missed);
+    double raised = missed ? 1 + (double)missed / (double)thread->system : 1;
+    return (struct thread_plan){scale, scale * raised, .unsampled = thread->unsampled};
 }
 
 static void divide_time(struct shares *shares, const struct samples *samples,
                         struct thread_plan *plans)
 {
     for (size_t i = 0; i < samples->stacks.count; i++)
-        plans[samples->stacks.items[i].key.detail].next++;
+        plans[samples->stacks.items[i].key.detail / 2].next++;
     for (size_t i = 0; i < samples->thread_count; i++) {
         plans[i].first = shares->count;
         shares->count += plans[i].next + 1;
@@ -56,12 +57,12 @@ static void divide_time(struct shares *shares, const struct samples *samples,
     }
     for (size_t i = 0; i < samples->stacks.count; i++) {
         const struct stack_sum *sum = &samples->stacks.items[i];
-        struct thread_plan *plan = &plans[sum->key.detail];
-        shares->items[plan->next++] =
-            (struct share){.thread = sum->key.detail,
-                           .node = sum->key.node,
-                           .time = (uint64_t)((double)sum->time * plan->scale),
-                           .samples = sum->count};
+        struct thread_plan *plan = &plans[sum->key.detail / 2];
+        double scale = sum->key.detail % 2 ? plan->system_scale : plan->scale;
+        shares->items[plan->next++] = (struct share){.thread = sum->key.detail / 2,
+                                                     .node = sum->key.node,
+                                                     .time = (uint64_t)((double)sum->time * scale),
+                                                     .samples = sum->count};
     }
 }
 
@@ -108,8 +109,7 @@ static double mean_scale(const struct shares *shares, const struct samples *samp
     return scaled ? (double)scaled / (double)sampled : 1;
 }
 
-bool shares_make(struct shares *shares, const struct samples *samples, uint64_t shortest_period,
-                 uint64_t longest_period)
+bool shares_make(struct shares *shares, const struct samples *samples, uint64_t shortest_period)
 {
     *shares = (struct shares){.overhead = samples->agent_time};
     size_t plans_size = (samples->thread_count + 1) * sizeof(struct thread_plan);
@@ -121,7 +121,7 @@ bool shares_make(struct shares *shares, const struct samples *samples, uint64_t 
     if (!plans)
         return false;
     for (size_t i = 0; i < samples->thread_count; i++)
-        plans[i] = plan_thread(&samples->threads[i], longest_period);
+        plans[i] = plan_thread(&samples->threads[i]);
     divide_time(shares, samples, plans);
     pages_unmap(plans, plans_size);
 

@@ -21,7 +21,6 @@ struct shares {
     uint64_t overhead, unsampled; /* nanoseconds */
 };
 
-/* The periods are the shortest and the longest time between two samples. False without memory. */
-bool shares_make(struct shares *shares, const struct samples *samples, uint64_t shortest_period,
-                 uint64_t longest_period);
+/* The period is the shortest time between two samples. False without memory. */
+bool shares_make(struct shares *shares, const struct samples *samples, uint64_t shortest_period);
 void shares_free(struct shares *shares);

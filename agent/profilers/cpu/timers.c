@@ -13,7 +13,12 @@
 #define LONGEST_WAIT (200 * MILLISECOND)
 #define EVERY_TICK (MILLISECOND / 20) /* a period that has run out whenever the kernel looks */
 
-enum { THREADS_MAX = SIGNAL_STACK_THREADS_MAX, BATCH_MAX = 64, QUIET_TICKS_MAX = 8 };
+enum {
+    THREADS_MAX = SIGNAL_STACK_THREADS_MAX,
+    BATCH_MAX = 64,
+    QUIET_TICKS_MAX = 8,
+    SILENT_PERIODS_MAX = 10
+};
 
 struct thread_timer {
     /* The thread itself and the holder of the command lock take this. The handler doesn't. */
@@ -25,7 +30,8 @@ struct thread_timer {
     uint64_t reported; /* a reading of its clock */
 
     _Atomic uint64_t period, event_period, in_handler;
-    _Atomic bool wants_event, interrupted;
+    _Atomic uint64_t silent_since; /* its clock at the last sample, or at the start */
+    _Atomic bool wants_event, has_sample;
     struct ticks ticks;           /* at the timer's last signal */
     _Atomic unsigned quiet_ticks; /* in user mode, since the event's last signal */
 };
@@ -83,7 +89,8 @@ static int create_timer(struct thread_timer *timer, const struct thread_record *
         return errno;
     thread_cpu_time(tid, &timer->reported);
     timer->period = timer->in_handler = 0;
-    timer->interrupted = false;
+    timer->silent_since = timer->reported;
+    timer->has_sample = false;
     timer->serial = thread->serial;
     return 0;
 }
@@ -186,10 +193,17 @@ static void read_clock(struct thread_timer *timer, const struct thread_record *t
     if (timer->serial != thread->serial || !thread_cpu_time(thread->tid, &now))
         return;
     timer->reported += atomic_exchange(&timer->in_handler, 0);
-    if (now > timer->reported) {
-        report(thread, now - timer->reported, is_last && !timer->interrupted);
-        timer->reported = now;
-    }
+    if (now <= timer->reported)
+        return;
+    uint64_t since = timer->silent_since,
+             longest = timer->period > rate_kernel_tick() ? timer->period : rate_kernel_tick();
+    bool is_silent = (is_last && !timer->has_sample) || now > since + SILENT_PERIODS_MAX * longest;
+    uint64_t sampled_until = !is_silent ? now : since > timer->reported ? since : timer->reported;
+    if (sampled_until > timer->reported)
+        report(thread, sampled_until - timer->reported, false);
+    if (now > sampled_until)
+        report(thread, now - sampled_until, true);
+    timer->reported = now;
 }
 
 void timers_read_clocks(clock_report *report)
@@ -235,37 +249,41 @@ static void ask_for_event(struct thread_timer *timer)
 
 /* The kernel charges each of its ticks to user or system time, by where it found the thread. A
  * thread that got no perf event, or whose event has fallen silent, asks again now and then. */
-static uint64_t weigh_ticks(struct thread_timer *timer, pid_t tid)
+static struct weight weigh_ticks(struct thread_timer *timer, pid_t tid)
 {
     enum { TICKS_BETWEEN_REQUESTS = 64 };
     struct ticks before = timer->ticks;
     timer->ticks = thread_ticks(tid);
     uint64_t all = timer->ticks.all - before.all, user = timer->ticks.user - before.user;
     if (timer->ticks.all < before.all || user > all)
-        return 0;
+        return (struct weight){0};
     unsigned quiet = timer->quiet_ticks;
     timer->quiet_ticks += user != 0 || quiet >= QUIET_TICKS_MAX;
     if (quiet % TICKS_BETWEEN_REQUESTS == QUIET_TICKS_MAX)
         ask_for_event(timer);
-    return quiet < QUIET_TICKS_MAX && timer->period < rate_kernel_tick() ? all - user : all;
+    bool has_event = quiet < QUIET_TICKS_MAX && timer->period < rate_kernel_tick();
+    return (struct weight){has_event ? all - user : all, has_event};
 }
 
-uint64_t timers_weigh(const struct thread_record *self, const siginfo_t *info)
+struct weight timers_weigh(const struct thread_record *self, const siginfo_t *info)
 {
     struct thread_timer *timer = timer_of(self);
     if (!timer || timer->serial != self->serial)
-        return 0;
-    timer->interrupted = true;
+        return (struct weight){0};
+    if (info->si_code == SI_TIMER && timer->period > rate_kernel_tick())
+        return (struct weight){.time = timer->period * (1 + (uint64_t)info->si_overrun)};
     if (info->si_code == SI_TIMER)
-        return timer->period > rate_kernel_tick() ? timer->period * (1 + (uint64_t)info->si_overrun)
-                                                  : weigh_ticks(timer, self->tid);
+        return weigh_ticks(timer, self->tid);
     timer->quiet_ticks = info->si_code == POLL_HUP ? QUIET_TICKS_MAX : 0;
     if (info->si_code == POLL_HUP)
         ask_for_event(timer);
-    return timer->event_period;
+    return (struct weight){.time = timer->event_period};
 }
 
-void timers_discount(const struct thread_record *self, uint64_t time)
+void timers_note_sample(const struct thread_record *self, uint64_t start, uint64_t end)
 {
-    timer_of(self)->in_handler += time;
+    struct thread_timer *timer = timer_of(self);
+    timer->in_handler += end - start;
+    timer->silent_since = end;
+    timer->has_sample = true;
 }

@@ -13,8 +13,8 @@
 
 #include "os/thread_registry.h"
 
-/* Gets the CPU time that a thread's clock has counted since the last report. If the thread has
- * never been interrupted, `unsampled` is set. */
+/* Gets the CPU time that a thread's clock has counted since the last report. It is `unsampled` if
+ * the thread ended without a sample, or has had none for a long while. */
 typedef void clock_report(const struct thread_record *thread, uint64_t time, bool unsampled);
 
 /* These need the command lock. */
@@ -35,8 +35,14 @@ void timers_after_fork(void);
 void timers_thread_started(const struct thread_record *self);
 void timers_thread_ending(const struct thread_record *self, clock_report *report);
 
-/* In the handler: the time that this signal stands for, which may be none. */
-uint64_t timers_weigh(const struct thread_record *self, const siginfo_t *info);
+/* What a signal stands for. */
+struct weight {
+    uint64_t time;  /* may be 0 */
+    bool is_system; /* it is system time alone, since a perf event samples the rest */
+};
 
-/* Leaves time that was spent in the handler out of the thread's reports. */
-void timers_discount(const struct thread_record *self, uint64_t time);
+struct weight timers_weigh(const struct thread_record *self, const siginfo_t *info);
+
+/* Notes a sample, by the thread's clock at its start and end. That time is left out of the reports.
+ */
+void timers_note_sample(const struct thread_record *self, uint64_t start, uint64_t end);

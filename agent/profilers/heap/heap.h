@@ -20,3 +20,6 @@ bool heap_uses_glibc(void);
 /* Visits the known live blocks of 128 KiB or more. The visitor must not allocate. */
 void heap_each_large_block(void (*visit)(uintptr_t address, uint64_t size, void *context),
                            void *context);
+
+/* Whether the tracker has ever run. */
+bool heap_has_begun(void);

@@ -19,6 +19,11 @@ READS_RACILY bool heap_read_levels(struct heap_levels *levels)
     return true;
 }
 
+bool heap_has_begun(void)
+{
+    return tracker_has_begun();
+}
+
 bool heap_is_sampling(void)
 {
     return tracker_mode() == HEAP_SAMPLED;

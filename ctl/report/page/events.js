@@ -7,12 +7,19 @@ import { state } from "page/state.js";
 import { curves, levels, marks, threadName } from "page/tracks.js";
 
 /** @typedef {import("page/tracks.js").Range} Range */
-/** @typedef {Range & {label: string, figure?: string, process?: number, tid?: number, phase?: number}} TimelineEvent */
+/** @typedef {Range & {label: string, figure?: string, detail?: string, pid?: number, process?: number, tid?: number, phase?: number}} TimelineEvent */
 
 const PEAK_COLUMNS = 2000;
 const PEAKS = 20;
 const EDGE = 2e6; // a block this near to a timeline's start or end reaches it
 const LONGEST_GAP = 1e9; // between two timelines of a process; nothing is known of a longer one
+
+/** @type {Map<string, Sleep[]>} */
+const sleepsByThread = new Map();
+for (const sleep of data.sleeps) {
+  const key = `${sleep.pid} ${sleep.tid}`;
+  sleepsByThread.set(key, [...(sleepsByThread.get(key) ?? []), sleep]);
+}
 
 /** @param {{phase: number}} thing */
 function inPickedPhase({ phase }) {
@@ -26,6 +33,7 @@ function ofThread(timeline, thread, start, end) {
     to: timeline.start + end,
     label: threadName(timeline, thread),
     process: timeline.key,
+    pid: timeline.pid,
     tid: thread.tid,
   };
 }
@@ -62,12 +70,24 @@ function joinedBlocks() {
   return all.filter(({ process, tid }) => everRan.has(`${process} ${tid}`));
 }
 
+/** Adds the reason and the stack of the sleep that covers most of a block. @param {TimelineEvent} block */
+function explained(block) {
+  /** @param {Sleep} sleep */
+  const overlap = ({ from, to }) => Math.min(to, block.to) - Math.max(from, block.from);
+  const [sleep] = (sleepsByThread.get(`${block.pid} ${block.tid}`) ?? [])
+    .filter((each) => overlap(each) > EDGE)
+    .sort((a, b) => overlap(b) - overlap(a));
+  if (!sleep) return block;
+  const label = `${block.label}: ${sleep.reason} in ${sleep.stack[0]}`;
+  return { ...block, label, detail: sleep.stack.join("\n") };
+}
+
 /** Those that overlap a range, at their whole length. @param {Range} range */
 export function longestBlocks(range) {
   return joinedBlocks()
     .filter(({ from, to }) => Math.min(to, range.to) - Math.max(from, range.from) > EDGE)
     .sort((a, b) => b.to - b.from - (a.to - a.from))
-    .map((block) => ({ ...block, figure: duration(block.to - block.from) }));
+    .map((block) => ({ ...explained(block), figure: duration(block.to - block.from) }));
 }
 
 export function threadStarts() {

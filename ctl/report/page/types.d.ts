@@ -19,6 +19,7 @@ interface ReportData {
   usage: Usage; // of all phases together
   threads: ThreadUsage[];
   timelines: Timeline[];
+  sleeps: Sleep[];
   analyses: Record<number, Analysis>; // by phase number; 0 is all phases together
   baseline: string | null; // its title
 }
@@ -187,4 +188,14 @@ interface TrendFinding {
   function: string | null;
   cause: string;
   also: string[]; // other metrics
+}
+
+/** One of the wall profiler's longest sleeps. Its stack begins with the innermost frame. */
+interface Sleep {
+  pid: number;
+  tid: number;
+  from: number;
+  to: number;
+  reason: string;
+  stack: string[];
 }

@@ -38,12 +38,13 @@ function resolution(range) {
 /** @param {string} id @param {string} title @param {TimelineEvent[]} all @param {TimelineCanvas} canvas */
 function eventCard(id, title, all, canvas) {
   const items = all.slice(0, LISTED).map((entry) => {
-    const { from, label, figure, phase } = entry;
+    const { from, label, figure, phase, detail } = entry;
     const line = span("", span("muted", moment(from, 1e7)), span("clip", label), span("", figure));
     return element(
       "li",
       {},
       button(line, () => canvas.goTo(entry), { title: label }),
+      detail && element("details", {}, element("summary", {}, "Stack"), element("pre", {}, detail)),
       phase !== undefined &&
         findMetric("peak") &&
         button(

@@ -1,0 +1,1 @@
+libprofagent_so_SOURCES += agent/profilers/perf_map/backend.c

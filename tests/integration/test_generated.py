@@ -1,0 +1,50 @@
+"""Names for generated code, from perf maps."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import costs, need, profctl, target
+from stepper import NOBODY, lines, need_root
+
+
+def record(*command):
+    """The map is gone afterwards, so the names must be in the recording."""
+    profctl("run", "--cpu", "-o", "rec", "--", *command)
+    for process in lines("process"):
+        Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)
+
+
+def test_the_last_name_for_an_address_is_saved_with_the_recording():
+    record(target("generated.c"))
+    assert costs("cpu").most_common(1)[0][0] == "hot <loop>.js:1"
+    (saved,) = Path("rec").glob("*.perf.map")
+    assert "elsewhere" not in saved.read_text()
+
+
+def test_another_users_map_is_not_trusted_and_the_report_names_the_flags():
+    need_root()
+    record(target("generated.c"), NOBODY)
+    assert costs("cpu").most_common(1)[0][0].startswith("[unknown]")
+    assert "--perf-basic-prof" in profctl("top", "rec").stdout
+
+
+@pytest.mark.soak
+def test_node():
+    script = """function hot(n) { let s = 0; for (let i = 0; i < n; i++) s ^= i * i; return s; }
+        for (let i = 0; i < 300; i++) hot(1e6);"""
+    record(need("node"), "--perf-basic-prof", "-e", script)
+    assert costs("cpu").most_common(1)[0][0].startswith("hot ")
+
+
+@pytest.mark.soak
+def test_java():
+    Path("Main.java").write_text(
+        """public class Main {
+            static long hot(long n) { long s = n; while (n-- > 0) s = s * 31 ^ n; return s; }
+            public static void main(String[] words) { System.out.println(hot(3_000_000_000L)); }
+        }"""
+    )
+    flags = "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:+PreserveFramePointer"
+    record(need("java"), *flags, "Main.java")
+    assert "Main.hot(" in costs("cpu").most_common(1)[0][0]
