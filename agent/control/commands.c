@@ -157,16 +157,33 @@ static const char *run_detach(struct call *call)
     return agent_detach(option_value(call->options, "phase"), call->output, call->failure);
 }
 
+static const char *run_absent(struct call *call)
+{
+    const char *phase = option_value(call->options, "phase");
+    const char *unanswered = option_value(call->options, "unanswered");
+    if (!phase) {
+        fail_with(call->failure, "absent takes the phase token of a dump or a zero");
+        return CODE_BAD_REQUEST;
+    }
+    return span_note_absent(phase, unanswered ? unanswered : "", call->failure) ? NULL : CODE_IO;
+}
+
 static const struct command {
     const char *verb;
     const char *(*run)(struct call *call);
     const char *keys[4]; /* start also takes those of the backends */
 } commands[] = {
-    {"status", run_status, {NULL}},      {"start", run_start, {"profilers", "if-needed", "dir"}},
-    {"stop", run_stop, {"profilers"}},   {"toggle", run_toggle, {NULL}},
-    {"flush", run_flush, {"profilers"}}, {"peek", run_peek, {"profilers"}},
-    {"zero", run_zero, {"phase"}},       {"dump", run_dump, {"label", "phase"}},
-    {"mark", run_mark, {"label"}},       {"detach", run_detach, {"phase"}},
+    {"status", run_status, {NULL}},
+    {"start", run_start, {"profilers", "if-needed", "dir"}},
+    {"stop", run_stop, {"profilers"}},
+    {"toggle", run_toggle, {NULL}},
+    {"flush", run_flush, {"profilers"}},
+    {"peek", run_peek, {"profilers"}},
+    {"zero", run_zero, {"phase"}},
+    {"dump", run_dump, {"label", "phase"}},
+    {"mark", run_mark, {"label"}},
+    {"detach", run_detach, {"phase"}},
+    {"absent", run_absent, {"phase", "unanswered"}},
 };
 
 static bool check_value(const char *key, const char *value, struct failure *failure)

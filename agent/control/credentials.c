@@ -7,11 +7,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "control/checkpoint_policy.h"
 #include "control/exec_state.h"
 #include "control/lifecycle.h"
 #include "control/socket_dir.h"
 #include "os/proc.h"
 #include "os/process.h"
+#include "output/checkpoint.h"
 #include "output/recording.h"
 #include "profilers/backends.h"
 #include "util/pages.h"
@@ -78,6 +80,8 @@ bool credentials_are_privileged(void)
 void credentials_before_user_change(uid_t user)
 {
     if (user != 0 && geteuid() == 0) {
+        checkpoints_delete(); /* the new user couldn't */
+        checkpoint_policy_new_span();
         recording_hold_for(user);
         socket_dir_prepare_for(user);
     }
@@ -95,12 +99,14 @@ void credentials_after_user_change(void)
 static size_t read_ids(const char *status, const char *key, uint32_t *ids, size_t capacity)
 {
     size_t count = 0;
-    char *at = strstr(status, key);
+    const char *at = strstr(status, key);
     for (at = at ? at + strlen(key) : NULL; at && count < capacity; count++) {
         at += strspn(at, " \t");
         if (*at < '0' || *at > '9')
             break;
-        ids[count] = strtoul(at, &at, 10);
+        char *end;
+        ids[count] = strtoul(at, &end, 10);
+        at = end;
     }
     return count;
 }

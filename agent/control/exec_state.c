@@ -19,15 +19,15 @@
 #include "util/compiler.h"
 #include "util/settings.h"
 
-/* Fields of /proc/PID/stat. The start time tells a process from a dead one with the same pid. */
-enum { STAT_PARENT = 4, STAT_START_TIME = 22 };
 enum { WORD_MAX = 24 };
 
-static struct text published; /* the link's path */
+static char origin[PROCESS_ID_MAX]; /* names the tree: the id of its first image */
+static struct text published;       /* the link's path */
 
-static const char *stat_field(pid_t pid, int number, char word[WORD_MAX])
+static const char *start_time(pid_t pid, char word[WORD_MAX])
 {
-    return proc_stat_field(pid, number, word, WORD_MAX);
+    snprintf(word, WORD_MAX, "%" PRIu64, process_stat_field(pid, STAT_START_TIME));
+    return word;
 }
 
 /* FNV-1a over the settings that an inherited state overrides; "0" if there are none. */
@@ -65,7 +65,7 @@ static bool read_from(pid_t pid, struct exec_state *inherited)
         request_parse(inherited->line.data, inherited->line.length, &inherited->request,
                       &ignored) &&
         option_value(&inherited->request.options, "id") &&
-        has_value(inherited, "began", stat_field(pid, STAT_START_TIME, word)))
+        has_value(inherited, "began", start_time(pid, word)))
         return true;
     text_free(&inherited->line);
     return false;
@@ -74,18 +74,19 @@ static bool read_from(pid_t pid, struct exec_state *inherited)
 /* The parent's; or with PROFCTL_ONLY_PROGRAMS, that of the nearest ancestor that has an agent. */
 static bool read_from_ancestor(pid_t *source, struct exec_state *inherited)
 {
-    char word[WORD_MAX];
     for (*source = getppid(); !read_from(*source, inherited);) {
         if (!setting(ENV_ONLY_PROGRAMS) || *source <= 1)
             return false;
-        *source = (pid_t)strtol(stat_field(*source, STAT_PARENT, word), NULL, 10);
+        *source = (pid_t)process_stat_field(*source, STAT_PARENT);
     }
     return true;
 }
 
 static void take_parent(const struct exec_state *inherited)
 {
+    const char *parents = option_value(&inherited->request.options, "origin");
     process_set_parent(option_value(&inherited->request.options, "id"));
+    snprintf(origin, sizeof(origin), "%s", parents ? parents : "");
 }
 
 /* A user who can't reach the recording by its path gets there through the source's descriptor.
@@ -127,16 +128,27 @@ void exec_state_find_parent(void)
     struct exec_state inherited;
     if (process_self()->parent[0] || !read_from(getppid(), &inherited))
         return;
-    if (has_value(&inherited, "dir", recording_path()))
+    if (has_value(&inherited, "dir", recording_path())) {
         take_parent(&inherited);
+        recording_announce_again();
+        exec_state_publish();
+    }
     text_free(&inherited.line);
+}
+
+static const char *tree_origin(void)
+{
+    if (!origin[0])
+        snprintf(origin, sizeof(origin), "%s", process_self()->id);
+    return origin;
 }
 
 static void describe(struct text *line)
 {
     char word[WORD_MAX];
     text_format(line, "state id=%s epoch=%" PRIu64, process_self()->id, periodic_epoch());
-    request_add(line, "began", stat_field(process_self()->visible_pid, STAT_START_TIME, word));
+    request_add(line, "origin", tree_origin());
+    request_add(line, "began", start_time(process_self()->visible_pid, word));
     request_add(line, "settings", settings_digest(word));
     request_add(line, "dir", recording_path());
     struct stat folder;
@@ -218,6 +230,8 @@ void exec_state_after_failed_exec(void)
 
 void exec_state_after_fork(void)
 {
+    if (!origin[0])
+        memcpy(origin, process_self()->parent, sizeof(origin));
     text_free(&published);
     exec_state_publish();
 }

@@ -17,6 +17,7 @@
 #include "os/process.h"
 #include "os/thread_registry.h"
 #include "os/unloading.h"
+#include "output/checkpoint.h"
 #include "output/note.h"
 #include "profilers/backends.h"
 #include "unwind/tables.h"
@@ -43,7 +44,7 @@ void forks_after_daemon(void)
     }
 }
 
-static void before_fork(void)
+void forks_before(void)
 {
     struct saved_state saved;
     if (!agent_is_active() || self_busy() || !command_lock_enter(&saved))
@@ -73,7 +74,7 @@ static void unlock_after_fork(void)
     command_lock_leave(&saved);
 }
 
-static void after_fork_in_parent(void)
+void forks_after_in_parent(void)
 {
     if (!resume_after_fork())
         return;
@@ -84,7 +85,7 @@ static void after_fork_in_parent(void)
     unlock_after_fork();
 }
 
-static void after_fork_in_child(void)
+void forks_after_in_child(void)
 {
     struct failure failure;
     descriptor_after_fork();
@@ -97,6 +98,7 @@ static void after_fork_in_child(void)
         return;
     }
     process_renew();
+    checkpoints_forget();
     server_after_fork();
     agent_thread_after_fork();
     signals_after_fork();
@@ -106,10 +108,11 @@ static void after_fork_in_child(void)
     exec_state_after_fork();
     if (!agent_activate(&failure))
         note("%s", failure.message);
+    span_announce();
     unlock_after_fork();
 }
 
 void forks_follow(void)
 {
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(forks_before, forks_after_in_parent, forks_after_in_child);
 }

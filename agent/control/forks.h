@@ -5,6 +5,11 @@
 /* Registers the handlers. Call it once. */
 void forks_follow(void);
 
+/* The handlers, for the calls that don't run them. They keep errno. */
+void forks_before(void);
+void forks_after_in_parent(void);
+void forks_after_in_child(void);
+
 /* Around daemon(), whose parent exits past every hook as soon as it has forked. */
 void forks_before_daemon(void);
 void forks_after_daemon(void);

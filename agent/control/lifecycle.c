@@ -3,11 +3,13 @@
 #include <errno.h>
 
 #include "control/agent_thread.h"
+#include "control/children.h"
 #include "control/command_lock.h"
 #include "control/commands.h"
 #include "control/exec_state.h"
 #include "control/fatal_signals.h"
 #include "control/listener.h"
+#include "control/periodic.h"
 #include "control/profilers.h"
 #include "control/server.h"
 #include "control/signals.h"
@@ -25,6 +27,8 @@
 enum stage { DORMANT, ACTIVE, ENDED };
 
 static _Atomic enum stage stage;
+static bool has_small_stack;
+static const char *why_leaving; /* while the agent leaves a process that goes on */
 
 bool agent_is_active(void)
 {
@@ -53,8 +57,11 @@ static void save_last_span(enum save_reason reason)
     struct failure failure;
     struct span_end end = {.reason = reason,
                            .label = reason == SAVE_EXIT ? RECORDING_LABEL_EXIT : NULL,
-                           .signal = fatal_signal_due()};
+                           .signal = fatal_signal_due(),
+                           .loss = why_leaving,
+                           .has_successor = reason == SAVE_EXEC && children_are_expected()};
     signals_run_queued();
+    periodic_catch_up();
     if (profiler_sets().collected && !span_finish(&end, &failure))
         note_aloud("the last phase is incomplete: %s", failure.message);
     stage = ENDED;
@@ -76,10 +83,16 @@ static void end_for_exec(void)
         save_last_span(SAVE_EXEC);
 }
 
+void agent_expect_small_stack(void)
+{
+    has_small_stack = true;
+}
+
 static bool stack_is_roomy(void)
 {
     enum { SHALLOW = 256 * 1024 };
-    return glibc_main_stack_end() - (uintptr_t)__builtin_frame_address(0) < SHALLOW;
+    return !has_small_stack &&
+           glibc_main_stack_end() - (uintptr_t)__builtin_frame_address(0) < SHALLOW;
 }
 
 /* A save needs more stack than a small thread or a coroutine may have. And a signal handler may
@@ -138,6 +151,7 @@ void agent_resume(void)
     stage = ACTIVE;
     if (!open_for_requests(&failure))
         note("%s", failure.message);
+    span_announce();
     exec_state_publish();
     agent_thread_wake();
 }
@@ -171,9 +185,11 @@ void agent_leave(const char *why)
         return;
     if (profiler_sets().running) {
         note_aloud("profiling ends here: %s", why);
+        why_leaving = why;
         profilers_stop(profiler_sets().running, NULL, &ignored);
     }
     agent_end_for_exit();
+    why_leaving = NULL;
     agent_deactivate();
 }
 
@@ -193,7 +209,7 @@ const char *agent_detach(const char *phase, struct span_output *output, struct f
         return CODE_UNAVAILABLE;
     }
     struct span_end end = {
-        .reason = SAVE_DUMP, .label = "detach", .phase = phase, .output = output};
+        .reason = SAVE_DUMP, .label = "detach", .phase = phase, .output = output, .is_last = true};
     if (profiler_sets().collected && !span_finish(&end, failure))
         return CODE_IO;
     if (profiler_sets().running && !profilers_stop(profiler_sets().running, output, failure))

@@ -11,6 +11,9 @@
 /* False before load, after the last phase, and in a child of vfork or clone. */
 bool agent_is_active(void);
 
+/* For a child of clone, whose stack may be a small array on the main one. */
+void agent_expect_small_stack(void);
+
 /* Saves the last phase and removes the socket. Safe in a signal handler, as are the next ones. */
 void agent_exit(void);
 void agent_end_for_signal(void);

@@ -1,5 +1,7 @@
 libprofagent_so_SOURCES += \
 	agent/control/agent_thread.c agent/control/agent_thread.h \
+	agent/control/checkpoint_policy.c agent/control/checkpoint_policy.h \
+	agent/control/children.c agent/control/children.h \
 	agent/control/command_lock.c agent/control/command_lock.h \
 	agent/control/commands.c agent/control/commands.h \
 	agent/control/connection.c agent/control/connection.h \

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "control/checkpoint_policy.h"
 #include "control/commands.h"
 #include "control/profilers.h"
 #include "output/note.h"
@@ -60,6 +61,11 @@ static uint64_t dump_periodically(uint64_t now)
     return dump_due;
 }
 
+void periodic_catch_up(void)
+{
+    dump_periodically(clock_read(CLOCK_MONOTONIC));
+}
+
 /* Once for each rise: the heap has to fall to half the limit before the next. */
 static uint64_t dump_at_live(uint64_t now)
 {
@@ -88,6 +94,7 @@ uint64_t periodic_run(void)
         due = earlier(due, backends[i]->tick ? backends[i]->tick(now) : NEVER);
     due = earlier(due, dump_periodically(now));
     due = earlier(due, dump_at_live(now));
+    due = earlier(due, checkpoint_policy_run(now));
     now = clock_read(CLOCK_MONOTONIC);
     return due == NEVER ? NEVER : due > now ? due - now : 0;
 }

@@ -5,11 +5,13 @@
 #include <strings.h>
 #include <sys/resource.h>
 
+#include "control/checkpoint_policy.h"
 #include "control/exec_state.h"
 #include "control/fatal_signals.h"
 #include "os/descriptor.h"
 #include "os/signal_names.h"
 #include "os/signal_stack.h"
+#include "output/checkpoint.h"
 #include "output/note.h"
 #include "output/recording.h"
 #include "profilers/backends.h"
@@ -122,6 +124,7 @@ static void mark_span_start(void)
 {
     span_start = clock_read(CLOCK_REALTIME);
     getrusage(RUSAGE_SELF, &usage_at_start);
+    checkpoint_policy_new_span();
 }
 
 static void begin_span(uint64_t number)
@@ -134,12 +137,61 @@ static void begin_span(uint64_t number)
 
 void span_begin_first(void)
 {
+    checkpoint_policy_new_process();
     begin_span(1);
 }
 
 uint64_t span_current_number(void)
 {
     return span_number;
+}
+
+static bool has_failed_start(void)
+{
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        if (profilers[i].failed_start.message[0])
+            return true;
+    return false;
+}
+
+static void describe_failed_starts(struct text *line)
+{
+    if (!has_failed_start())
+        return;
+    json_open(line, "failed", '{');
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        if (profilers[i].failed_start.message[0])
+            json_string(line, backends[i]->name, profilers[i].failed_start.message);
+    json_close(line, '}');
+}
+
+void span_announce(void)
+{
+    struct text line = {0};
+    struct failure failure;
+    if (!sets.collected && !(has_failed_start() && recording_exists()))
+        return;
+    recording_begin_line(&line, "begin");
+    json_integer(&line, "span", (int64_t)span_number);
+    json_integer(&line, "start", (int64_t)span_start);
+    if (!sets.collected)
+        json_boolean(&line, "idle", true);
+    describe_failed_starts(&line);
+    exec_state_find_parent();
+    if (!recording_append(&line, &failure))
+        note("%s", failure.message);
+}
+
+bool span_note_absent(const char *phase, const char *unanswered, struct failure *failure)
+{
+    struct text line = {0};
+    if (!recording_exists())
+        return true;
+    recording_begin_line(&line, "absent");
+    json_string(&line, "phase", phase);
+    json_string(&line, "unanswered", unanswered);
+    json_integer(&line, "time", (int64_t)clock_read(CLOCK_REALTIME));
+    return recording_append(&line, failure);
 }
 
 static bool start_one(int index, const struct options *options)
@@ -200,6 +252,8 @@ bool profilers_start(unsigned set, const struct options *options, struct failure
     if (sets.selected)
         fatal_signals_take_default();
     descriptor_hold_end();
+    if (set)
+        span_announce();
     exec_state_publish();
     return all_started;
 }
@@ -257,6 +311,23 @@ bool profilers_save(unsigned set, enum save_reason reason, struct span_output *o
     return save(set, &span, failure);
 }
 
+/* Only valgrind can save callgrind's costs, and a timer's work would make them vary. */
+bool profilers_can_checkpoint(void)
+{
+    return sets.collected && !(sets.collected & of_kind(BACKEND_PREFERRED));
+}
+
+void profilers_checkpoint(const struct backend *only)
+{
+    struct span span = {.reason = SAVE_CHECKPOINT, .number = span_number, .start = span_start};
+    struct failure ignored;
+    if (!recording_announce(&ignored))
+        return;
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        if (set_has(sets.collected | companions.collected, i) && (!only || backends[i] == only))
+            backends[i]->save(&span, &ignored);
+}
+
 static int64_t nanoseconds_between(struct timeval from, struct timeval to)
 {
     return (to.tv_sec - from.tv_sec) * (int64_t)SECOND + (to.tv_usec - from.tv_usec) * 1000;
@@ -281,10 +352,12 @@ static void describe_end(struct text *line, const char *reason, const char *labe
     json_integer(line, "user", nanoseconds_between(usage_at_start.ru_utime, usage.ru_utime));
     json_integer(line, "system", nanoseconds_between(usage_at_start.ru_stime, usage.ru_stime));
     json_close(line, '}');
+    describe_failed_starts(line);
 }
 
 void span_begin_next(bool saved)
 {
+    checkpoints_delete();
     for (int i = 0; i < BACKEND_COUNT; i++)
         if (set_has(sets.collected | companions.collected, i))
             backends[i]->reset(saved);
@@ -308,7 +381,13 @@ bool span_finish(const struct span_end *end, struct failure *failure)
         return false;
     }
     /* At an exit or an exec there is no second try, so what was saved has to do. */
+    if (!saved || end->loss)
+        json_string(&line, "loss", saved ? end->loss : failure->message);
+    if (end->reason == SAVE_DUMP ? sets.running && !end->is_last : end->has_successor)
+        json_boolean(&line, "continues", true);
     bool ended = recording_append(&line, saved ? failure : &later);
+    if (ended)
+        checkpoints_delete();
     if (ended && end->reason != SAVE_EXIT)
         span_begin_next(true);
     return saved && ended;
@@ -320,6 +399,8 @@ bool span_discard(const char *phase, struct failure *failure)
         struct text line = {0};
         exec_state_find_parent();
         describe_end(&line, "zero", NULL, phase);
+        if (sets.running)
+            json_boolean(&line, "continues", true);
         if (!recording_append(&line, failure))
             return false;
     }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "output/span.h"
+#include "profilers/backend.h"
 #include "util/failure.h"
 #include "util/options.h"
 
@@ -50,10 +51,25 @@ bool profilers_stop(unsigned set, struct span_output *output, struct failure *fa
 bool profilers_save(unsigned set, enum save_reason reason, struct span_output *output,
                     struct failure *failure);
 
+/* Whether there are costs that a checkpoint could keep; and writes one backend's, or with NULL all.
+ */
+bool profilers_can_checkpoint(void);
+void profilers_checkpoint(const struct backend *only);
+
+/* Tells the index that the span is collecting costs, so that a reader will miss them if it never
+ * ends, and which profilers failed to start. It does nothing for an idle agent. */
+void span_announce(void);
+
+/* Tells it that a verb is over, and which processes, as in "12,345", did not carry it out. */
+bool span_note_absent(const char *phase, const char *unanswered, struct failure *failure);
+
 struct span_end {
     enum save_reason reason; /* SAVE_DUMP, SAVE_EXIT or SAVE_EXEC */
     const char *label, *phase;
-    int signal; /* that ends the process, or 0 */
+    int signal;         /* that ends the process, or 0 */
+    const char *loss;   /* why the rest of the process's costs will be missing, or NULL */
+    bool is_last;       /* no span follows this dump */
+    bool has_successor; /* the program that the exec starts should be in the recording too */
     struct span_output *output;
 };
 

@@ -9,10 +9,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "control/children.h"
 #include "control/forks.h"
 #include "control/lifecycle.h"
 #include "os/musl.h"
 #include "os/next.h"
+#include "os/process.h"
+#include "util/clock.h"
 
 EXPORT void _exit(int status)
 {
@@ -41,19 +44,23 @@ static bool preloads(char *const environment[])
 
 bool before_exec(const char *path, char *const environment[])
 {
-    if (!agent_is_active())
+    bool is_unfollowed_child = children_are_expected() && !process_is_current();
+    if (!agent_is_active() && !is_unfollowed_child)
         return false;
     /* Shells and Python try each folder of PATH in turn. A miss shouldn't cost a save. */
     int saved_errno = errno;
     bool missing = path && access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR);
     errno = saved_errno;
-    return !missing && agent_before_exec(preloads(environment));
+    return !missing && (is_unfollowed_child ? children_note_own_exec(path, false)
+                                            : agent_before_exec(preloads(environment)));
 }
 
 int after_exec(bool prepared, int result)
 {
-    if (prepared)
+    if (prepared && process_is_current())
         agent_after_failed_exec();
+    else if (prepared)
+        children_note_own_exec(NULL, true);
     return result;
 }
 
@@ -137,7 +144,12 @@ DEFINE_EXEC_LIST(execle, WITH_ENVIRONMENT)
                     char *const given[])                                                     \
     {                                                                                        \
         ENVIRONMENT_FOR(environment, file, searches, given);                                 \
-        return NEXT(name)(pid, file, actions, attributes, arguments, environment);           \
+        pid_t own, *child = pid ? pid : &own;                                                \
+        uint64_t time = clock_read(CLOCK_REALTIME);                                          \
+        int error = NEXT(name)(child, file, actions, attributes, arguments, environment);    \
+        if (!error)                                                                          \
+            children_note_birth(*child, file, time);                                         \
+        return error;                                                                        \
     }
 
 DEFINE_SPAWN(posix_spawn, false)

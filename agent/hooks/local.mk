@@ -1,4 +1,5 @@
 libprofagent_so_SOURCES += \
+	agent/hooks/children.c agent/hooks/children.h \
 	agent/hooks/confinement.c agent/hooks/confinement.h \
 	agent/hooks/descriptors.c agent/hooks/descriptors.h \
 	agent/hooks/exits.c agent/hooks/exits.h \

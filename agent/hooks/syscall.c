@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "control/lifecycle.h"
+#include "hooks/children.h"
 #include "hooks/confinement.h"
 #include "hooks/descriptors.h"
 #include "hooks/exits.h"
@@ -42,6 +43,11 @@ static long execute(long number, const long words[WORD_COUNT], long environment)
 {
     bool prepared = before_exec(NULL, (char *const *)environment);
     return after_exec(prepared, (int)pass_on(number, words));
+}
+
+static long pass_on_clone(const void *words)
+{
+    return pass_on(SYS_clone, words);
 }
 
 EXPORT long syscall(long number, ...)
@@ -102,6 +108,8 @@ EXPORT long syscall(long number, ...)
             reserved_signal_exchange((const void *)words[1], (void *)words[2]))
             return 0;
         break;
+    case SYS_clone:
+        return clone_by_syscall(words[0], (const void *)words[1], pass_on_clone, words);
     case SYS_execve:
         return execute(number, words, words[2]);
     case SYS_execveat:

@@ -10,6 +10,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "os/proc.h"
 #include "util/clock.h"
 
 enum { ARGUMENT_BYTES_MAX = 4096 };
@@ -66,6 +67,12 @@ bool process_is_current(void)
     return process.pid == getpid();
 }
 
+uint64_t process_stat_field(pid_t pid, int number)
+{
+    char word[24];
+    return strtoull(proc_stat_field(pid, number, word, sizeof(word)), NULL, 10);
+}
+
 void process_describe(struct text *json)
 {
     struct utsname system = {0};
@@ -81,5 +88,7 @@ void process_describe(struct text *json)
         json_string(json, NULL, strings.data + at);
     json_close(json, ']');
     json_string(json, "arch", system.machine);
+    json_integer(json, "started",
+                 (int64_t)process_stat_field(process.visible_pid, STAT_START_TIME));
     json_integer(json, "time", (int64_t)born);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "util/text.h"
@@ -32,6 +33,10 @@ void process_renew(void);
 /* False in a child made by vfork or clone, which shares or copied the agent's memory without the
  * agent's knowing. Such a child must change none of it. */
 bool process_is_current(void);
+
+/* A number of /proc/PID/stat, or 0. The start time tells a process from a dead one with its pid. */
+enum { STAT_PARENT = 4, STAT_START_TIME = 22 };
+uint64_t process_stat_field(pid_t pid, int number);
 
 /* Adds the members of the index's "process" line. */
 void process_describe(struct text *json);

@@ -22,6 +22,8 @@ static void keep(void *opaque, void *block)
 
 void gzip_begin(struct gzip *gzip, struct part *part, int level)
 {
+    if (part->span->reason == SAVE_CHECKPOINT)
+        level = Z_NO_COMPRESSION;
     *gzip = (struct gzip){.stream = {.zalloc = carve, .zfree = keep, .opaque = gzip},
                           .part = part,
                           .memory = pages_map(MEMORY_SIZE),

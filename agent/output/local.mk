@@ -1,4 +1,5 @@
 libprofagent_so_SOURCES += \
+	agent/output/checkpoint.c agent/output/checkpoint.h \
 	agent/output/gzip.c agent/output/gzip.h \
 	agent/output/note.c agent/output/note.h \
 	agent/output/part.c agent/output/part.h \

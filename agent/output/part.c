@@ -11,6 +11,7 @@
 #include "os/descriptor.h"
 #include "os/glibc.h"
 #include "os/process.h"
+#include "output/checkpoint.h"
 #include "output/recording.h"
 #include "util/clock.h"
 #include "util/compiler.h"
@@ -39,18 +40,23 @@ bool part_name_allowed(const char *name)
            !starts_with(name, RECORDING_USER_PREFIX);
 }
 
-/* PROGRAM.ID.SPAN[.PIECE]SUFFIX, with only characters that are harmless in a shell. */
-static void make_name(struct part *part, const char *suffix)
+void part_name_clean(char *name)
 {
     static const char harmless[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
                                    "0123456789+-._";
+    for (char *at = name; *(at += strspn(at, harmless));)
+        *at = '_';
+}
+
+/* PROGRAM.ID.SPAN[.PIECE]SUFFIX */
+static void make_name(struct part *part, const char *suffix)
+{
     char piece[16] = "";
     if (part->piece > 0)
         snprintf(piece, sizeof(piece), ".%u", part->piece);
     snprintf(part->name, sizeof(part->name), "%s.%s.%" PRIu64 "%s%s", process_self()->name,
              process_self()->id, part->span->number, piece, suffix);
-    for (char *at = part->name; *(at += strspn(at, harmless));)
-        *at = '_';
+    part_name_clean(part->name);
     if (part->name[0] == '.')
         part->name[0] = '_';
 }
@@ -68,6 +74,8 @@ bool part_open(struct part *part, struct span *span, const char *profiler, const
     if (span->reason == SAVE_PEEK)
         return descriptor_memfd(&part->fd, profiler) ||
                fail_with(failure, "cannot make a memory file: %s", error_text(errno));
+    if (span->reason == SAVE_CHECKPOINT)
+        return checkpoint_open(part, failure);
     char temporary[TEMPORARY_NAME_MAX];
     part->chosen_name = name && part_name_allowed(name) ? name : NULL;
     make_name(part, suffix);
@@ -99,7 +107,9 @@ void part_discard(struct part *part)
 {
     char temporary[TEMPORARY_NAME_MAX];
     struct failure ignored;
-    if (part->fd >= 0 && part->span->reason != SAVE_PEEK)
+    if (part->fd >= 0 && part->span->reason == SAVE_CHECKPOINT)
+        checkpoint_discard(part);
+    else if (part->fd >= 0 && part->span->reason != SAVE_PEEK)
         unlinkat(recording_open(&ignored), temporary_name(part, temporary), 0);
     release(part);
 }
@@ -127,6 +137,24 @@ static void describe(const struct part *part, struct text *json)
     json_splice(json, &part->details);
 }
 
+static struct text make_line(const struct part *part, const char *name)
+{
+    struct text line = {0};
+    recording_begin_line(&line, "part");
+    json_integer(&line, "span", (int64_t)part->span->number);
+    json_string(&line, "file", name);
+    describe(part, &line);
+    return line;
+}
+
+static bool enter_as_checkpoint(const struct part *part, struct failure *failure)
+{
+    struct text line = make_line(part, part->name);
+    bool entered = checkpoint_commit(part, &line, failure);
+    text_free(&line);
+    return entered;
+}
+
 static bool enter_in_recording(struct part *part, struct failure *failure)
 {
     char temporary[TEMPORARY_NAME_MAX];
@@ -139,11 +167,7 @@ static bool enter_in_recording(struct part *part, struct failure *failure)
     if (name != part->name) /* a rename between two links to one file does nothing */
         unlinkat(folder, temporary, 0);
 
-    struct text line = {0};
-    recording_begin_line(&line, "part");
-    json_integer(&line, "span", (int64_t)part->span->number);
-    json_string(&line, "file", name);
-    describe(part, &line);
+    struct text line = make_line(part, name);
     if (!recording_append(&line, failure))
         return false;
     if (part->span->output)
@@ -174,9 +198,10 @@ bool part_commit(struct part *part, struct failure *failure)
 {
     if (!part->error && part->details.failed)
         part->error = ENOMEM;
-    bool done = part->error                       ? recording_fail(failure, part->error)
-                : part->span->reason == SAVE_PEEK ? hand_to_client(part, failure)
-                                                  : enter_in_recording(part, failure);
+    bool done = part->error                             ? recording_fail(failure, part->error)
+                : part->span->reason == SAVE_PEEK       ? hand_to_client(part, failure)
+                : part->span->reason == SAVE_CHECKPOINT ? enter_as_checkpoint(part, failure)
+                                                        : enter_in_recording(part, failure);
     if (done)
         release(part);
     else

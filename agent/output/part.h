@@ -26,6 +26,9 @@ bool part_open(struct part *part, struct span *span, const char *profiler, const
 /* Whether a user may choose this name: one that stays in the folder, and is none of ours. */
 bool part_name_allowed(const char *name);
 
+/* Replaces all but the characters that are harmless in a shell. */
+void part_name_clean(char *name);
+
 /* An error shows in part_commit(). */
 void part_write(struct part *part, const void *bytes, size_t count);
 

@@ -5,13 +5,17 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "layout.h"
 #include "os/descriptor.h"
 #include "os/glibc.h"
 #include "os/process.h"
+#include "util/clock.h"
 
 /* Profiles show a live process's address layout, so only their owner may read them. Others may pass
  * through a folder, since a process that has dropped root has a subfolder there. */
@@ -19,18 +23,20 @@ enum { FOLDER_MODE = 0711, FILE_MODE = 0600 };
 
 struct folder {
     int fd;
+    int lock_fd;                    /* the same folder, open for reading, which a lock needs */
     char name[32];                  /* within the recording: empty, or "user-UID" */
     char announced[PROCESS_ID_MAX]; /* the last process whose line went into its index */
 };
 
 static struct text path;
-static struct folder top = {.fd = -1}, user_folder = {.fd = -1};
+static struct folder top = {.fd = -1, .lock_fd = -1}, user_folder = {.fd = -1, .lock_fd = -1};
 static struct folder *current = &top;
 static bool held; /* the path may no longer lead to the folder */
 
 static void close_folder(struct folder *folder)
 {
     descriptor_close(&folder->fd);
+    descriptor_close(&folder->lock_fd);
     folder->announced[0] = '\0';
 }
 
@@ -99,7 +105,7 @@ static bool make_folder(int parent, const char *name)
     if (mkdirat(parent, name, FOLDER_MODE) != 0)
         return errno == EEXIST;
     if (fstatat(parent, name, &made, AT_SYMLINK_NOFOLLOW) == 0 && (~made.st_mode & S_IRWXU))
-        fchmodat(parent, name, S_IRWXU, 0);
+        return fchmodat(parent, name, S_IRWXU, 0) == 0;
     return true;
 }
 
@@ -134,6 +140,11 @@ int recording_open(struct failure *failure)
     uid_t user = geteuid();
     current = user != 0 && open_user_folder(user, false) ? &user_folder : &top;
     return current->fd;
+}
+
+int recording_folder(void)
+{
+    return descriptor_check(&current->fd) ? current->fd : -1;
 }
 
 static bool open_file(int *slot, const char *name, int flags)
@@ -171,6 +182,11 @@ void recording_begin_line(struct text *line, const char *type)
     json_string(line, "process", process_self()->id);
 }
 
+static bool is_announced(void)
+{
+    return strcmp(current->announced, process_self()->id) == 0;
+}
+
 /* What has to come before a line: a header, the end of a torn line, or this process's own line. */
 static void add_preamble(struct text *lines, int index)
 {
@@ -180,19 +196,50 @@ static void add_preamble(struct text *lines, int index)
         text_format(lines, "{\"type\":\"recording\",\"version\":%d}\n", RECORDING_VERSION);
     else if (pread(index, &last, 1, size - 1) == 1 && last != '\n')
         text_format(lines, "\n");
-    if (size == 0 || strcmp(current->announced, process_self()->id) != 0) {
+    if (size == 0 || !is_announced()) {
         recording_begin_line(lines, "process");
         process_describe(lines);
         text_format(lines, "}\n");
     }
 }
 
+/* Tells readers that the process is running. A child inherits the descriptor, but not the lock. */
+static void lock_as_running(void)
+{
+    struct flock lock = {
+        .l_type = F_RDLCK, .l_start = recording_lock_offset(process_self()->id), .l_len = 1};
+    if (descriptor_check(&current->lock_fd) ||
+        descriptor_open(&current->lock_fd, current->fd, ".", O_RDONLY | O_DIRECTORY, 0))
+        fcntl(current->lock_fd, F_SETLK, &lock);
+}
+
+/* "run --keep" replaces the index by a shorter one, under an exclusive lock. */
+static bool is_writable_now(int index)
+{
+    struct stat file;
+    return (flock(index, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
+           (fstat(index, &file) != 0 || file.st_nlink > 0);
+}
+
+static bool open_index(int *slot)
+{
+    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + 2 * SECOND;
+    while (open_file(slot, RECORDING_INDEX, O_RDWR | O_APPEND)) {
+        if (is_writable_now(*slot) || !sleep_briefly(deadline))
+            return true;
+        descriptor_close(slot);
+    }
+    return false;
+}
+
 /* Returns an errno value. One write, so that the lines of several processes don't mix. */
 static int write_lines(const struct text *line)
 {
     int index;
-    if (!open_file(&index, RECORDING_INDEX, O_RDWR | O_APPEND))
+    if (!open_index(&index))
         return errno;
+    if (!is_announced())
+        lock_as_running();
     struct text lines = {0};
     add_preamble(&lines, index);
     if (line->length > 0)
@@ -215,6 +262,31 @@ bool recording_append(struct text *line, struct failure *failure)
     if (opened && !error)
         memcpy(current->announced, process_self()->id, sizeof(current->announced));
     return opened && (!error || recording_fail(failure, error));
+}
+
+bool recording_announce(struct failure *failure)
+{
+    return recording_open(failure) >= 0 &&
+           (is_announced() || recording_append(&(struct text){0}, failure));
+}
+
+void recording_announce_again(void)
+{
+    top.announced[0] = user_folder.announced[0] = '\0';
+}
+
+void recording_append_from_child(const char *line, size_t length)
+{
+    struct rlimit file_size; /* a write past it would raise SIGXFSZ */
+    if (!descriptor_is_guarded(current->fd) || getrlimit(RLIMIT_FSIZE, &file_size) != 0 ||
+        file_size.rlim_cur != RLIM_INFINITY)
+        return;
+    int index = (int)syscall(SYS_openat, current->fd, RECORDING_INDEX,
+                             O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (index < 0)
+        return;
+    syscall(SYS_write, index, line, length);
+    syscall(SYS_close, index);
 }
 
 void recording_hold(void)

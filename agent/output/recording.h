@@ -21,6 +21,9 @@ bool recording_is_open(void);
 /* The folder to write in, made if need be, or -1. Valid until the command ends. */
 int recording_open(struct failure *failure);
 
+/* The folder that the last call of that returned, if it is still open; else -1. */
+int recording_folder(void);
+
 /* Creates or empties a file in the open folder, as a guarded descriptor. */
 bool recording_create(int *slot, const char *name);
 
@@ -30,6 +33,15 @@ void recording_list_file(struct text *json, const char *name);
 /* Begins a line about this process. Add its other members, then append it, which frees it. */
 void recording_begin_line(struct text *line, const char *type);
 bool recording_append(struct text *line, struct failure *failure);
+
+/* Opens the folder, and sees to it that its index has this process's own line. */
+bool recording_announce(struct failure *failure);
+
+/* Has that line written again with the next one, since it has changed. */
+void recording_announce_again(void);
+
+/* Appends a whole line without the lock, and changes no memory: for a child of vfork. */
+void recording_append_from_child(const char *line, size_t length);
 
 /* For a process that is about to lose its way to the folder: makes it, and holds on to it. */
 void recording_hold(void);

@@ -7,7 +7,15 @@
 #include "protocol.h"
 #include "util/text.h"
 
-enum save_reason { SAVE_DUMP, SAVE_FLUSH, SAVE_STOP, SAVE_EXIT, SAVE_EXEC, SAVE_PEEK };
+enum save_reason {
+    SAVE_DUMP,
+    SAVE_FLUSH,
+    SAVE_STOP,
+    SAVE_EXIT,
+    SAVE_EXEC,
+    SAVE_PEEK,
+    SAVE_CHECKPOINT
+};
 
 /* What a command's reply says of the parts that it wrote. */
 struct span_output {

@@ -99,6 +99,7 @@ const struct agent_call agent_calls[] = {
     OPTIONAL(faccessat2),
     OPTIONAL(fchmod),
     OPTIONAL(fchmodat),
+    OPTIONAL(flock),
     OPTIONAL(fstat),
     OPTIONAL(getcwd),
     OPTIONAL(getdents64),

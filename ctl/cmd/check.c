@@ -1,16 +1,19 @@
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analyze/diff.h"
 #include "analyze/limits.h"
 #include "cmd/input_flags.h"
 #include "load/filter.h"
+#include "load/incomplete.h"
 #include "model/amount.h"
 
 enum { CULPRITS = 5 };
 
 static struct {
     struct word_list limits;
+    bool allow_incomplete;
 } options;
 
 static const struct flag check_flags[] = {
@@ -18,6 +21,9 @@ static const struct flag check_flags[] = {
      .value = "METRIC[:REGEX]=LIMIT",
      .help = "a limit; may be repeated",
      .words = &options.limits},
+    {.name = "allow-incomplete",
+     .help = "judge phases that lack some of their costs, which otherwise fail",
+     .given = &options.allow_incomplete},
     FLAG_BASELINE,
     {0},
 };
@@ -27,11 +33,13 @@ struct verdict {
     enum unit unit;
     double figure, baseline, allowed;
     bool exceeded;
+    bool incomplete; /* and that is not allowed */
 };
 
 struct check {
     struct reading reading;
     const char *path, *base_path; /* the second may be NULL */
+    const char *incomplete_path;  /* one of those, if it lacks costs and that is not allowed */
     VECTOR(struct verdict) verdicts;
     struct sentences notes;
     struct table culprits;
@@ -71,6 +79,27 @@ static int require_matches(const struct check *check, const struct limit *limit,
     return limit->pattern ? keep_measures_with(check->reading.view, limit->pattern, &one) : 0;
 }
 
+/* A stack that was cut short still has its cost. Anything else that was dropped has none. */
+static bool lacks_costs(const struct view *view, const struct profile *profile)
+{
+    for (size_t i = 0; view->recording && i < view->recording->gaps.count; i++)
+        if (view_has_gap(view, &view->recording->gaps.items[i], profile->kind))
+            return true;
+    for (size_t i = 0; i < profile->dropped.count; i++)
+        if (!strstr(profile->dropped.items[i].reason, "outer frames"))
+            return true;
+    return false;
+}
+
+static void require_complete(struct check *check, struct verdict *verdict, const struct view *view,
+                             struct measure measure)
+{
+    if (options.allow_incomplete || !lacks_costs(view, measure.profile))
+        return;
+    verdict->incomplete = true;
+    check->incomplete_path = view->path;
+}
+
 static int judge(struct check *check, struct verdict *verdict)
 {
     const struct limit *limit = &verdict->limit;
@@ -90,7 +119,9 @@ static int judge(struct check *check, struct verdict *verdict)
             return STATUS_FAILED;
         verdict->baseline = limit_figure(limit, base);
         quality_describe_both(base, measure, &check->notes);
+        require_complete(check, verdict, check->reading.base, base);
     }
+    require_complete(check, verdict, check->reading.view, measure);
     verdict->unit = measure.metric->unit;
     verdict->figure = limit_figure(limit, measure);
     if (limit_allowed(limit, verdict->unit, verdict->baseline, &verdict->allowed) < 0)
@@ -193,9 +224,11 @@ static void show_verdicts(struct check *check)
     table_column(&table, NULL, "change", COLUMN_AMOUNT, UNIT_COUNT);
     for (size_t i = 0; i < check->verdicts.count; i++) {
         const struct verdict *verdict = &check->verdicts.items[i];
-        table_text(&table, verdict->exceeded ? "FAILED" : "ok");
+        table_text(&table, verdict->exceeded     ? "FAILED"
+                           : verdict->incomplete ? "INCOMPLETE"
+                                                 : "ok");
         table_text(&table, verdict->limit.text);
-        table_number(&table, !verdict->exceeded);
+        table_number(&table, !verdict->exceeded && !verdict->incomplete);
         add_figure(&table, verdict->baseline, verdict->unit);
         add_figure(&table, verdict->allowed, verdict->unit);
         add_figure(&table, verdict->figure, verdict->unit);
@@ -222,7 +255,8 @@ static int report(struct check *check)
             failures++;
         }
     }
-    output_set(&check->reading.output, "ok", json_boolean(failures == 0));
+    bool passes = failures == 0 && !check->incomplete_path;
+    output_set(&check->reading.output, "ok", json_boolean(passes));
     show_verdicts(check);
     culprits->title = table_rows(culprits) > 0 ? "Functions behind the failure" : NULL;
     output_table(&check->reading.output, culprits);
@@ -230,7 +264,11 @@ static int report(struct check *check)
     for (size_t i = 0; i < check->verdicts.count; i++)
         if (check->verdicts.items[i].exceeded)
             fail("%s exceeds the limit %s", check->path, check->verdicts.items[i].limit.text);
-    return failures == 0 ? STATUS_OK : STATUS_FAILED;
+    if (check->incomplete_path)
+        fail("%s is incomplete, so its figures may be too low; choose other phases with --phase, "
+             "or add --allow-incomplete",
+             check->incomplete_path);
+    return passes ? STATUS_OK : STATUS_FAILED;
 }
 
 static int run_check(const struct call *call)
@@ -261,7 +299,8 @@ COMMAND(check) = {
         "LIMIT is an amount (1000, 64M, 200ms), or a change from the baseline (+5%, +1000, -10%).\n"
         "K, M and G are powers of 1,024 for bytes and of 1,000 otherwise. With a REGEX, the limit "
         "is\n"
-        "on all that runs under the matching functions. One that matches nothing is an error.",
+        "on all that runs under the matching functions. One that matches nothing is an error.\n"
+        "A phase that lacks costs, as after a crash or SIGKILL, fails whatever its figures.",
     .examples = "profctl check rec --max peak=64M --max 'allocs:^parse=1000'\n"
                 "profctl check rec --baseline last-week --max allocs=+5% --format markdown",
     .flags = {check_flags, scope_flags, baseline_flags, reading_flags, table_flags},

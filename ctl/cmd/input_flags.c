@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "analyze/functions.h"
+#include "load/incomplete.h"
 #include "load/waits.h"
 #include "model/amount.h"
 
@@ -235,6 +236,12 @@ struct view *reading_load_inputs(struct reading *reading, const char *path, cons
 
 void reading_finish(struct reading *reading)
 {
+    json_t *document = reading->output.document;
+    if (document && reading->view)
+        json_object_set_new(document, "incomplete", view_gaps_json(reading->view, EVERY_PHASE));
+    if (document && reading->base)
+        json_object_set_new(document, "base_incomplete",
+                            view_gaps_json(reading->base, EVERY_PHASE));
     output_finish(&reading->output);
     free(reading->measures.items);
     view_free(reading->view);

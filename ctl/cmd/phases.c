@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cmd/input_flags.h"
+#include "load/incomplete.h"
 #include "write/usage_table.h"
 
 /* A metric's column: its total in each phase, or NAN where its profiler did not run. */
@@ -63,6 +64,18 @@ static uint32_t *count_processes(const struct view *view, size_t phase_count)
     return counts;
 }
 
+/* By phase: whether it lacks some process's costs. The caller frees the marks. */
+static bool *mark_incomplete(const struct view *view, size_t phase_count, bool *any)
+{
+    const struct recording *recording = view->recording;
+    bool *marks = xcalloc(phase_count, sizeof(*marks));
+    *any = false;
+    for (size_t i = 0; recording && i < recording->gaps.count; i++)
+        if (view_has_gap(view, &recording->gaps.items[i], PROFILE_OTHER))
+            *any = marks[recording->gaps.items[i].phase] = true;
+    return marks;
+}
+
 static void show(struct reading *reading, const struct view *view, size_t phase_count,
                  const struct phase_columns *columns, struct phase_usage *usage)
 {
@@ -84,6 +97,13 @@ static void show(struct reading *reading, const struct view *view, size_t phase_
     }
     phase_usage_columns(&table);
     table_column(&table, "work", "work", COLUMN_AMOUNT, UNIT_COUNT);
+    bool has_gaps;
+    AUTO_FREE bool *incomplete = mark_incomplete(view, phase_count, &has_gaps);
+    bool shows_gaps = has_gaps || reading->output.format == FORMAT_JSON;
+    if (shows_gaps) {
+        table_column(&table, "incomplete", NULL, COLUMN_FLAG, UNIT_COUNT);
+        table_column(&table, NULL, has_gaps ? "state" : NULL, COLUMN_TEXT, UNIT_COUNT);
+    }
     AUTO_FREE uint32_t *processes = count_processes(view, phase_count);
     const struct recording *recording = view->recording;
     for (size_t phase = 0; phase < phase_count; phase++) {
@@ -102,7 +122,12 @@ static void show(struct reading *reading, const struct view *view, size_t phase_
             table_number(&table, NAN);
         phase_usage_cells(usage, &table, phase);
         table_number(&table, recording ? recording->phases.items[phase].work ?: NAN : NAN);
+        if (shows_gaps) {
+            table_number(&table, incomplete[phase]);
+            table_text(&table, incomplete[phase] ? "incomplete" : "");
+        }
     }
+    view_describe_gaps(view, PROFILE_OTHER, &notes);
     if (phase_count == 0)
         sentences_add(&notes, "The recording has no phase yet; \"profctl dump\" ends one.");
     output_table(&reading->output, &table);

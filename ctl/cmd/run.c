@@ -16,6 +16,8 @@ static const struct range period_range = {units_parse_duration, 1e7, 1e18,
                                           "a time of 10ms or more, such as 10s, 5m or 1h"};
 static const struct range live_range = {units_parse_size, 1, 0x1p62, "a size such as 512M or 2G"};
 
+static const struct range keep_range = {units_parse_whole, 1, 1e9, "a number of phases, from 1"};
+
 static const struct flag run_flags[] = {
     {.name = "output",
      .letter = 'o',
@@ -73,6 +75,11 @@ static const struct flag run_flags[] = {
      .help = "end a phase when the live heap reaches this size, such as 2G",
      .number = &options.dump_at_live,
      .range = &live_range},
+    {.name = "keep",
+     .value = "N",
+     .help = "keep only the last N phases",
+     .number = &launch.keep,
+     .range = &keep_range},
     {0},
 };
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cmd/input_flags.h"
+#include "load/incomplete.h"
 #include "write/usage_table.h"
 
 static bool by_phase;
@@ -83,6 +84,7 @@ static void show(struct reading *reading, const struct recording *recording, str
         usage_cells(&table, &thread->usage);
     }
     output_table(&reading->output, &table);
+    view_describe_gaps(reading->view, PROFILE_OTHER, &usages->notes);
     output_sentences(&reading->output, "notes", &usages->notes);
 }
 

@@ -21,10 +21,11 @@ static void collect_from_source(struct profile *profile, const struct source *so
                          source_scale(profile, source, cpu);
 }
 
-static void collect_errors(struct profile *profile, struct metric *metric, bool all_threads)
+static void collect_errors(struct profile *profile, const struct recording *recording,
+                           struct metric *metric, bool all_threads)
 {
     bool is_level = metric->kind == METRIC_LEVEL || metric->kind == METRIC_PEAK;
-    AUTO_FREE bool *counts = is_level ? levels_settle(profile, metric) : NULL;
+    AUTO_FREE bool *counts = is_level ? levels_settle(profile, recording, metric) : NULL;
     for (size_t i = 0; i < profile->sources.count; i++) {
         const json_t *errors = json_object_get(profile->sources.items[i].details, "error");
         double error = json_number_value(json_object_get(errors, metric->name)) *
@@ -60,11 +61,11 @@ static void note_unusable_binaries(struct profile *profile)
                      "--sysroot DIR takes binaries from a copy of the profiled machine's files.");
 }
 
-void caveats_collect(struct profile *profile, bool all_threads)
+void caveats_collect(struct profile *profile, const struct recording *recording, bool all_threads)
 {
     for (size_t i = 0; i < profile->sources.count; i++)
         collect_from_source(profile, &profile->sources.items[i]);
     for (size_t i = 0; i < profile->metrics.count; i++)
-        collect_errors(profile, &profile->metrics.items[i], all_threads);
+        collect_errors(profile, recording, &profile->metrics.items[i], all_threads);
     note_unusable_binaries(profile);
 }

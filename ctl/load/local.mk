@@ -3,6 +3,7 @@ libctl_a_SOURCES += \
 	ctl/load/filter.c ctl/load/filter.h \
 	ctl/load/generated.c ctl/load/generated.h \
 	ctl/load/grouping.c ctl/load/grouping.h \
+	ctl/load/incomplete.c ctl/load/incomplete.h \
 	ctl/load/input.c ctl/load/input.h \
 	ctl/load/levels.c ctl/load/levels.h \
 	ctl/load/measures.c \

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "load/view.h"
+#include "load/incomplete.h"
 
 struct measure view_find(const struct view *view, const char *name)
 {
@@ -53,6 +53,11 @@ static const char *list_metrics(const struct view *view)
 int view_lacks(const struct view *view, const char *metric)
 {
     const char *list = list_metrics(view);
+    struct sentences gaps = {0};
+    view_describe_gaps(view, PROFILE_OTHER, &gaps);
+    for (size_t i = 0; i < gaps.count; i++)
+        warning("%s", gaps.items[i]);
+    free(gaps.items);
     if (!list[0])
         return fail("%s: holds no profile of the chosen phases and processes; \"profctl dump\" or "
                     "\"profctl flush\" writes one while a profiler runs",

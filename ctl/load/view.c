@@ -5,6 +5,7 @@
 #include "load/caveats.h"
 #include "load/filter.h"
 #include "load/generated.h"
+#include "load/incomplete.h"
 #include "load/overhead.h"
 #include "load/own_code.h"
 #include "load/plumbing.h"
@@ -23,7 +24,8 @@ static void apply_selection(struct profile *profile, const struct view *view)
     profile->per = selection->per > 0 ? selection->per : 1;
     if (view->work)
         work_divide(profile, view->work);
-    caveats_collect(profile, selection->threads.count == 0);
+    view_describe_gaps(view, profile->kind, &profile->notes);
+    caveats_collect(profile, view->recording, selection->threads.count == 0);
     overhead_remove_hooks(profile);
     if (!selection_needs_names(selection, profile->kind))
         return;

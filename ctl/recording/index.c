@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,18 +13,10 @@
 #include "base/text.h"
 #include "base/untrusted.h"
 #include "layout.h"
-#include "recording/phases.h"
+#include "recording/index_reader.h"
 
 #define INDEX_SIZE_MAX ((size_t)512 << 20)
 enum { USER_FOLDER_DEPTH_MAX = 2 }; /* a container's, and in that a worker's */
-
-struct index_reader {
-    struct recording *recording;
-    uint32_t machine;   /* of the index being read */
-    const char *prefix; /* its folder within the recording: "" or "user-33/" */
-    json_t *offsets;    /* or NULL, to read everything */
-    struct id_map process_ids, span_ids, part_ids;
-};
 
 const char *details_text(const json_t *details, const char *key)
 {
@@ -37,8 +30,7 @@ int64_t details_integer(const json_t *details, const char *key)
     return json_integer_value(json_object_get(details, key));
 }
 
-/* Kept in a range in which times can be added and subtracted. */
-static int64_t details_time(const json_t *details, const char *key)
+int64_t details_time(const json_t *details, const char *key)
 {
     int64_t time = details_integer(details, key);
     return time < 0 ? 0 : time > INT64_MAX / 3 ? INT64_MAX / 3 : time;
@@ -50,23 +42,78 @@ static void replace_details(json_t **details, json_t *line)
     *details = json_incref(line);
 }
 
+bool span_ended_by(const struct recorded_span *span, const char *reason)
+{
+    const char *given = json_string_value(json_object_get(span->details, "reason"));
+    return given && strcmp(given, reason) == 0;
+}
+
+bool span_ended_with_process(const struct recorded_span *span)
+{
+    return span_ended_by(span, "exit") || span_ended_by(span, "exec");
+}
+
+struct recorded_process recorded_process_new(const char *id, uint32_t machine, uint32_t position)
+{
+    return (struct recorded_process){id,
+                                     intern(""),
+                                     .parent = NONE,
+                                     .machine = machine,
+                                     .first_image = position,
+                                     .gone = INT64_MAX,
+                                     .last_ended = NONE,
+                                     .cut_short = NONE};
+}
+
+bool recorded_process_is_accounted(const struct recorded_process *process)
+{
+    return json_object_get(process->details, "started") != NULL;
+}
+
+static uint32_t current_machine(const struct index_reader *reader)
+{
+    return reader->recording->indexes.items[reader->index].machine;
+}
+
+static const char *unique_id(const struct index_reader *reader, const char *id)
+{
+    return current_machine(reader) > 0 ? intern_format("%s@%u", id, current_machine(reader)) : id;
+}
+
+uint32_t reader_process(struct index_reader *reader, const json_t *line)
+{
+    return id_map_get(&reader->process_ids,
+                      (uintptr_t)unique_id(reader, details_text(line, "process")));
+}
+
 /* Lines can name a process before its own line, which may be in another index. */
 static uint32_t find_process(struct index_reader *reader, const char *id)
 {
-    if (reader->machine > 0)
-        id = intern_format("%s@%u", id, reader->machine);
-    return FIND_OR_PUSH(
-        reader->recording->processes, &reader->process_ids, (uintptr_t)id,
-        (struct recorded_process){id, intern(""), .parent = NONE, .machine = reader->machine});
+    id = unique_id(reader, id);
+    uint32_t *known = id_map_slot(&reader->process_ids, (uintptr_t)id);
+    if (*known == NONE) {
+        *known = reader->recording->processes.count;
+        VECTOR_PUSH(reader->recording->processes,
+                    recorded_process_new(id, current_machine(reader), *known));
+    }
+    return *known;
+}
+
+uint32_t reader_span(struct index_reader *reader, uint32_t process, int64_t number, int64_t start)
+{
+    uint32_t *known = id_map_slot(&reader->span_ids, id_pair(process, number));
+    if (*known == NONE) {
+        *known = reader->recording->spans.count;
+        VECTOR_PUSH(reader->recording->spans,
+                    (struct recorded_span){process, NONE, number, .start = start});
+    }
+    return *known;
 }
 
 static uint32_t find_span(struct index_reader *reader, const json_t *line)
 {
-    uint32_t process = find_process(reader, details_text(line, "process"));
-    int64_t number = details_integer(line, "span");
-    return FIND_OR_PUSH(
-        reader->recording->spans, &reader->span_ids, id_pair(process, number),
-        (struct recorded_span){process, NONE, number, .start = details_time(line, "start")});
+    return reader_span(reader, find_process(reader, details_text(line, "process")),
+                       details_integer(line, "span"), details_time(line, "start"));
 }
 
 static void read_process(struct index_reader *reader, json_t *line)
@@ -78,38 +125,76 @@ static void read_process(struct index_reader *reader, json_t *line)
     process->name = details_text(line, "name");
     process->pid = (int)details_integer(line, "pid");
     process->parent = parent;
+    process->index = reader->index;
+    process->born = details_time(line, "time");
     replace_details(&process->details, line);
+    *id_map_slot(&reader->latest_by_key, recorded_process_key(process)) = id;
+}
+
+static void note_begun(struct recorded_process *process, int64_t number, int64_t start)
+{
+    if (number >= process->last_begun) {
+        process->last_begun = number;
+        process->last_begun_at = start;
+    }
+}
+
+static void read_begin(struct index_reader *reader, json_t *line)
+{
+    uint32_t id = find_process(reader, details_text(line, "process"));
+    struct recorded_process *process = &reader->recording->processes.items[id];
+    bool is_idle = json_is_true(json_object_get(line, "idle"));
+    replace_details(&process->idle_begin, is_idle ? line : NULL);
+    if (!is_idle)
+        note_begun(process, details_integer(line, "span"), details_time(line, "start"));
 }
 
 static void read_end(struct index_reader *reader, json_t *line)
 {
     uint32_t id = find_span(reader, line);
-    struct recorded_span *span = &reader->recording->spans.items[id];
+    struct recorded_span *spans = reader->recording->spans.items, *span = &spans[id];
+    struct recorded_process *process = &reader->recording->processes.items[span->process];
     span->start = details_time(line, "start");
     span->end = details_time(line, "time");
     replace_details(&span->details, line);
+    if (process->last_ended == NONE || spans[process->last_ended].number < span->number)
+        process->last_ended = id;
+    if (json_is_true(json_object_get(line, "continues")) && !span_ended_with_process(span) &&
+        span->number < INT64_MAX)
+        note_begun(process, span->number + 1, span->end);
 }
 
-static void read_part(struct index_reader *reader, json_t *line)
+bool reader_part(struct index_reader *reader, json_t *line, struct recorded_part *part)
 {
     struct recording *recording = reader->recording;
+    const struct recorded_index *index = &recording->indexes.items[reader->index];
     const char *file = json_string_value(json_object_get(line, "file"));
     if (!file || !is_plain_relative_path(file)) {
         recording->torn_lines++;
-        return;
+        return false;
     }
     uint32_t span = find_span(reader, line);
-    struct recorded_part part = {
+    *part = (struct recorded_part){
         .profiler = details_text(line, "profiler"),
-        .path = xformat("%s/%s%s", recording->folders.items[reader->machine], reader->prefix, file),
+        .path = xformat("%s/%s%s", recording->folders.items[index->machine], index->prefix, file),
         .process = recording->spans.items[span].process,
         .span = span,
         .start = details_time(line, "start"),
         .time = details_time(line, "time"),
         .details = json_incref(line),
+        .index = reader->index,
     };
-    if (!recording->spans.items[span].details && part.time > recording->spans.items[span].end)
-        recording->spans.items[span].end = part.time;
+    if (!recording->spans.items[span].details && part->time > recording->spans.items[span].end)
+        recording->spans.items[span].end = part->time;
+    return true;
+}
+
+static void read_part(struct index_reader *reader, json_t *line)
+{
+    struct recording *recording = reader->recording;
+    struct recorded_part part;
+    if (!reader_part(reader, line, &part))
+        return;
     uint32_t *known = id_map_slot(&reader->part_ids, (uintptr_t)intern(part.path));
     if (*known == NONE) {
         *known = recording->parts.count;
@@ -119,6 +204,44 @@ static void read_part(struct index_reader *reader, json_t *line)
         recording->parts.items[*known] = part;
     }
 }
+
+static void read_child(struct index_reader *reader, json_t *line)
+{
+    uint32_t parent = find_process(reader, details_text(line, "process"));
+    VECTOR_PUSH(reader->births, (struct birth){parent, json_incref(line), false});
+}
+
+static void read_wait(struct index_reader *reader, json_t *line)
+{
+    struct recorded_process child = {.pid = (int)details_integer(line, "pid"),
+                                     .machine = current_machine(reader)};
+    uint32_t id = id_map_get(&reader->latest_by_key, recorded_process_key(&child));
+    if (id != NONE && !reader->recording->processes.items[id].wait)
+        reader->recording->processes.items[id].wait = json_incref(line);
+}
+
+static void read_absent(struct index_reader *reader, json_t *line)
+{
+    VECTOR_PUSH(reader->recording->absences,
+                (struct recorded_absence){current_machine(reader), details_text(line, "phase"),
+                                          details_text(line, "unanswered"),
+                                          details_time(line, "time")});
+}
+
+static void read_header(struct index_reader *reader, json_t *line)
+{
+    if (json_is_object(json_object_get(line, "tags")))
+        replace_details(&reader->recording->tags, json_object_get(line, "tags"));
+    if (details_integer(line, "keep") > 0)
+        reader->recording->keep = details_integer(line, "keep");
+}
+
+static const struct {
+    const char *type;
+    void (*read)(struct index_reader *reader, json_t *line);
+} line_types[] = {{"part", read_part},     {"end", read_end},         {"process", read_process},
+                  {"begin", read_begin},   {"child", read_child},     {"wait", read_wait},
+                  {"absent", read_absent}, {"recording", read_header}};
 
 /* A write that a full disk cut short has no newline, so the next line is joined to it. */
 static json_t *parse_line(struct recording *recording, const char *at, const char *end)
@@ -142,44 +265,32 @@ static int read_line(struct index_reader *reader, const struct lines *lines)
                           "the recording has format %lld, and this profctl reads up to %d; "
                           "use a newer profctl",
                           (long long)details_integer(line, "version"), RECORDING_VERSION);
-    if (strcmp(type, "recording") == 0 && json_is_object(json_object_get(line, "tags")))
-        replace_details(&reader->recording->tags, json_object_get(line, "tags"));
-    else if (strcmp(type, "process") == 0)
-        read_process(reader, line);
-    else if (strcmp(type, "part") == 0)
-        read_part(reader, line);
-    else if (strcmp(type, "end") == 0)
-        read_end(reader, line);
+    for (size_t i = 0; i < COUNT_OF(line_types); i++)
+        if (strcmp(type, line_types[i].type) == 0)
+            line_types[i].read(reader, line);
     return 0;
 }
 
-/* Leaves a last line that is still being written for the next time. */
-static int read_new_lines(const struct index_reader *reader, const char *file,
-                          struct contents *contents)
+/* Reads on from the last time. Unless `to_the_end`, it leaves a line that is still being written.
+ */
+static int read_index(struct index_reader *reader, bool to_the_end)
 {
-    const char *folder = reader->recording->folder;
-    size_t offset = details_integer(reader->offsets, file);
-    if (contents_read_beneath_from(folder, file, &offset, INDEX_SIZE_MAX, contents) < 0)
-        return -1;
-    const char *last = memrchr(contents->data, '\n', contents->size);
-    contents->size = last ? last + 1 - contents->data : 0;
-    json_object_set_new(reader->offsets, file, json_integer((json_int_t)(offset + contents->size)));
-    return 0;
-}
-
-static int read_index(struct index_reader *reader, const char *prefix)
-{
-    const char *folder = reader->recording->folders.items[reader->machine];
-    AUTO_FREE char *file = xformat("%s" RECORDING_INDEX, prefix);
+    const struct recorded_index *index = &reader->recording->indexes.items[reader->index];
+    const char *folder = reader->recording->folders.items[index->machine];
+    AUTO_FREE char *file = xformat("%s" RECORDING_INDEX, index->prefix);
     AUTO_FREE char *path = xformat("%s/%s", folder, file);
+    const char *key = unique_id(reader, file);
+    size_t offset = details_integer(reader->offsets, key);
     struct contents contents;
     if (access(path, F_OK) < 0 && errno == ENOENT)
         return 0;
-    if ((reader->offsets
-             ? read_new_lines(reader, file, &contents)
-             : contents_read_beneath(folder, file, INDEX_SIZE_MAX, NULL, &contents)) < 0)
+    if (contents_read_beneath_from(folder, file, &offset, INDEX_SIZE_MAX, &contents) < 0)
         return -1;
-    reader->prefix = prefix;
+    const char *last = memrchr(contents.data, '\n', contents.size);
+    if (!to_the_end)
+        contents.size = last ? last + 1 - contents.data : 0;
+    json_object_set_new(reader->offsets, key,
+                        json_integer((json_int_t)offset + (json_int_t)contents.size));
     struct lines lines = lines_of(path, contents.data, &contents.size);
     int result = 0;
     while (result == 0 && lines_next(&lines))
@@ -194,22 +305,58 @@ static int is_users_folder(const struct dirent *entry)
            is_plain_relative_path(entry->d_name);
 }
 
-static int read_indexes(struct index_reader *reader, const char *prefix, int depth)
+static void list_indexes(struct recording *recording, uint32_t machine, const char *prefix,
+                         int depth)
 {
-    int result = read_index(reader, prefix);
-    AUTO_FREE char *path =
-        xformat("%s/%s", reader->recording->folders.items[reader->machine], prefix);
+    VECTOR_PUSH(recording->indexes, (struct recorded_index){machine, prefix});
+    AUTO_FREE char *path = xformat("%s/%s", recording->folders.items[machine], prefix);
     struct dirent **entries = NULL;
     int count =
         depth < USER_FOLDER_DEPTH_MAX ? scandir(path, &entries, is_users_folder, alphasort) : 0;
     for (int i = 0; i < count; i++) {
-        AUTO_FREE char *inner = xformat("%s%s/", prefix, entries[i]->d_name);
-        if (result == 0)
-            result = read_indexes(reader, inner, depth + 1);
+        list_indexes(recording, machine, intern_format("%s%s/", prefix, entries[i]->d_name),
+                     depth + 1);
         free(entries[i]);
     }
     free(entries);
-    return result;
+}
+
+static int read_indexes(struct index_reader *reader, bool to_the_end)
+{
+    for (reader->index = 0; reader->index < reader->recording->indexes.count; reader->index++)
+        if (read_index(reader, to_the_end) != 0)
+            return -1;
+    return 0;
+}
+
+static int read_whole(struct index_reader *reader)
+{
+    json_auto_t *offsets = reader->offsets = json_object();
+    if (read_indexes(reader, false) != 0)
+        return -1;
+    fates_find_dead(reader);
+    if (read_indexes(reader, !recording_is_running(reader->recording)) != 0)
+        return -1;
+    fates_settle(reader);
+    checkpoints_read(reader);
+    return 0;
+}
+
+bool recording_is_running(const struct recording *recording)
+{
+    for (size_t i = 0; i < recording->processes.count; i++)
+        if (!recording->processes.items[i].is_dead)
+            return true;
+    return false;
+}
+
+int recording_open_folder(const struct recording *recording, const struct recorded_index *index)
+{
+    const char *folder = recording->folders.items[index->machine];
+    if (!index->prefix[0])
+        return open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *inner = xformat("%.*s", (int)strlen(index->prefix) - 1, index->prefix);
+    return open_beneath(folder, inner, O_RDONLY | O_DIRECTORY);
 }
 
 bool recording_exists(const char *folder)
@@ -224,13 +371,18 @@ static struct recording *open_folders(const char *const *folders, size_t count, 
     recording->folder = xstrdup(folders[0]);
     struct index_reader reader = {.recording = recording, .offsets = offsets};
     int result = 0;
-    for (; reader.machine < count && result == 0; reader.machine++) {
-        const char *folder = folders[reader.machine];
-        VECTOR_PUSH(recording->folders, xstrdup(folder));
-        result = recording_exists(folder)
-                     ? read_indexes(&reader, "", 0)
-                     : fail("%s: is not a recording: it has no " RECORDING_INDEX, folder);
+    for (size_t i = 0; i < count && result == 0; i++) {
+        VECTOR_PUSH(recording->folders, xstrdup(folders[i]));
+        list_indexes(recording, i, "", 0);
+        if (!recording_exists(folders[i]))
+            result = fail("%s: is not a recording: it has no " RECORDING_INDEX, folders[i]);
     }
+    if (result == 0)
+        result = offsets ? read_indexes(&reader, false) : read_whole(&reader);
+    for (size_t i = 0; i < reader.births.count; i++)
+        json_decref(reader.births.items[i].details);
+    free(reader.births.items);
+    id_map_free(&reader.latest_by_key);
     id_map_free(&reader.process_ids);
     id_map_free(&reader.span_ids);
     id_map_free(&reader.part_ids);
@@ -267,8 +419,11 @@ void recording_free(struct recording *recording)
 {
     if (!recording)
         return;
-    for (size_t i = 0; i < recording->processes.count; i++)
+    for (size_t i = 0; i < recording->processes.count; i++) {
         json_decref(recording->processes.items[i].details);
+        json_decref(recording->processes.items[i].wait);
+        json_decref(recording->processes.items[i].idle_begin);
+    }
     for (size_t i = 0; i < recording->spans.count; i++)
         json_decref(recording->spans.items[i].details);
     for (size_t i = 0; i < recording->parts.count; i++)
@@ -277,6 +432,9 @@ void recording_free(struct recording *recording)
     free(recording->processes.items);
     free(recording->spans.items);
     free(recording->parts.items);
+    free(recording->gaps.items);
+    free(recording->absences.items);
+    free(recording->indexes.items);
     json_decref(recording->tags);
     for (size_t i = 0; i < recording->folders.count; i++)
         free(recording->folders.items[i]);

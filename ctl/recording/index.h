@@ -20,6 +20,20 @@ struct recorded_process {
     uint32_t parent;  /* a position in processes, or NONE */
     json_t *details;  /* the index line */
     uint32_t machine; /* a position in the recording's folders */
+    uint32_t index;   /* the last that has its line: a position in the recording's indexes */
+    int64_t born;
+
+    uint32_t first_image; /* the same for a whole chain of execs: a position in processes */
+    bool has_successor;   /* an exec made it another image */
+    bool is_dead;         /* or from an older agent, which couldn't tell */
+    int64_t gone;         /* when its memory ceased to count as live, or INT64_MAX */
+    json_t *wait;         /* the line with its wait status, or NULL */
+
+    int64_t last_begun, last_begun_at; /* a span's number and start, or 0 */
+    uint32_t last_ended;               /* a position in spans, or NONE */
+    uint32_t cut_short;                /* the same: the span in which it was killed */
+    int64_t unprofiled_since;          /* when it became a program without the agent, or 0 */
+    json_t *idle_begin; /* the line that says that no profiler could start, or NULL */
 };
 
 /* What one process did between two ends. */
@@ -36,6 +50,8 @@ struct recorded_part {
     uint32_t process, span, phase;
     int64_t start, time;
     json_t *details; /* the index line */
+    uint32_t index;  /* a position in the recording's indexes */
+    bool is_checkpoint, replaces_flush;
 };
 
 struct recorded_phase {
@@ -43,6 +59,28 @@ struct recorded_phase {
     int64_t start, end;
     uint32_t machine; /* of one of its processes */
     double work;      /* as --work gave it, summed over machines; or 0 */
+    int64_t dumped;   /* when its dump reached the first process, or 0 */
+    bool is_final;    /* no dump made it: it is "exit" or "unfinished" */
+};
+
+/* Costs of one process that a phase lacks. */
+struct recorded_gap {
+    uint32_t process, phase;
+    const char *kind;     /* one word, for scripts */
+    const char *profiler; /* the only one whose costs are missing, or NULL */
+    const char *sentence; /* safe to print */
+};
+
+/* A dump or a zero that some process did not carry out. */
+struct recorded_absence {
+    uint32_t machine;
+    const char *token, *unanswered; /* interned */
+    int64_t time;                   /* when the verb was over */
+};
+
+struct recorded_index {
+    uint32_t machine;
+    const char *prefix; /* its folder within the machine's: "" or "user-33/" */
 };
 
 struct recording {
@@ -54,6 +92,11 @@ struct recording {
     VECTOR(struct recorded_part) parts;
     json_t *tags; /* of `run --tag`: an object, or NULL */
     size_t torn_lines;
+    VECTOR(struct recorded_gap) gaps;
+    VECTOR(struct recorded_absence) absences;
+    VECTOR(struct recorded_index) indexes;
+    int64_t keep;          /* of `run --keep`, or 0 */
+    int64_t expired_until; /* the end of the last phase that this leaves out, or 0 */
 };
 
 /* Returns NULL, with a message, if the folder holds no recording that this client can read. */
@@ -73,6 +116,21 @@ bool recording_exists(const char *folder);
 /* A member of an index line: interned text or "", an integer or 0. `details` may be NULL. */
 const char *details_text(const json_t *details, const char *key) NEVER_NULL;
 int64_t details_integer(const json_t *details, const char *key);
+
+/* The same for a time, which is kept in a range in which times can be added and subtracted. */
+int64_t details_time(const json_t *details, const char *key);
+
+bool span_ended_by(const struct recorded_span *span, const char *reason);
+bool span_ended_with_process(const struct recorded_span *span);
+
+struct recorded_process recorded_process_new(const char *id, uint32_t machine, uint32_t position);
+
+/* Whether its agent is one that says when a span begins, and shows that it is running. */
+bool recorded_process_is_accounted(const struct recorded_process *process);
+bool recording_is_running(const struct recording *recording);
+
+/* Opens the folder of one of the indexes. Returns -1 with errno. */
+int recording_open_folder(const struct recording *recording, const struct recorded_index *index);
 
 /* Like contents_read(), but it never leaves the recording or blocks. */
 int recording_read_part(const struct recording *recording, const struct recorded_part *part,

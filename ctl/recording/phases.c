@@ -1,40 +1,12 @@
-/* A span that "dump" ended belongs to that dump's phase, and one that "zero" ended is discarded. A
- * span that ended with its process (exit or exec) is treated like the next span that a verb ended
- * in a relative: an ancestor, an image that an ancestor became by exec, or a descendant, such as
- * the daemon that it forked. */
-#include "recording/phases.h"
-
+/* A span that "dump" ended belongs to that dump's phase, and one that "zero" ended is discarded.
+ * One that ended with its process shares the fate of the verb that verbs.c finds for it. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/intern.h"
 #include "layout.h"
-
-/* A damaged index could have a loop. Real trees are a few processes deep. */
-enum { ANCESTORS_MAX = 128 };
-
-struct verb_end {
-    int64_t time;
-    uint32_t span;
-};
-
-NAMED_VECTOR(span_list, struct verb_end);
-
-/* By process: the spans that a verb ended, sorted by their ends. */
-struct verb_ends {
-    struct span_list own;    /* in it, and in the later images of its pid */
-    struct span_list family; /* in it, and in all its descendants */
-};
-
-static bool ended_by(const struct recorded_span *span, const char *reason)
-{
-    return strcmp(details_text(span->details, "reason"), reason) == 0;
-}
-
-static bool ended_with_process(const struct recorded_span *span)
-{
-    return ended_by(span, "exit") || ended_by(span, "exec");
-}
+#include "recording/gaps.h"
+#include "recording/index_reader.h"
 
 /* Puts a span into *phase, which is made first if it is NONE. */
 static void join(struct recording *recording, struct recorded_span *span, uint32_t *phase,
@@ -55,79 +27,98 @@ static void join(struct recording *recording, struct recorded_span *span, uint32
     span->phase = *phase;
 }
 
-static void list_verb_end(const struct recording *recording, struct verb_ends *ends, uint32_t span)
+static void assign_dumps(struct recording *recording)
 {
-    uint32_t process = recording->spans.items[span].process;
-    int pid = recording->processes.items[process].pid;
-    struct verb_end end = {recording->spans.items[span].end, span};
-    for (int depth = 0; process != NONE && depth < ANCESTORS_MAX; depth++) {
-        VECTOR_PUSH(ends[process].family, end);
-        if (recording->processes.items[process].pid == pid)
-            VECTOR_PUSH(ends[process].own, end);
-        process = recording->processes.items[process].parent;
-    }
-}
-
-static int compare_verb_ends(const void *left, const void *right)
-{
-    const struct verb_end *a = left, *b = right;
-    return ORDER(a->time, b->time) ?: ORDER(a->span, b->span);
-}
-
-static void assign_dumps(struct recording *recording, struct verb_ends *ends)
-{
-    CLEANUP(id_map_free) struct id_map by_token = {0};
+    struct id_map by_token = {0};
     for (size_t i = 0; i < recording->spans.count; i++) {
         struct recorded_span *span = &recording->spans.items[i];
-        if (!span->details || ended_with_process(span))
+        if (!span->details || span_ended_with_process(span) || span_ended_by(span, "zero"))
             continue;
-        list_verb_end(recording, ends, i);
         const char *token = details_text(span->details, "phase");
         uint64_t machine = recording->processes.items[span->process].machine;
         uint32_t alone = NONE;
-        if (!ended_by(span, "zero"))
-            join(recording, span,
-                 token[0] ? id_map_slot(&by_token, (uintptr_t)token ^ machine << 48) : &alone,
-                 details_text(span->details, "label"));
+        join(recording, span,
+             token[0] ? id_map_slot(&by_token, (uintptr_t)token ^ machine << 48) : &alone,
+             details_text(span->details, "label"));
+        struct recorded_phase *phase = &recording->phases.items[span->phase];
+        phase->dumped = phase->dumped && phase->dumped < span->end ? phase->dumped : span->end;
     }
-    for (size_t i = 0; i < recording->processes.count; i++) {
-        VECTOR_SORT(ends[i].own, compare_verb_ends);
-        VECTOR_SORT(ends[i].family, compare_verb_ends);
-    }
+    id_map_free(&by_token);
 }
 
-static const struct recorded_span *next_verb_end(const struct recording *recording,
-                                                 const struct verb_ends *ends,
-                                                 const struct recorded_span *span)
+static void join_final(struct recording *recording, struct recorded_span *span,
+                       uint32_t *by_machine, const char *label)
 {
-    const struct recorded_span *next = NULL;
-    uint32_t process = span->process;
-    for (int depth = 0; process != NONE && depth < ANCESTORS_MAX; depth++) {
-        const struct span_list *list = depth == 0 ? &ends[process].family : &ends[process].own;
-        size_t first = VECTOR_UPPER_BOUND(*list, time, span->end - 1);
-        if (first < list->count && (!next || list->items[first].time < next->end))
-            next = &recording->spans.items[list->items[first].span];
-        process = recording->processes.items[process].parent;
-    }
-    return next;
+    join(recording, span, &by_machine[recording->processes.items[span->process].machine],
+         intern(label));
+    recording->phases.items[span->phase].is_final = true;
 }
 
-static void assign_others(struct recording *recording, const struct verb_ends *ends)
+/* Whether the parent of a killed process went on to an exit of its own, in the last phase. */
+static bool is_outlived(const struct recording *recording, const struct recorded_span *span)
+{
+    const struct recorded_process *processes = recording->processes.items;
+    uint32_t first = processes[span->process].first_image;
+    uint32_t parent = processes[first].parent;
+    uint32_t last = parent == NONE ? NONE : processes[parent].last_ended;
+    const struct recorded_span *exit = last == NONE ? NULL : &recording->spans.items[last];
+    return exit && span_ended_with_process(exit) && exit->end >= span->end && exit->phase != NONE &&
+           recording->phases.items[exit->phase].is_final;
+}
+
+/* A process that was killed just after a dump has no later time than that dump's. */
+static void sort_after_previous_span(struct recording *recording, const struct recorded_span *span)
+{
+    uint32_t previous = recording->processes.items[span->process].last_ended;
+    uint32_t before = previous == NONE ? NONE : recording->spans.items[previous].phase;
+    struct recorded_phase *phases = recording->phases.items;
+    if (before != NONE && before != span->phase && phases[span->phase].end <= phases[before].end)
+        phases[span->phase].end = phases[before].end + 1;
+}
+
+static void assign_others(struct recording *recording, const struct verbs *verbs)
 {
     AUTO_FREE uint32_t *exit = id_array(recording->folders.count);
     AUTO_FREE uint32_t *unfinished = id_array(recording->folders.count);
     for (size_t i = 0; i < recording->spans.count; i++) {
         struct recorded_span *span = &recording->spans.items[i];
-        uint32_t machine = recording->processes.items[span->process].machine;
-        if (!span->details) {
-            join(recording, span, &unfinished[machine], intern(RECORDING_LABEL_UNFINISHED));
-        } else if (ended_with_process(span)) {
-            const struct recorded_span *next = next_verb_end(recording, ends, span);
-            if (next)
-                span->phase = next->phase;
-            else
-                join(recording, span, &exit[machine], intern(RECORDING_LABEL_EXIT));
+        if (!span_ended_with_process(span))
+            continue;
+        const struct recorded_span *verb = verb_for_span(verbs, span);
+        if (verb)
+            span->phase = verb->phase;
+        else
+            join_final(recording, span, exit, RECORDING_LABEL_EXIT);
+    }
+    for (size_t i = 0; i < recording->spans.count; i++) {
+        struct recorded_span *span = &recording->spans.items[i];
+        if (span->details)
+            continue;
+        bool is_killed = recording->processes.items[span->process].cut_short == i;
+        const struct recorded_span *verb = is_killed ? verb_for_span(verbs, span) : NULL;
+        if (verb) {
+            span->phase = verb->phase;
+        } else if (is_killed && is_outlived(recording, span)) {
+            join_final(recording, span, exit, RECORDING_LABEL_EXIT);
+        } else {
+            join_final(recording, span, unfinished, RECORDING_LABEL_UNFINISHED);
+            sort_after_previous_span(recording, span);
         }
+    }
+}
+
+/* What a process held at its exit still counts as live in the last phase, but in no other. */
+static void note_when_gone(struct recording *recording)
+{
+    for (size_t i = 0; i < recording->processes.count; i++) {
+        struct recorded_process *process = &recording->processes.items[i];
+        uint32_t last = process->cut_short != NONE ? process->cut_short : process->last_ended;
+        const struct recorded_span *span = last == NONE ? NULL : &recording->spans.items[last];
+        if (!span || (span->details && !span_ended_with_process(span)))
+            continue;
+        if (process->has_successor || span_ended_by(span, "exec") || span->phase == NONE ||
+            !recording->phases.items[span->phase].is_final)
+            process->gone = span->end;
     }
 }
 
@@ -186,16 +177,36 @@ static void order_phases(struct recording *recording)
             recording->spans.items[i].phase = rank[recording->spans.items[i].phase];
 }
 
+/* For "run --keep". While the program runs, the final phases are still to change, and don't count.
+ */
+static void drop_old_phases(struct recording *recording)
+{
+    bool is_running = recording_is_running(recording);
+    size_t old = recording->phases.count;
+    for (int64_t kept = 0; old > 0 && kept < recording->keep; old--)
+        kept += !is_running || !recording->phases.items[old - 1].is_final;
+    if (recording->keep == 0 || old == 0)
+        return;
+    recording->expired_until = recording->phases.items[old - 1].end;
+    recording->phases.count -= old;
+    memmove(recording->phases.items, recording->phases.items + old,
+            recording->phases.count * sizeof(*recording->phases.items));
+    for (size_t i = 0; i < recording->spans.count; i++) {
+        uint32_t *phase = &recording->spans.items[i].phase;
+        *phase = *phase == NONE || *phase < old ? NONE : *phase - old;
+    }
+}
+
 void recording_assign_phases(struct recording *recording)
 {
-    AUTO_FREE struct verb_ends *ends = xcalloc(recording->processes.count, sizeof(*ends));
-    assign_dumps(recording, ends);
-    assign_others(recording, ends);
-    for (size_t i = 0; i < recording->processes.count; i++) {
-        free(ends[i].own.items);
-        free(ends[i].family.items);
-    }
+    struct verbs *verbs = verbs_index(recording);
+    assign_dumps(recording);
+    assign_others(recording, verbs);
+    note_when_gone(recording);
     order_phases(recording);
+    drop_old_phases(recording);
+    gaps_find(recording, verbs);
+    verbs_free(verbs);
 
     size_t kept = 0;
     for (size_t i = 0; i < recording->parts.count; i++) {

@@ -12,6 +12,7 @@
 #include "target/background.h"
 #include "target/child.h"
 #include "target/program.h"
+#include "target/pruner.h"
 #include "target/recording_dir.h"
 #include "target/run_summary.h"
 #include "target/valgrind.h"
@@ -72,7 +73,8 @@ static int exec_program(void *context)
     const struct plan *plan = context;
     const struct launch *launch = plan->launch;
     AUTO_FREE char *name = folder_name(launch, getpid());
-    AUTO_FREE char *folder = recording_dir_claim(name, launch->replace, &launch->tags);
+    AUTO_FREE char *folder =
+        recording_dir_claim(name, launch->replace, &launch->tags, (long)launch->keep);
     if (!folder)
         return EXIT_FAILURE;
     set_environment(plan, folder);
@@ -133,6 +135,8 @@ int launch_run(const struct launch *launch)
     if (launch->heap)
         program_check_allocator(plan.program);
     AUTO_FREE char *folder = folder_name(launch, child.pid);
+    if (launch->keep)
+        pruner_start(folder, child.pid);
     if (launch->background) {
         child_release(&child);
         return background_await(launch, child.pid, folder);

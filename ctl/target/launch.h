@@ -11,6 +11,7 @@ struct launch {
     const char *folder;    /* NULL for the default */
     struct word_list tags; /* each KEY=VALUE */
     bool replace, background;
+    double keep; /* how many phases, or 0 for all */
 
     bool heap, cpu, wall, callgrind;
     bool paused;

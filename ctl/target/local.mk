@@ -15,6 +15,7 @@ libctl_a_SOURCES += \
 	ctl/target/peek.c ctl/target/peek.h \
 	ctl/target/process.c ctl/target/process.h \
 	ctl/target/program.c ctl/target/program.h \
+	ctl/target/pruner.c ctl/target/pruner.h \
 	ctl/target/recording_dir.c ctl/target/recording_dir.h \
 	ctl/target/run_summary.c ctl/target/run_summary.h \
 	ctl/target/target.c ctl/target/target.h \

@@ -94,13 +94,16 @@ static void clear_parts(int folder)
     }
     if (index)
         fclose(index);
-    static const char *const half_written[] = {
+    static const char *const unlisted[] = {
+        "[0-9]*-*.[01]" RECORDING_CHECKPOINT_SUFFIX,
+        "[0-9]*-*.[01]" RECORDING_CHECKPOINT_LINE_SUFFIX,
         ".*" RECORDING_HEAP_SUFFIX RECORDING_TEMPORARY_SUFFIX,
         ".*" RECORDING_WALL_SUFFIX RECORDING_TEMPORARY_SUFFIX,
         ".*" RECORDING_CPU_SUFFIX RECORDING_TEMPORARY_SUFFIX,
-        ".*" RECORDING_CALLGRIND_SUFFIX RECORDING_TEMPORARY_SUFFIX};
-    for (size_t i = 0; i < COUNT_OF(half_written); i++)
-        for_each_entry(folder, half_written[i], delete_tree);
+        ".*" RECORDING_CALLGRIND_SUFFIX RECORDING_TEMPORARY_SUFFIX,
+        ".*" RECORDING_TIMELINE_SUFFIX RECORDING_TEMPORARY_SUFFIX};
+    for (size_t i = 0; i < COUNT_OF(unlisted); i++)
+        for_each_entry(folder, unlisted[i], delete_tree);
     unlinkat(folder, RECORDING_INDEX, 0);
 }
 
@@ -167,7 +170,7 @@ static int clear_for_recording(int folder, const char *path, const char *shown, 
     return 0;
 }
 
-static int begin_index(int folder, const char *shown, const struct word_list *tags)
+static int begin_index(int folder, const char *shown, const struct word_list *tags, long keep)
 {
     int index = openat(folder, RECORDING_INDEX, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (index < 0)
@@ -176,6 +179,8 @@ static int begin_index(int folder, const char *shown, const struct word_list *ta
     int result = 0;
     json_auto_t *header = json_pack("{ss si so*}", "type", "recording", "version",
                                     RECORDING_VERSION, "tags", tags_object(tags));
+    if (keep)
+        json_object_set_new(header, "keep", json_integer(keep));
     AUTO_FREE char *line = json_dumps(header, JSON_COMPACT);
     if (dprintf(index, "%s\n", line) < 0) {
         result = fail("cannot write to %s: %s", shown, strerror(errno));
@@ -196,7 +201,7 @@ static void make_with_parents(const char *path)
     mkdir(path, 0755);
 }
 
-char *recording_dir_claim(const char *folder, bool replace, const struct word_list *tags)
+char *recording_dir_claim(const char *folder, bool replace, const struct word_list *tags, long keep)
 {
     make_with_parents(folder);
     int why_not_made = errno;
@@ -206,7 +211,7 @@ char *recording_dir_claim(const char *folder, bool replace, const struct word_li
         fail("cannot make the folder %s: %s; choose another with -o", folder,
              strerror(path ? errno : why_not_made));
     if (fd < 0 || clear_for_recording(fd, path, folder, replace) != 0 ||
-        begin_index(fd, folder, tags) != 0) {
+        begin_index(fd, folder, tags, keep) != 0) {
         free(path);
         path = NULL;
     }

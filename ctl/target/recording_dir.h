@@ -14,7 +14,8 @@
  *
  * With `replace` it first deletes a recording that is there, unless a process still writes to it.
  * The folder may hold the user's own files too, and those stay. */
-char *recording_dir_claim(const char *folder, bool replace, const struct word_list *tags);
+char *recording_dir_claim(const char *folder, bool replace, const struct word_list *tags,
+                          long keep);
 
 /* Deletes the empty recording after a launch that failed. */
 void recording_dir_abandon(const char *folder);

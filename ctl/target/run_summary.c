@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/intern.h"
@@ -13,13 +14,14 @@
 #include "base/quote.h"
 #include "model/amount.h"
 #include "protocol.h"
-#include "recording/index.h"
+#include "recording/amend.h"
+#include "recording/retention.h"
 #include "target/keep_names.h"
 #include "target/recording_dir.h"
 #include "target/target.h"
 #include "write/summary.h"
 
-enum { FINDINGS_SHOWN = 3, QUICK_SIZE = 4 << 20, BYTES_PER_OPEN = 4096 };
+enum { FINDINGS_SHOWN = 3, GAPS_SHOWN = 3, QUICK_SIZE = 4 << 20, BYTES_PER_OPEN = 4096 };
 
 /* One metric over a profiler's parts. */
 struct figure {
@@ -133,30 +135,50 @@ static size_t count_processes(const struct recording *recording)
     return json_object_size(pids);
 }
 
-static bool saved_at_exit(const struct recording *recording, pid_t pid)
+static bool is_cut_short(const struct recording *recording, pid_t pid)
 {
-    for (size_t i = 0; i < recording->spans.count; i++) {
-        const struct recorded_span *span = &recording->spans.items[i];
-        const char *reason = json_string_value(json_object_get(span->details, "reason"));
-        if (recording->processes.items[span->process].pid == pid && reason &&
-            strcmp(reason, "exit") == 0)
+    for (size_t i = 0; i < recording->processes.count; i++) {
+        const struct recorded_process *process = &recording->processes.items[i];
+        if (process->pid == pid && process->cut_short != NONE && !process->has_successor)
             return true;
     }
     return false;
 }
 
-static void check_last_phase(const struct recording *recording, const struct launch *launch,
-                             pid_t pid, int wait_status)
+static json_t *wait_line(pid_t pid, int wait_status, const struct timespec *time)
 {
-    if (saved_at_exit(recording, pid))
-        return;
+    json_t *line = json_pack("{ss si sI}", "type", "wait", "pid", pid, "time",
+                             (json_int_t)time->tv_sec * 1000000000 + time->tv_nsec);
     if (WIFSIGNALED(wait_status))
-        warning("the program's last phase is lost, since it ended by a signal (%s); --dump-every "
-                "saves what leads up to that",
-                strsignal(WTERMSIG(wait_status)));
-    else if (!recording->parts.count && !launch->callgrind)
-        warning("a program that leaves by a raw system call, as Go's do, gets no last phase; use "
-                "--dump-every, or \"profctl dump\"");
+        json_object_set_new(line, "signal",
+                            json_string(sigabbrev_np(WTERMSIG(wait_status)) ?: "RT"));
+    else
+        json_object_set_new(line, "status", json_integer(WEXITSTATUS(wait_status)));
+    return line;
+}
+
+/* Only the wait status tells how a program ended that had no time to say so. */
+static struct recording *open_with_wait_status(const char *folder, pid_t pid, int wait_status)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    struct recording *recording = recording_open(folder);
+    if (!recording || !is_cut_short(recording, pid))
+        return recording;
+    json_auto_t *line = wait_line(pid, wait_status, &now);
+    recording_append(recording, &recording->indexes.items[0], line);
+    checkpoints_promote(recording);
+    recording_free(recording);
+    return recording_open(folder);
+}
+
+static void show_gaps(const struct recording *recording)
+{
+    for (size_t i = 0; i < recording->gaps.count && i < GAPS_SHOWN; i++)
+        fprintf(stderr, "  incomplete %s\n", recording->gaps.items[i].sentence);
+    if (recording->gaps.count > GAPS_SHOWN)
+        fprintf(stderr, "  incomplete in %zu more ways; see \"profctl phases --json\"\n",
+                recording->gaps.count - GAPS_SHOWN);
 }
 
 static void show_recording(const struct recording *recording, const char *folder)
@@ -164,6 +186,7 @@ static void show_recording(const struct recording *recording, const char *folder
     fprintf(stderr, "profctl: recorded %s; see \"profctl summary %s\" or \"profctl top %s\"\n",
             summary_extent(recording->phases.count, count_processes(recording)), folder, folder);
     show_figures(recording);
+    show_gaps(recording);
     show_caveats(recording);
     show_findings(recording);
 }
@@ -179,11 +202,13 @@ static agent_list left_behind(const char *folder)
 
 void run_summary_print(const struct launch *launch, pid_t pid, const char *folder, int wait_status)
 {
-    recording_dir_tidy(folder);
-    keep_symbols(folder);
-    struct recording *recording = recording_open(folder);
+    struct recording *recording = open_with_wait_status(folder, pid, wait_status);
     if (!recording)
         return;
+    if (launch->keep)
+        retention_prune(folder, true);
+    recording_dir_tidy(folder);
+    keep_symbols(folder);
 
     const char *shown = shell_quote(folder);
     bool only_some = getenv(ENV_ONLY_PROGRAMS);
@@ -194,8 +219,8 @@ void run_summary_print(const struct launch *launch, pid_t pid, const char *folde
                 launch->paused ? "; with --paused, profiling waits for \"profctl start\""
                 : only_some    ? "; no program matched --only-programs"
                                : "");
-    if (!only_some && (!launch->paused || recording->parts.count))
-        check_last_phase(recording, launch, pid, wait_status);
+    if (!recording->parts.count)
+        show_gaps(recording);
     CLEANUP(agents_free) agent_list left = left_behind(folder);
     if (left.count)
         fprintf(stderr, "profctl: %s (%d) goes on running, and recording there\n",

@@ -1,10 +1,14 @@
 #include "target/target.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/id_map.h"
+#include "base/intern.h"
+#include "layout.h"
 #include "target/process.h"
 
 /* How often a request is sent on to new children. A tree may fork all the time, so there is a
@@ -102,6 +106,36 @@ static int find_by_pid(const agent_list *all, const struct selector *selector, a
                 pid, pid);
 }
 
+/* Names the tree that a process was born in, by an id that begins with its root's pid. It is "" for
+ * an idle agent, which publishes no state. */
+static const char *origin_of(const struct agent *agent)
+{
+    static const char key[] = " origin=";
+    char state[PATH_MAX] = "";
+    AUTO_FREE char *path =
+        xformat("%.*s" RUNTIME_STATE_SUFFIX,
+                (int)(strlen(agent->socket) - strlen(RUNTIME_SOCKET_SUFFIX)), agent->socket);
+    const char *at = readlink(path, state, sizeof(state) - 1) > 0 ? strstr(state, key) : NULL;
+    return at ? intern_span(at + strlen(key), strcspn(at + strlen(key), " ")) : intern("");
+}
+
+/* An orphan is no longer below the root of its tree in /proc, but its costs are still the tree's.
+ */
+static void add_orphans(struct target *target, const agent_list *all)
+{
+    const char *origin = origin_of(&target->agents.items[0]);
+    bool is_root = strtol(origin, NULL, 10) == target->agents.items[0].pid;
+    target->is_partial = false;
+    for (size_t i = 0; origin[0] && i < all->count; i++) {
+        if (agents_get(&target->agents, all->items[i].pid) || origin_of(&all->items[i]) != origin)
+            continue;
+        if (is_root)
+            agents_add(&target->agents, &all->items[i]);
+        else
+            target->is_partial = true;
+    }
+}
+
 static size_t add_descendants(struct target *target, const agent_list *all)
 {
     size_t known = target->agents.count;
@@ -112,6 +146,7 @@ static size_t add_descendants(struct target *target, const agent_list *all)
     for (size_t i = 0; i < below.count; i++)
         if (!agents_get(&target->agents, below.items[i].pid))
             agents_add(&target->agents, &below.items[i]);
+    add_orphans(target, all);
     return target->agents.count - known;
 }
 
@@ -192,7 +227,15 @@ static bool inherited_the_result(const struct reply *reply)
            strcmp(code, CODE_NOTHING) == 0;
 }
 
-static int send_from(struct target *target, size_t first, const char *request, reply_list *served)
+/* The processes that did not carry a request out. */
+struct absences {
+    size_t count;
+    const char *unanswered; /* the pids of those that are still there, as in "12,345" */
+    uint32_t witness;       /* the position of one that did, or NONE */
+};
+
+static int send_from(struct target *target, size_t first, const char *request, reply_list *served,
+                     struct absences *absences)
 {
     const struct agent *agents = target->agents.items + first;
     size_t count = target->agents.count - first;
@@ -203,8 +246,13 @@ static int send_from(struct target *target, size_t first, const char *request, r
     for (size_t i = 0; i < count; i++) {
         if (!replies[i].error) {
             VECTOR_PUSH(*served, replies[i]);
+            absences->witness = absences->witness == NONE ? first + i : absences->witness;
             continue;
         }
+        absences->count += !inherited_the_result(&replies[i]);
+        if (!replies[i].gone && !inherited_the_result(&replies[i]))
+            absences->unanswered = intern_format("%s%s%d", absences->unanswered,
+                                                 absences->unanswered[0] ? "," : "", agents[i].pid);
         bool excused =
             replies[i].gone ? first + i > 0 : first > 0 && inherited_the_result(&replies[i]);
         if (!excused)
@@ -214,16 +262,53 @@ static int send_from(struct target *target, size_t first, const char *request, r
     return result;
 }
 
-int target_send(struct target *target, const char *request, reply_list *served)
+/* A process that exits during a verb may write its last line after the others have written theirs.
+ * This line tells a reader that it still belongs to their phase. An older agent refuses it. */
+static void record_absences(const struct target *target, const char *token,
+                            const struct absences *absences)
 {
-    int result = send_from(target, 0, request, served);
+    if (absences->count == 0 || absences->witness == NONE)
+        return;
+    AUTO_FREE char *request = xformat("absent phase=%s", token);
+    request_add(&request, "unanswered", absences->unanswered[0] ? absences->unanswered : NULL);
+    for (size_t i = absences->witness; i < target->agents.count; i++) {
+        struct reply reply;
+        agents_ask(&target->agents.items[i], 1, request, STATUS_SECONDS, &reply);
+        bool is_gone = reply.gone;
+        reply_free(&reply);
+        if (!is_gone)
+            break;
+    }
+}
+
+static int send_to_all(struct target *target, const char *request, reply_list *served,
+                       struct absences *absences)
+{
+    int result = send_from(target, 0, request, served, absences);
     for (int round = 0; round < CATCH_UP_ROUNDS && served->count; round++) {
         size_t known = target->agents.count;
         if (target_grow(target) == 0)
             break;
-        if (send_from(target, known, request, served) != 0)
+        if (send_from(target, known, request, served, absences) != 0)
             result = -1;
     }
+    return result;
+}
+
+int target_send(struct target *target, const char *request, reply_list *served)
+{
+    static const char key[] = " phase=";
+    struct absences absences = {0, "", NONE};
+    const char *at = strstr(request, key);
+    if (!at)
+        return send_to_all(target, request, served, &absences);
+    int length = (int)strcspn(at += strlen(key), " ");
+    bool is_partial = target->selector.only || target->is_partial;
+    const char *token =
+        intern_format("%.*s%s", length, at, is_partial ? RECORDING_TOKEN_PARTIAL : "");
+    AUTO_FREE char *marked = xformat("%.*s%s%s", (int)(at - request), request, token, at + length);
+    int result = send_to_all(target, marked, served, &absences);
+    record_absences(target, token, &absences);
     return result;
 }
 

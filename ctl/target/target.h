@@ -17,6 +17,7 @@ struct selector {
 struct target {
     agent_list agents; /* never empty after target_find(); the root is first */
     struct selector selector;
+    bool is_partial; /* the tree has other processes too */
 };
 
 /* Returns -1, with a message that lists any choices, unless exactly one tree fits. */
@@ -31,7 +32,7 @@ typedef VECTOR(struct reply) reply_list;
 
 /* Sends a request to every process, and then to those that were forked meanwhile. Names each
  * failure, and returns -1 if there was one. A descendant that ends before it answers is not a
- * failure. */
+ * failure. The recording is told of each process that missed a verb with a phase token. */
 int target_send(struct target *target, const char *request, reply_list *served);
 void replies_free(reply_list *replies);
 

@@ -151,7 +151,7 @@ def test_peek_hands_over_a_profile_and_leaves_no_trace(pid):
     (part,), (descriptor,) = json.loads(line)["parts"], descriptors
     with open(descriptor, "rb") as file:
         assert b"allocs" in gzip.decompress(file.read())
-    assert part["totals"]["allocs"] // 100 == 5 and os.listdir() == []
+    assert part["totals"]["allocs"] // 100 == 5 and stepper.lines("part") == []
     ask(pid, "dump")
     assert allocs() == [500]
 

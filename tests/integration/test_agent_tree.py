@@ -116,7 +116,7 @@ def test_a_child_from_idle_times_finds_its_parent(launch):
     for pid in child, target.pid:
         ask(pid, "start")
     target.finish()
-    parent, child = lines("process")
+    parent, child = {line["process"]: line for line in lines("process")}.values()
     assert child["parent"] == parent["process"]
 
 
@@ -130,7 +130,7 @@ def test_a_relative_folder_stays_put():
 def test_a_child_that_skips_the_fork_handlers_leaves_its_parent_alone(launch, how):
     target = launch("tree", f"alloc=500 run={how} - pause")
     ask(target.paused(), "dump")
-    assert allocs() == [500]
+    assert allocs() == ([0, 500] if how == "_Fork" else [500])
     target.finish()
 
 

@@ -135,6 +135,8 @@ def test_an_idle_agent_never_wakes_and_writes_nothing(launch):
     target = launch("world", "pause", START=None, DIR=None)
     thread = control_thread(target.paused())
     assert "libev" not in Path(f"/proc/{target.pid}/maps").read_text()
+    ask(target.pid, "zero")
+    assert os.listdir() == []
     ask(target.pid, "start")
     ask(target.pid, "stop")
     ask(target.pid, "zero")
@@ -146,7 +148,7 @@ def test_an_idle_agent_never_wakes_and_writes_nothing(launch):
 
     wait_until(stays_asleep)
     target.finish()
-    assert os.listdir() == []
+    assert [path.name for path in Path().glob("*/*")] == ["index.jsonl"]
 
 
 @pytest.fixture

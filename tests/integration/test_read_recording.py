@@ -88,7 +88,7 @@ def test_indexes_of_other_users_and_torn_lines():
         ["phases"],
         ["callers", "a"],
         ["diff", "rec"],
-        ["check", "--max", "samples=9"],
+        ["check", "--max", "samples=9", "--allow-incomplete"],
     ]:
         text = profctl(command[0], "rec", *command[1:]).stdout
         assert "3 dropped (stacks cut short)" in text and "Attached late." in text

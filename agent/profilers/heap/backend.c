@@ -297,6 +297,7 @@ const struct backend heap_backend = {
     .attach = heap_attach,
     .detach = redirects_undo,
     .live_bytes = heap_live_bytes,
+    .wake_at_live = level_set_alarm,
     .pool_allocated = pool_allocated,
     .pool_freed = pool_freed,
 };

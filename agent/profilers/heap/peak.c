@@ -9,7 +9,15 @@ static struct {
     _Atomic int64_t peak, recent_high;
     _Atomic int64_t largest_batch;
     _Atomic unsigned threads;
-} shared;
+    _Atomic int64_t alarm;
+    bool (*wake)(void);
+} shared = {.alarm = INT64_MAX};
+
+void level_set_alarm(uint64_t bytes, bool (*wake)(void))
+{
+    shared.wake = wake;
+    shared.alarm = (int64_t)bytes;
+}
 
 void level_begin(void)
 {
@@ -42,6 +50,8 @@ void level_settle(struct level_share *share)
         shared.largest_batch = share->batch;
     /* Threads that grow the heap together would otherwise fight over every new peak. */
     share->new_peak_above = peak - level + (shared.threads > 1 ? share->batch / 4 : 0);
+    if (UNLIKELY(level >= shared.alarm) && atomic_exchange(&shared.alarm, INT64_MAX) != INT64_MAX)
+        shared.wake();
 }
 
 void level_settle_and_fall(struct level_share *share, uint64_t bytes)

@@ -37,6 +37,9 @@ void level_settle_and_fall(struct level_share *share, uint64_t bytes);
 /* For a thread that has no share. */
 void level_change(int64_t bytes);
 
+/* Calls `wake` once, from the hook that settles the level at or above `bytes`. */
+void level_set_alarm(uint64_t bytes, bool (*wake)(void));
+
 int64_t level_settled(void);
 int64_t level_peak(void);
 

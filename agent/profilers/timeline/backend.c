@@ -154,7 +154,7 @@ static void describe(const struct span *span, struct text *json)
     json_open(json, "marks", '[');
     json_splice(json, &marks);
     json_close(json, ']');
-    if (span->reason != SAVE_EXEC)
+    if (span->reason != SAVE_EXEC && span->reason != SAVE_CHECKPOINT)
         resident_describe(memory_series_missed_blocks(), json);
     json_close(json, '}');
 }

@@ -1,0 +1,136 @@
+#include "control/checkpoint_policy.h"
+
+#include "control/agent_thread.h"
+#include "control/profilers.h"
+#include "profilers/backends.h"
+#include "util/clock.h"
+
+/* A process that ends sooner writes none. */
+#define FIRST_DELAY (70 * MILLISECOND)
+#define SHORTEST_PERIOD (25 * MILLISECOND)
+#define LONGEST_PERIOD (2 * SECOND)
+
+/* The two clocks whose difference is the program's CPU time can't be read at the same moment. */
+#define CLOCK_NOISE (MILLISECOND / 10)
+
+/* A new checkpoint is due after a growth of 1/25, and at least this much. */
+enum { GROWTH_DIVISOR = 25, SMALLEST_GROWTH = 512 << 10 };
+
+/* The budget earns 0.5% of the program's CPU time, 0.05% of the wall time, and 1 ns for each 20
+ * bytes that the heap grows, which is a fraction of what their page faults cost. */
+enum { CPU_DIVISOR = 200, WALL_DIVISOR = 2000, BYTES_PER_NANOSECOND = 20 };
+#define BALANCE_MAX ((int64_t)(100 * MILLISECOND))
+
+/* A young heap grows by a few percent very often. Its checkpoints may overdraw the budget by this
+ * much if each is cheap, and by less the more each costs. */
+#define OVERDRAFT_MAX (30 * MILLISECOND)
+#define CHEAP (MILLISECOND / 2)
+
+struct reading {
+    uint64_t time, cpu, live;
+};
+
+static struct {
+    int64_t balance;
+    struct reading credited; /* `live` is the highest so far */
+    uint64_t heap_cost;      /* of the last checkpoint for growth */
+} budget;
+
+static uint64_t span_start, next_look;
+static struct reading saved;
+
+void checkpoint_policy_new_span(void)
+{
+    span_start = clock_read(CLOCK_MONOTONIC);
+    next_look = span_start + FIRST_DELAY;
+    saved = (struct reading){0};
+}
+
+void checkpoint_policy_new_process(void)
+{
+    budget = (__typeof__(budget)){.credited.time = clock_read(CLOCK_MONOTONIC)};
+}
+
+static uint64_t excess(uint64_t value, uint64_t over)
+{
+    return value > over ? value - over : 0;
+}
+
+static void credit(const struct reading *now)
+{
+    struct reading *last = &budget.credited;
+    uint64_t growth = excess(now->live, last->live);
+    budget.balance +=
+        (int64_t)(excess(now->cpu, last->cpu) / CPU_DIVISOR +
+                  excess(now->time, last->time) / WALL_DIVISOR + growth / BYTES_PER_NANOSECOND);
+    if (budget.balance > BALANCE_MAX)
+        budget.balance = BALANCE_MAX;
+    *last = (struct reading){now->time, now->cpu, last->live + growth};
+}
+
+static bool can_afford_growth(void)
+{
+    uint64_t cost = budget.heap_cost > CHEAP ? budget.heap_cost : CHEAP;
+    return budget.balance + (int64_t)(OVERDRAFT_MAX * CHEAP / cost) >= 0;
+}
+
+static uint64_t after_growth(uint64_t live)
+{
+    uint64_t growth = live / GROWTH_DIVISOR;
+    return live + (growth > SMALLEST_GROWTH ? growth : SMALLEST_GROWTH);
+}
+
+/* Returns what it cost. A failure leaves the last one in place, and a dump will name its cause. */
+static uint64_t write_checkpoints(const struct backend *only)
+{
+    uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    profilers_checkpoint(only);
+    uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
+    budget.balance -= (int64_t)cost;
+    return cost;
+}
+
+static uint64_t period_at(uint64_t now)
+{
+    uint64_t period = (now - span_start) / GROWTH_DIVISOR;
+    return period < SHORTEST_PERIOD  ? SHORTEST_PERIOD
+           : period > LONGEST_PERIOD ? LONGEST_PERIOD
+                                     : period;
+}
+
+static uint64_t program_cpu_time(void)
+{
+    uint64_t own = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    return excess(clock_read(CLOCK_PROCESS_CPUTIME_ID), own);
+}
+
+uint64_t checkpoint_policy_run(uint64_t now)
+{
+    if (!profilers_can_checkpoint())
+        return NEVER;
+    const struct backend *heap = BACKEND_WITH(wake_at_live);
+    uint64_t live = heap ? heap->live_bytes() : 0;
+    bool has_grown = saved.time && live >= after_growth(saved.live);
+    if (now >= next_look || has_grown) {
+        struct reading reading = {now, program_cpu_time(), live};
+        bool has_run =
+            excess(reading.cpu, saved.cpu) + excess(saved.cpu, reading.cpu) > CLOCK_NOISE;
+        credit(&reading);
+        if (now >= next_look && (!saved.time || has_run) && budget.balance >= 0) {
+            write_checkpoints(NULL);
+            saved = reading;
+        } else if ((has_grown || (!saved.time && live)) && can_afford_growth()) {
+            budget.heap_cost = write_checkpoints(heap);
+            saved.time = now;
+            saved.live = live;
+        }
+        if (now >= next_look)
+            next_look = now + period_at(now);
+    }
+    /* Past a growth that the budget didn't cover, the next one earns some more. */
+    uint64_t alarm = after_growth(saved.live);
+    if (heap && saved.time)
+        heap->wake_at_live(alarm > live ? alarm : after_growth(live), agent_thread_wake);
+    bool is_saved_for_good = !profiler_sets().running && saved.time == now;
+    return is_saved_for_good ? NEVER : next_look;
+}

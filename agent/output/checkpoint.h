@@ -1,0 +1,20 @@
+/* The files of checkpoints: parts that stand in for a span if its process is killed.
+ *
+ * They lie beside the index, which so doesn't grow. Each profiler has one, in two files: the
+ * profile, and the line that it would have in the index. The next is written under the other of two
+ * names before the last is deleted, since ext4 flushes a file that is renamed over another.
+ */
+#pragma once
+
+#include "output/part.h"
+
+/* Names the part, and creates its file. */
+bool checkpoint_open(struct part *part, struct failure *failure);
+
+/* Makes the part its profiler's checkpoint. `line` lacks its closing brace. */
+bool checkpoint_commit(const struct part *part, struct text *line, struct failure *failure);
+void checkpoint_discard(const struct part *part);
+
+/* Deletes all of this process's; or, in the child of a fork, leaves them to the parent. */
+void checkpoints_delete(void);
+void checkpoints_forget(void);
