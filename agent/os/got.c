@@ -10,7 +10,7 @@ struct imports {
     const struct dl_phdr_info *object;
     const ElfW(Sym) * symbols;
     const char *names;
-    uintptr_t relro_start, relro_end;
+    uintptr_t relro_start, relro_end, open_page;
     got_chooser *choose;
     void *context;
 };
@@ -31,20 +31,31 @@ static bool is_function_pointer(const ElfW(Rela) * relocation)
     }
 }
 
-static bool store(const struct imports *imports, void **slot, void *value)
+static bool close_page(struct imports *imports)
+{
+    void *page = (void *)imports->open_page;
+    imports->open_page = 0;
+    return !page || mprotect(page, getpagesize(), PROT_READ) == 0;
+}
+
+/* A read-only page stays writable until a store goes elsewhere, since slots lie close together. */
+static bool store(struct imports *imports, void **slot, void *value)
 {
     size_t page_size = getpagesize();
     uintptr_t page = (uintptr_t)slot & -page_size;
     /* The loader protects only the pages that RELRO covers to their end. */
     bool locked =
         page >= (imports->relro_start & -page_size) && page < (imports->relro_end & -page_size);
-    if (locked && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) != 0)
-        return false;
+    if (locked && page != imports->open_page) {
+        if (!close_page(imports) || mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) != 0)
+            return false;
+        imports->open_page = page;
+    }
     __atomic_store_n(slot, value, __ATOMIC_RELEASE);
-    return !locked || mprotect((void *)page, page_size, PROT_READ) == 0;
+    return true;
 }
 
-static bool redirect_table(const struct imports *imports, int table_tag, int size_tag)
+static bool redirect_table(struct imports *imports, int table_tag, int size_tag)
 {
     const ElfW(Rela) *table = object_dynamic_table(imports->object, table_tag);
     size_t size = object_dynamic_value(imports->object, size_tag);
@@ -79,5 +90,6 @@ bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *
         imports.relro_end = imports.relro_start + relro->p_memsz;
     }
     bool calls = redirect_table(&imports, DT_JMPREL, DT_PLTRELSZ);
-    return redirect_table(&imports, DT_RELA, DT_RELASZ) && calls;
+    bool pointers = redirect_table(&imports, DT_RELA, DT_RELASZ);
+    return close_page(&imports) && calls && pointers;
 }
