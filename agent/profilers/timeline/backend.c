@@ -34,7 +34,7 @@ static _Atomic bool running;
 static bool has_span; /* there is something to save */
 static struct grid grid = {.capacity = BUCKETS_DEFAULT};
 static uint64_t epoch_offset; /* from CLOCK_MONOTONIC to CLOCK_REALTIME */
-static uint64_t read_at, read_until, longest_interval;
+static uint64_t read_at, read_until, changed_at, longest_interval;
 static uint64_t reading_due; /* 0 while not armed */
 static struct text marks;
 static size_t mark_count;
@@ -67,7 +67,7 @@ static void end_span(void)
 static bool begin_span(uint64_t start)
 {
     end_span();
-    grid.start = read_at = read_until = start;
+    grid.start = read_at = read_until = changed_at = start;
     /* Sampling is meant to be left on, and frequent readings would be a sixth of its cost. */
     grid.width =
         heap_is_sampling() && !setting(ENV_TIMELINE) ? USUAL_LONGEST_INTERVAL : FIRST_WIDTH;
@@ -90,12 +90,15 @@ static void make_room(uint64_t now)
         coarsen();
 }
 
-static void take_reading(void (*read_threads)(void))
+static void take_reading(bool thoroughly)
 {
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     make_room(now);
-    memory_series_read(read_at, now);
-    read_threads();
+    bool steady = memory_series_read(read_at, now);
+    if (thoroughly)
+        thread_table_settle();
+    else if (!thread_table_read() || !steady)
+        changed_at = now;
     if (now - read_at > longest_interval)
         longest_interval = now - read_at;
     read_at = now;
@@ -135,7 +138,7 @@ static bool stop(struct span *span, struct failure *failure)
     (void)span;
     (void)failure;
     if (running) {
-        take_reading(thread_table_settle);
+        take_reading(true);
         halt();
     }
     return true;
@@ -203,7 +206,7 @@ static bool save(struct span *span, struct failure *failure)
         clock_read(CLOCK_MONOTONIC) - grid.start < FIRST_WIDTH)
         return true;
     if (running)
-        take_reading(thread_table_settle);
+        take_reading(true);
     struct text json = {0};
     describe(span, &json);
     bool written = write_part(span, &json, failure);
@@ -218,7 +221,7 @@ static void reset(bool saved)
         return;
     }
     if (!saved)
-        take_reading(thread_table_settle);
+        take_reading(true);
     if (begin_span(read_at))
         thread_table_new_span();
     else
@@ -243,13 +246,17 @@ static void after_fork(bool in_child)
 /* Returns the time until the next reading. */
 static uint64_t read_periodically(void)
 {
-    take_reading(thread_table_read);
+    take_reading(false);
     uint64_t affordable = thread_table_count() * INTERVAL_PER_THREAD;
     while (grid.width < affordable)
         coarsen();
     uint64_t interval = grid.width;
     while (interval > USUAL_LONGEST_INTERVAL && interval / 2 >= affordable)
         interval /= 2;
+    /* Waking is most of a reading's cost, so readings also thin out while nothing changes. */
+    while (interval < USUAL_LONGEST_INTERVAL && 2 * interval <= read_at - changed_at &&
+           !setting(ENV_TIMELINE))
+        interval *= 2;
     /* A reading on a bucket's edge keeps a burst from spreading into its neighbour. */
     return interval - (read_until - grid.start) % interval;
 }

@@ -23,6 +23,7 @@ static const struct grid *grid;
 static double *values;
 static int statm = -1;
 static struct heap_levels previous;
+static uint64_t previous_resident;
 static bool missed_blocks;
 
 static double *series(enum curve curve)
@@ -70,18 +71,28 @@ static double growth(uint64_t before, uint64_t after)
     return after > before ? (double)(after - before) : 0;
 }
 
-void memory_series_read(uint64_t from, uint64_t now)
+static bool is_near(uint64_t before, uint64_t after)
 {
-    series_raise(grid, series(RESIDENT), from, now, (double)proc_resident(&statm));
+    return growth(before, after) + growth(after, before) <= (double)before / 32;
+}
+
+bool memory_series_read(uint64_t from, uint64_t now)
+{
+    uint64_t resident = proc_resident(&statm);
+    bool steady = is_near(previous_resident, resident);
+    previous_resident = resident;
+    series_raise(grid, series(RESIDENT), from, now, (double)resident);
     struct heap_levels heap;
     if (!heap_read_levels(&heap)) {
         missed_blocks = true;
-        return;
+        return steady;
     }
     series_spread(grid, series(ALLOCS), from, now, growth(previous.allocs, heap.allocs));
     series_spread(grid, series(BYTES), from, now, growth(previous.bytes, heap.bytes));
     series_raise(grid, series(LIVE), from, now, (double)heap.live_bytes);
+    steady &= is_near(previous.live_bytes, heap.live_bytes);
     previous = heap;
+    return steady;
 }
 
 void memory_series_coarsen(void)

@@ -13,8 +13,9 @@ void memory_series_start(void);
 void memory_series_stop(void);
 void memory_series_after_fork(void);
 
-/* Takes the reading that ends the interval (from, now]. */
-void memory_series_read(uint64_t from, uint64_t now);
+/* Takes the reading that ends the interval (from, now]. Returns whether the levels stayed near
+ * those of the last one. */
+bool memory_series_read(uint64_t from, uint64_t now);
 void memory_series_coarsen(void);
 
 /* Adds "series" to a JSON object. */

@@ -15,6 +15,9 @@ enum { BUSY_MARGIN = 100, FILES_HELD_MAX = 32 };
 #define SHORTEST_BLOCK (20 * MILLISECOND)
 #define SEARCH_INTERVAL (50 * MILLISECOND)
 
+/* What a thread did in one interval. A busy one wanted a CPU for nearly all of it. */
+enum activity { MIXED, ASLEEP, BUSY };
+
 struct thread {
     pid_t tid;       /* 0 in a free entry */
     struct row *row; /* NULL once it has ended, though the kernel may list it a while longer */
@@ -24,13 +27,14 @@ struct thread {
     struct ticks ticks;
     uint64_t settled_running; /* when the ticks were read */
     uint64_t blocked_since;   /* 0 unless it didn't run in the last interval */
+    enum activity activity;   /* in the last interval */
     uint64_t last_blocked;    /* how much of the last interval it was blocked */
 };
 
 static struct thread *threads; /* never moves, since descriptors' slots are in it */
 static size_t used, listed;
 static size_t unfollowed;
-static bool waits_unknown;
+static bool waits_unknown, steady;
 static uint64_t last_search, last_serial;
 
 static uint64_t excess(uint64_t a, uint64_t b)
@@ -56,6 +60,7 @@ static struct thread *follow(pid_t tid, uint64_t since, bool started)
     *thread = (struct thread){
         .tid = tid, .row = rows_add(tid, since, started), .schedstat = -1, .read_at = since};
     listed++;
+    steady = false;
     return thread;
 }
 
@@ -88,6 +93,19 @@ static void note_block(struct thread *thread, uint64_t end)
                        (struct block){thread->blocked_since, end - thread->blocked_since});
 }
 
+/* A thread that has been asleep or busy most likely stayed so until it changed, once. */
+static void place_in_row(const struct thread *thread, uint64_t now, uint64_t ran, uint64_t waited)
+{
+    uint64_t from = thread->read_at, blocked = excess(excess(now, from), ran + waited);
+    uint64_t begin = thread->activity == ASLEEP ? from + blocked : from;
+    uint64_t end = thread->activity == BUSY ? now - blocked : now;
+    if (begin > from)
+        row_account(thread->row, from, begin, 0, 0);
+    row_account(thread->row, begin, end, ran, waited);
+    if (end < now)
+        row_account(thread->row, end, now, 0, 0);
+}
+
 /* A block's ends lie somewhere in the intervals around it, so it gets half of their blocked time.
  */
 static void account(struct thread *thread, uint64_t now, uint64_t running, uint64_t waiting)
@@ -96,7 +114,10 @@ static void account(struct thread *thread, uint64_t now, uint64_t running, uint6
     uint64_t waited = excess(waiting, thread->waiting);
     uint64_t elapsed = excess(now, thread->read_at);
     uint64_t blocked = excess(elapsed, ran + waited);
-    row_account(thread->row, thread->read_at, now, ran, waited);
+    enum activity activity = !ran ? ASLEEP : blocked < elapsed / 4 ? BUSY : MIXED;
+    place_in_row(thread, now, ran, waited);
+    steady &= activity == thread->activity && activity != MIXED;
+    thread->activity = activity;
     if (ran) {
         note_block(thread, thread->read_at + blocked / 2 - excess(ran + waited, elapsed));
         thread->blocked_since = 0;
@@ -277,9 +298,11 @@ void thread_table_stop(void)
     used = listed = 0;
 }
 
-void thread_table_read(void)
+bool thread_table_read(void)
 {
+    steady = true;
     read_all(false);
+    return steady;
 }
 
 void thread_table_settle(void)

@@ -16,8 +16,9 @@ enum { THREAD_TABLE_MAX = 4096 };
 bool thread_table_start(bool forked);
 void thread_table_stop(void);
 
-/* Accounts for the time since the last reading. */
-void thread_table_read(void);
+/* Accounts for the time since the last reading. Returns whether every thread has gone on sleeping,
+ * or gone on running. */
+bool thread_table_read(void);
 
 /* The same, and also what only a finished row needs: names, system time, unfinished blocks. */
 void thread_table_settle(void);
