@@ -7,9 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "os/next.h"
 #include "os/proc.h"
 #include "util/clock.h"
 
@@ -36,6 +38,15 @@ void process_set_host_pid(pid_t pid)
     host_pid_is_of = getpid();
 }
 
+/* By the time of an attach, a server may have written a title for ps over its arguments. */
+static const char *short_name(void)
+{
+    const char *name = program_invocation_short_name, *file = (const char *)getauxval(AT_EXECFN);
+    bool is_title =
+        !*name || strchr(name, ' ') || strcmp(name, basename(program_invocation_name)) != 0;
+    return agent_is_attached() && is_title && file ? basename(file) : name;
+}
+
 void process_load(int count, char **arguments)
 {
     char path[PATH_MAX] = "";
@@ -46,7 +57,8 @@ void process_load(int count, char **arguments)
         text_append(&strings, "", 1);
     }
     /* A login shell's name begins with a dash. */
-    const char *name = program_invocation_short_name + strspn(program_invocation_short_name, "-");
+    const char *name = short_name();
+    name += strspn(name, "-");
     snprintf(process.name, sizeof(process.name), "%s", *name ? name : "program");
 }
 
