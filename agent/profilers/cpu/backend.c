@@ -119,7 +119,8 @@ static void describe_notes(struct text *json, uint64_t unsampled, uint64_t total
     if (unsampled >= UNSAMPLED_WORTH_A_NOTE && unsampled >= total / 50)
         json_string(&notes, NULL,
                     "The row profctl_unsampled_time is CPU time in which no sample could be "
-                    "taken, as in threads too short for one.");
+                    "taken, as in threads too short for one, or in system calls that a busy "
+                    "machine ran between the kernel's ticks.");
     if (notes.length) {
         json_open(json, "notes", '[');
         json_splice(json, &notes);
