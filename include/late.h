@@ -15,6 +15,9 @@
 
 enum { LATE_PATH_MAX = 4096 };
 
+/* What a user namespace shows for every user that it doesn't map, by the kernel's default. */
+enum { OVERFLOW_UID = 65534 };
+
 struct late_request {
     uint32_t size;                   /* of this structure */
     uint32_t abandoned;              /* profctl gave up waiting for the loader: do nothing */
@@ -24,6 +27,8 @@ struct late_request {
      * LATE_RECORDING opens. */
     uint32_t in_container;
     int32_t host_pid; /* of a process in a container */
+    /* Unmapped users can't reach the container's abstract addresses, or there are no such users. */
+    uint32_t no_unmapped_peers;
 };
 
 /* Returns NULL once the agent answers on its socket, or else the cause as a sentence. */

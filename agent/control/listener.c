@@ -11,8 +11,10 @@
 
 #include "control/credentials.h"
 #include "control/socket_dir.h"
+#include "late.h"
 #include "os/descriptor.h"
 #include "os/glibc.h"
+#include "os/proc.h"
 #include "os/process.h"
 #include "output/note.h"
 #include "protocol.h"
@@ -20,6 +22,7 @@
 static int listener = -1;
 static struct text path; /* empty while closed */
 static bool is_abstract; /* then `path` is only a name */
+static bool no_unmapped_peers;
 
 /* Containers that share the folder may each have a process with the same pid. */
 static bool is_anothers(const struct sockaddr_un *address)
@@ -129,10 +132,27 @@ bool listener_accept(int *slot)
     return *slot >= 0;
 }
 
+void listener_rule_out_unmapped_peers(bool ruled_out)
+{
+    no_unmapped_peers = ruled_out;
+}
+
+/* An abstract address has no mode to keep other users out. */
+static bool may_be_unmapped(uid_t peer)
+{
+    char map[PROC_LINE_MAX];
+    if (peer != OVERFLOW_UID || !is_abstract || no_unmapped_peers)
+        return false;
+    bool maps_everyone =
+        proc_read_line("/proc/self/uid_map", NULL, map) && strstr(map, " 4294967295");
+    return !maps_everyone;
+}
+
 bool listener_trusts(int connection)
 {
     struct ucred peer;
     socklen_t size = sizeof(peer);
     return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == 0 || (peer.uid == geteuid() && credentials_ids_agree()));
+           (peer.uid == 0 ||
+            (peer.uid == geteuid() && credentials_ids_agree() && !may_be_unmapped(peer.uid)));
 }

@@ -15,5 +15,9 @@ int listener_descriptor(void);
 bool listener_accept(int *slot);
 
 /* Whether the peer is root or the process's own user. A process that can take another user's ids
- * back, as after seteuid(), obeys root alone. */
+ * back, as after seteuid(), obeys root alone. So does one whose user can't be told from the users
+ * outside its user namespace, if those may reach the socket. */
 bool listener_trusts(int connection);
+
+/* Passes on what the client knows of a container. Call it before the agent starts. */
+void listener_rule_out_unmapped_peers(bool ruled_out);

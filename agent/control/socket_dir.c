@@ -116,6 +116,6 @@ void socket_dir_prepare_for(uid_t user)
     struct text folder = {0};
     name_user_folder(&folder, user);
     if (!folder.failed && make_private(folder.data))
-        (void)!lchown(folder.data, user, (gid_t)-1);
+        (void)!fchownat(AT_FDCWD, folder.data, user, (gid_t)-1, AT_SYMLINK_NOFOLLOW);
     text_free(&folder);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "control/lifecycle.h"
+#include "control/listener.h"
 #include "entry/startup.h"
 #include "os/glibc.h"
 #include "os/next.h"
@@ -17,8 +18,10 @@
 
 static bool start(const struct late_request *request, struct failure *failure)
 {
-    if (request->size >= sizeof(*request) && request->in_container)
+    bool in_container = request->size >= sizeof(*request) && request->in_container;
+    if (in_container)
         process_set_host_pid(request->host_pid);
+    listener_rule_out_unmapped_peers(in_container && request->no_unmapped_peers);
     objects_use_loader(true);
     redirect_prepare();
     NOTIFY_BACKENDS(attach);

@@ -43,6 +43,8 @@ const struct agent_call agent_calls[] = {
     OPTIONAL(clock_nanosleep),
     OPTIONAL(clock_getres),
     OPTIONAL(getrusage),
+    OPTIONAL(gettimeofday),
+    OPTIONAL(kill),
     OPTIONAL(nanosleep),
     OPTIONAL(restart_syscall),
     OPTIONAL(rt_sigpending),
@@ -70,6 +72,7 @@ const struct agent_call agent_calls[] = {
     OPTIONAL(uname),
     OPTIONAL(prctl, WITH(0, PR_SET_NAME)),
     OPTIONAL(prctl, WITH(0, PR_GET_NAME)),
+    OPTIONAL(prctl, WITH(0, PR_GET_SECCOMP)),
 
     /* The socket */
     NEEDED(eventfd2),
@@ -109,5 +112,27 @@ const struct agent_call agent_calls[] = {
     OPTIONAL(readlinkat),
     OPTIONAL(symlinkat),
     OPTIONAL(unlinkat),
+    {0},
+};
+
+const struct agent_call id_changing_calls[] = {
+    OPTIONAL(setuid),
+    OPTIONAL(setreuid),
+    OPTIONAL(setresuid),
+    OPTIONAL(setgid),
+    OPTIONAL(setregid),
+    OPTIONAL(setresgid),
+    {0},
+};
+
+const struct agent_call id_following_calls[] = {
+    OPTIONAL(capset),
+    OPTIONAL(fchownat),
+    OPTIONAL(setgroups),
+    OPTIONAL(setresgid),
+    OPTIONAL(setresuid),
+    OPTIONAL(prctl, WITH(0, PR_GET_DUMPABLE)),
+    OPTIONAL(prctl, WITH(0, PR_SET_DUMPABLE)),
+    OPTIONAL(prctl, WITH(0, PR_SET_KEEPCAPS)),
     {0},
 };

@@ -22,3 +22,6 @@ struct agent_call {
 
 extern const struct agent_call agent_calls[];
 extern const struct agent_call arch_agent_calls[]; /* those that only this processor has */
+
+/* Once a program with capabilities has made one of the first, the agent may make the second. */
+extern const struct agent_call id_changing_calls[], id_following_calls[];

@@ -16,9 +16,19 @@ const uint32_t arch_audit_architecture = AUDIT_ARCH_X86_64;
 const unsigned arch_dwarf_sp = 7;
 const int arch_register_sets[] = {NT_PRFPREG, NT_X86_XSTATE, 0};
 const struct agent_call arch_agent_calls[] = {
-    OPTIONAL(access),  OPTIONAL(chmod),    OPTIONAL(mkdir),
-    OPTIONAL(poll),    OPTIONAL(readlink), OPTIONAL(rename),
-    OPTIONAL(symlink), OPTIONAL(unlink),   {0},
+    OPTIONAL(access),
+    OPTIONAL(chmod),
+    OPTIONAL(mkdir),
+    OPTIONAL(poll),
+    OPTIONAL(readlink),
+    OPTIONAL(rename),
+    OPTIONAL(symlink),
+    OPTIONAL(unlink),
+    /* Older glibcs make these. */
+    OPTIONAL(lstat),
+    OPTIONAL(select),
+    OPTIONAL(stat),
+    {0},
 };
 
 uint64_t arch_pc(const struct user_regs_struct *registers)

@@ -92,6 +92,15 @@ static void set_flag(const struct injection *injection, uint64_t address)
     memory_write(injection->stub.space.memory, address, &(uint8_t){1}, 1);
 }
 
+static const char *hint_for(const char *message)
+{
+    if (strstr(message, "version `GLIBC_"))
+        return "; its glibc is older than the agent's, so use the portable build";
+    if (strstr(message, "libpthread.so.0: cannot") || strstr(message, "libdl.so.2: cannot"))
+        return "; the portable agent needs that part of glibc, so add it or use an ordinary build";
+    return "";
+}
+
 static int await_stub(const struct injection *injection)
 {
     const struct address_space *space = &injection->stub.space;
@@ -113,11 +122,8 @@ static int await_stub(const struct injection *injection)
                            sizeof(error)) &&
                error) {
         bool told = pread(space->memory, message, sizeof(message) - 1, (off_t)error) > 0;
-        const char *hint = strstr(message, "version `GLIBC_")
-                               ? "; its glibc is older than the agent's, so use the portable build"
-                               : "";
         result = fail("cannot attach to process %d: %s%s", space->pid,
-                      told ? intern_printable(message) : "it ended", hint);
+                      told ? intern_printable(message) : "it ended", hint_for(message));
     }
     set_flag(injection, STUB_ADDRESS(&injection->stub, args.seen));
     return result;

@@ -96,6 +96,20 @@ static int add_subfolder(const char *recording, mode_t mode, const char *name, u
     return folder;
 }
 
+static bool has_unmapped_peers(pid_t pid)
+{
+    return !namespace_is_ours(pid, "user") && namespace_is_ours(pid, "net");
+}
+
+/* Among such peers, an agent that runs as the overflow user obeys only its namespace's root. */
+static bool would_refuse_our_verbs(pid_t pid)
+{
+    uid_t root = container_user(pid, 0);
+    bool can_be_root = root != NO_USER && (geteuid() == 0 || geteuid() == root);
+    return has_unmapped_peers(pid) && !can_be_root &&
+           container_user(pid, OVERFLOW_UID) == process_owner(pid).user;
+}
+
 /* A new recording is closed to other users, since the container decides what is in its subfolder:
  * a setuid program, for all that the host knows. */
 int plan_for_container(struct attach_plan *plan, pid_t pid)
@@ -103,6 +117,10 @@ int plan_for_container(struct attach_plan *plan, pid_t pid)
     struct late_request *request = &plan->request;
     if (!request->dir[0])
         return fail("process %d is in a container; name the recording with -o", pid);
+    if (would_refuse_our_verbs(pid))
+        return fail("process %d shares this network and runs as user %d of a user namespace, so it "
+                    "can't tell you from other users; give it another user or its own network",
+                    pid, OVERFLOW_UID);
     AUTO_FREE char *name = container_folder_name(pid);
     AUTO_FREE char *path = xformat("%s/%s", request->dir, name);
     int folder = add_subfolder(request->dir, 0700, name, process_owner(pid).user);
@@ -116,6 +134,7 @@ int plan_for_container(struct attach_plan *plan, pid_t pid)
     close(folder);
     request->in_container = true;
     request->host_pid = pid;
+    request->no_unmapped_peers = !has_unmapped_peers(pid);
     return set_path(request->dir, path) == 0 && plan->folder >= 0 ? 0 : -1;
 }
 

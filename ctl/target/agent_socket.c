@@ -12,8 +12,7 @@
 #include "target/container.h"
 #include "target/process.h"
 
-/* An agent answers its own user and root. In another user namespace the host's root is neither, so
- * it connects as that user. The system call, unlike setresuid(), changes this thread alone. */
+/* The system call, unlike setresuid(), changes this thread alone. */
 static int connect_as(uid_t user, int fd, const struct sockaddr_un *address, socklen_t size)
 {
     bool switched = user != geteuid() && syscall(SYS_setresuid, -1, user, -1) == 0;
@@ -65,11 +64,19 @@ static int open_connection(const char *address, pid_t member, uid_t user, pid_t 
     return -1;
 }
 
+/* An agent answers its own user and root. In another user namespace the host's root is neither, so
+ * it connects as that namespace's root, or if there is none, as the process's user. */
+static uid_t user_to_connect_as(pid_t pid)
+{
+    if (geteuid() != 0)
+        return geteuid();
+    uid_t root = container_user(pid, 0);
+    return root != NO_USER ? root : process_owner(pid).user;
+}
+
 int agent_connect(const struct agent *agent)
 {
-    bool as_its_user = geteuid() == 0 && !namespace_is_ours(agent->pid, "user");
-    return open_connection(agent->socket, agent->pid,
-                           as_its_user ? process_owner(agent->pid).user : geteuid(), agent->pid,
+    return open_connection(agent->socket, agent->pid, user_to_connect_as(agent->pid), agent->pid,
                            &(struct ucred){0});
 }
 

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "target/process.h"
 
 /* From open_tree(2), which older kernel headers lack. The number is the same on every processor. */
 enum { NR_OPEN_TREE = 428, TREE_CLONE = 1 };
@@ -36,6 +37,19 @@ bool is_in_container(pid_t pid)
     return !namespace_is_ours(pid, "mnt") || !namespace_is_ours(pid, "pid") ||
            (stat("/", &ours) == 0 && stat(root, &theirs) == 0 &&
             (ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino));
+}
+
+uid_t container_user(pid_t pid, uid_t inside)
+{
+    if (namespace_is_ours(pid, "user"))
+        return inside;
+    AUTO_CLOSE FILE *map = process_open(pid, "uid_map");
+    uid_t theirs, ours, count;
+    /* NOLINTNEXTLINE(cert-err34-c): the kernel writes these numbers */
+    while (map && fscanf(map, "%u %u %u", &theirs, &ours, &count) == 3)
+        if (inside >= theirs && inside - theirs < count)
+            return ours + (inside - theirs);
+    return NO_USER;
 }
 
 /* A process can't return from a user namespace, so `make` runs in a child. The child shares the

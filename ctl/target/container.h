@@ -17,6 +17,10 @@ bool namespace_is_ours(pid_t pid, const char *kind);
 /* Whether the process has another root folder, other mounts or other pids than the client. */
 bool is_in_container(pid_t pid);
 
+/* The client's id for a user of the process's user namespace, or NO_USER if it isn't mapped. */
+#define NO_USER ((uid_t)-1)
+uid_t container_user(pid_t pid, uid_t inside);
+
 /* A new UNIX socket in the process's network namespace, where its abstract addresses are. A pid of
  * 0 means the client. */
 int container_socket(pid_t pid, int type);

@@ -112,6 +112,8 @@ def test_workers_that_drop_root_after_the_attach(public, as_root):
         profctl("dump", "load")
         by_worker = [f"--pid={worker}" for worker in descendants(server.pid)]
         assert sum(costs("allocs", "--phase", "load", *by_worker).values()) > 100
+        # nginx has written a title over its arguments.
+        assert {file.name.split(".")[0] for file in Path("rec").rglob("*.pb.gz")} == {"nginx"}
         server.shut_down()
 
 
@@ -219,6 +221,36 @@ def test_a_filter_is_judged_by_what_it_allows(action, call, argument, why, conta
     assert container.finishes_well()
 
 
+@pytest.mark.parametrize(
+    "capability, killing, why",
+    [
+        ("ALL", "fchownat", "may kill it for fchownat"),
+        ("ALL", "fchownat setuid setreuid setresuid setgid setregid setresgid", None),
+        (None, "fchownat", None),
+    ],
+)
+def test_calls_that_follow_a_drop_of_root_count_if_it_can_happen(capability, killing, why, contain):
+    seccomp = libseccomp()
+    rules = seccomp.SyscallFilter(seccomp.ALLOW)
+    for call in killing.split():
+        rules.add_rule(seccomp.KILL_PROCESS, call)
+    options = ("--cap-add", capability) if capability else ("--cap-drop", "ALL")
+    container = contain(states(), "read", options=options, rules=rules)
+    assert container.line() == "ready"
+    done = profctl("attach", container.pid, "-o", "rec", status=1 if why else 0)
+    assert (why or "attached") in done.stderr and container.finishes_well()
+
+
+def test_a_filter_may_kill_for_one_option_of_prctl(contain):
+    seccomp, get_seccomp = libseccomp(), 21
+    rules = seccomp.SyscallFilter(seccomp.ALLOW)
+    rules.add_rule(seccomp.KILL_PROCESS, "prctl", seccomp.Arg(0, seccomp.EQ, get_seccomp))
+    container = contain(states(), "read", rules=rules)
+    assert container.line() == "ready"
+    assert "may kill it for prctl" in profctl("attach", container.pid, status=1).stderr
+    assert container.finishes_well()
+
+
 def filter_of_the_listed_calls():
     """The program dies at any call that is neither its own nor in the client's list."""
     seccomp = libseccomp()
@@ -237,8 +269,9 @@ def test_the_filter_check_knows_every_call_of_the_agent(make_filter, contain):
     container = contain(target("container_tree.c"), options=WITH_PROC, rules=make_filter())
     assert container.line() == "ready"
     profctl("attach", "--tree", container.pid, "-o", "rec")
-    profctl("start")
+    profctl("start", "heap", "cpu", "wall")
     assert container.ask("fork") == "forked"
+    wait_until(lambda: container.ask("work") and list(Path("rec").rglob("*checkpoint*")))
     for verb in ["flush", "mark here", "zero", "status", "watch --count 1", "dump", "stop"]:
         assert container.ask("work") == "done"
         profctl(*verb.split())
@@ -286,6 +319,52 @@ def test_two_launched_containers_are_found_and_driven(sockets, contain, public, 
         assert container.finishes_well()
         shutil.rmtree(container.root)
         assert costs("allocs", folder=shared / name)["hold_blocks"] == 200 * rounds
+
+
+def reply_to_a_stranger(pid):
+    """What the abstract address of the process says to a user whom its namespace doesn't map."""
+    own = {os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir()}
+    listeners = re.findall(r" (\d+) @(profctl:.*)", Path(f"/proc/{pid}/net/unix").read_text())
+    (name,) = {name for inode, name in listeners if f"socket:[{inode}]" in own}
+    script = (
+        "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(chr(0) + sys.argv[1]);"
+        "s.settimeout(20); print(s.makefile().readline())"
+    )
+    return run("/usr/bin/python3", "-c", script, name, cwd="/", user=4321).stdout
+
+
+AS_NOBODY_ON_OUR_NETWORK = "--share-net", "--uid", 65534
+
+
+def test_user_65534_of_a_namespace_obeys_no_user_from_outside(contain, public):
+    options = *preloading(public / "shared", DIR="/shared/rec"), *AS_NOBODY_ON_OUR_NETWORK
+    container = counting(contain, options=options)
+    assert "may ask" in reply_to_a_stranger(container.pid)
+    assert container.finishes_well()
+
+
+def test_attach_refuses_a_program_that_would_obey_nobody(contain):
+    container = counting(contain, options=AS_NOBODY_ON_OUR_NETWORK)
+    done = profctl("attach", container.pid, "-o", "rec", status=1)
+    assert "can't tell you from other users" in done.stderr and not os.path.exists("rec")
+    assert container.finishes_well()
+
+
+def test_user_65534_obeys_the_root_of_its_namespace(public, spawn, as_root):
+    program = shutil.copy(states(), public)
+    become = f"{need('setpriv')} --reuid 65534 --regid 65534 --clear-groups {program} read"
+    script = "echo unshared; read mapped; exec " + become
+    # Without --keep-caps, the exec of a shell that has no id yet would drop them.
+    words = need("unshare"), "--user", "--mount", "--keep-caps", "sh", "-c", script
+    process = spawn(words, cwd=public, **PIPES)
+    assert process.stdout.readline() == "unshared\n"
+    for kind in ("uid", "gid"):
+        Path(f"/proc/{process.pid}/{kind}_map").write_text("0 100000 65536")
+    print(file=process.stdin, flush=True)
+    assert process.stdout.readline() == "ready\n"
+    profctl("attach", process.pid, "-o", "rec")
+    assert "may ask" in reply_to_a_stranger(process.pid)
+    profctl("detach", "-p", process.pid)
 
 
 def test_the_root_of_a_running_container_is_a_sysroot(contain, public):
