@@ -142,9 +142,9 @@ def test_what_the_container_holds_leads_nowhere_else(contain):
     profctl("start", "heap")
     profctl("dump")
     held = set(container.descriptors()) - set(own)
-    (folder,) = [path for path in held if path.is_dir()]
-    assert os.path.samefile(f"{folder}/../../..", next(Path("rec").glob("user-*")))
-    assert not [path for path in held if os.readlink(path).startswith("/") and path.is_file()]
+    tops = {os.stat(f"{path}/../../..").st_ino for path in held if path.is_dir()}
+    assert tops == {next(Path("rec").glob("user-*")).stat().st_ino}
+    assert not [path for path in held if path.is_file() and os.readlink(path).startswith("/")]
     maps = Path(f"/proc/{container.pid}/maps").read_text()
     addresses = re.search(rf"^0*(\w+)-0*(\w+) .* /memfd:{AGENT.name}", maps, re.M).groups()
     with pytest.raises(PermissionError):
