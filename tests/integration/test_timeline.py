@@ -213,6 +213,14 @@ def test_a_loop_of_malloc_and_free_spends_its_time_in_the_allocator(spawn):
     assert phase["allocator_mean"] == pytest.approx(mean, abs=0.001)
 
 
+def test_the_time_in_an_allocator_that_is_compiled_in_is_unknown_and_not_zero():
+    profctl("run", "--cpu", "-o", "rec", "--", harness.target("profiled_allocator.c", "-s"))
+    found = profctl_json("phases", "rec")
+    (phase,) = found["phases"]
+    assert phase["totals"]["cpu"] > 0 and phase.get("allocator") is None
+    assert any("the time in it is unknown" in note for note in found["notes"])
+
+
 def test_the_trace_has_phases_states_counters_and_marks():
     record(harness.target("shop.cc"), 1, '"quoted" </script>')
     profctl("export", "rec", "--to", "trace", "-o", "trace.json")

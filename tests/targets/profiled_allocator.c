@@ -9,5 +9,7 @@ __attribute__((noinline)) void *mi_malloc(size_t size)
 
 int main(void)
 {
+    for (volatile int i = 0; i < 10000000; i++)
+        mi_malloc(i % 64);
     return mi_malloc(8) == NULL;
 }
