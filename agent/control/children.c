@@ -70,6 +70,24 @@ bool children_note_own_exec(const char *program, bool failed)
     return true;
 }
 
+void children_note_unprofiled(pid_t pid, const char *program, uint64_t time)
+{
+    if (!children_are_expected() || !pids_match_the_index())
+        return;
+    int saved_errno = errno;
+    char name[PROCESS_NAME_MAX] = "", line[320];
+    if (program) {
+        snprintf(name, sizeof(name), "%s", basename(program));
+        part_name_clean(name);
+    }
+    int length = snprintf(line, sizeof(line),
+                          "{\"type\":\"unprofiled\",\"process\":\"%s\",\"pid\":%d,\"name\":\"%s\","
+                          "\"time\":%" PRIu64 "}\n",
+                          process_self()->id, pid, name, time);
+    recording_append_from_child(line, length);
+    errno = saved_errno;
+}
+
 void children_note_death(pid_t pid, int signal)
 {
     struct saved_state saved;

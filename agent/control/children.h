@@ -18,5 +18,9 @@ void children_note_birth(pid_t pid, const char *program, uint64_t time);
  * again if that fails. Returns whether it wrote a line. */
 bool children_note_own_exec(const char *program, bool failed);
 
+/* Names a program that is about to run and probably won't get the agent. `pid` is 0 for the shell
+ * of system() or popen(), which nobody learns. Safe in a child of vfork. `program` may be NULL. */
+void children_note_unprofiled(pid_t pid, const char *program, uint64_t time);
+
 /* A wait has found that a signal ended the child. */
 void children_note_death(pid_t pid, int signal);

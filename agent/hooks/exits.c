@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -42,17 +43,22 @@ static bool preloads(char *const environment[])
     return false;
 }
 
-bool before_exec(const char *path, char *const environment[])
+bool before_exec(const char *file, bool searches, char *const environment[])
 {
     bool is_unfollowed_child = children_are_expected() && !process_is_current();
     if (!agent_is_active() && !is_unfollowed_child)
         return false;
+    const char *path = searches && !strchr(file, '/') ? NULL : file;
     /* Shells and Python try each folder of PATH in turn. A miss shouldn't cost a save. */
     int saved_errno = errno;
     bool missing = path && access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR);
     errno = saved_errno;
-    return !missing && (is_unfollowed_child ? children_note_own_exec(path, false)
-                                            : agent_before_exec(preloads(environment)));
+    if (missing)
+        return false;
+    if (children_are_expected() && program_may_lack_agent(file, searches, environment))
+        children_note_unprofiled(getpid(), file, clock_read(CLOCK_REALTIME));
+    return is_unfollowed_child ? children_note_own_exec(file, false)
+                               : agent_before_exec(preloads(environment));
 }
 
 int after_exec(bool prepared, int result)
@@ -67,7 +73,7 @@ int after_exec(bool prepared, int result)
 static int exec_file(const char *file, bool searches, char *const arguments[], char *const given[])
 {
     ENVIRONMENT_FOR(environment, file, searches, given);
-    bool prepared = before_exec(searches && !strchr(file, '/') ? NULL : file, environment);
+    bool prepared = before_exec(file, searches, environment);
     return after_exec(prepared,
                       (searches ? NEXT(execvpe) : NEXT(execve))(file, arguments, environment));
 }
@@ -84,14 +90,14 @@ EXPORT int execvpe(const char *file, char *const arguments[], char *const enviro
 
 EXPORT int fexecve(int fd, char *const arguments[], char *const environment[])
 {
-    bool prepared = before_exec(NULL, environment);
+    bool prepared = before_exec(NULL, false, environment);
     return after_exec(prepared, NEXT(fexecve)(fd, arguments, environment));
 }
 
 EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
-    bool prepared = before_exec(NULL, environment);
+    bool prepared = before_exec(NULL, false, environment);
     return after_exec(prepared, NEXT(execveat)(folder, path, arguments, environment, flags));
 }
 
@@ -147,6 +153,9 @@ DEFINE_EXEC_LIST(execle, WITH_ENVIRONMENT)
         pid_t own, *child = pid ? pid : &own;                                                \
         uint64_t time = clock_read(CLOCK_REALTIME);                                          \
         int error = NEXT(name)(child, file, actions, attributes, arguments, environment);    \
+        if (!error && children_are_expected() &&                                             \
+            program_may_lack_agent(file, searches, environment))                             \
+            children_note_unprofiled(*child, file, time);                                    \
         if (!error)                                                                          \
             children_note_birth(*child, file, time);                                         \
         return error;                                                                        \
@@ -154,3 +163,22 @@ DEFINE_EXEC_LIST(execle, WITH_ENVIRONMENT)
 
 DEFINE_SPAWN(posix_spawn, false)
 DEFINE_SPAWN(posix_spawnp, true)
+
+/* glibc starts these shells by a call that no hook sees. One with the agent speaks for itself. */
+static void before_shell(const char *command)
+{
+    if (command && children_are_expected() && !environment_preloads_agent(environ))
+        children_note_unprofiled(0, "sh", clock_read(CLOCK_REALTIME));
+}
+
+EXPORT int system(const char *command)
+{
+    before_shell(command);
+    return NEXT(system)(command);
+}
+
+EXPORT FILE *popen(const char *command, const char *mode)
+{
+    before_shell(command);
+    return NEXT(popen)(command, mode);
+}

@@ -6,13 +6,14 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define PRELOAD "LD_PRELOAD="
 #define AGENT_FILE "libprofagent.so"
 
-enum verdict { NOT_THERE, OTHER, MUSL };
+enum verdict { NOT_THERE, OTHER, MUSL, PRELOADABLE };
 enum { SCRIPT_DEPTH_MAX = 4, FIRST_SEGMENTS = 4 };
 
 /* Linkers put the loader's segment first, or after that of the headers. */
@@ -24,15 +25,19 @@ union file_start {
     };
 };
 
-static bool names_musl(long fd, const union file_start *start)
+static enum verdict judge_loader(long fd, const union file_start *start)
 {
     char loader[64] = "";
     if (memcmp(start->line, ELFMAG, SELFMAG) != 0 || start->header.e_phoff != sizeof(Elf64_Ehdr))
-        return false;
+        return OTHER;
     for (size_t i = 0; i < FIRST_SEGMENTS && i < start->header.e_phnum; i++)
         if (start->segments[i].p_type == PT_INTERP)
             syscall(SYS_pread64, fd, loader, sizeof(loader) - 1, start->segments[i].p_offset);
-    return strstr(loader, "/ld-musl-");
+    if (strstr(loader, "/ld-musl-"))
+        return MUSL;
+    struct stat file;
+    bool is_plain = syscall(SYS_fstat, fd, &file) == 0 && !(file.st_mode & (S_ISUID | S_ISGID));
+    return is_plain && strstr(loader, "/ld-linux-") ? PRELOADABLE : OTHER;
 }
 
 /* Direct system calls, since an exec is no cancellation point. */
@@ -44,10 +49,10 @@ static enum verdict examine(const char *path, int depth)
     if (fd < 0)
         return errno == ENOENT || errno == ENOTDIR ? NOT_THERE : OTHER;
     bool was_read = syscall(SYS_pread64, fd, &start, sizeof(start), 0) > 0;
-    bool is_musl = was_read && names_musl(fd, &start);
+    enum verdict verdict = was_read ? judge_loader(fd, &start) : NOT_THERE;
     syscall(SYS_close, fd);
     if (strncmp(start.line, "#!", 2) != 0 || depth == SCRIPT_DEPTH_MAX)
-        return is_musl ? MUSL : was_read ? OTHER : NOT_THERE;
+        return verdict;
     start.line[sizeof(start.line) - 1] = '\0';
     char *interpreter = start.line + 2 + strspn(start.line + 2, " \t");
     interpreter[strcspn(interpreter, " \t\n")] = '\0';
@@ -79,6 +84,29 @@ static bool preloads_agent(const char *variable)
     return strncmp(variable, PRELOAD, strlen(PRELOAD)) == 0 && strstr(variable, AGENT_FILE);
 }
 
+static enum verdict examine_program(const char *file, bool searches)
+{
+    int saved_errno = errno;
+    enum verdict verdict = searches && !strchr(file, '/') ? search_path(file) : examine(file, 0);
+    errno = saved_errno;
+    return verdict;
+}
+
+bool environment_preloads_agent(char *const environment[])
+{
+    for (; environment && *environment; environment++)
+        if (preloads_agent(*environment))
+            return true;
+    return false;
+}
+
+bool program_may_lack_agent(const char *file, bool searches, char *const environment[])
+{
+    enum verdict verdict = file ? examine_program(file, searches) : OTHER;
+    return verdict != NOT_THERE &&
+           (verdict != PRELOADABLE || !environment_preloads_agent(environment));
+}
+
 size_t musl_environment_room(const char *file, bool searches, char *const environment[])
 {
     size_t count = 0, bytes = 0;
@@ -86,10 +114,7 @@ size_t musl_environment_room(const char *file, bool searches, char *const enviro
         bytes += preloads_agent(environment[count]) ? strlen(environment[count]) + 1 : 0;
     if (bytes == 0 || !file)
         return 1;
-    int saved_errno = errno;
-    enum verdict verdict = searches && !strchr(file, '/') ? search_path(file) : examine(file, 0);
-    errno = saved_errno;
-    return verdict == MUSL ? count + 2 + bytes / sizeof(char *) : 1;
+    return examine_program(file, searches) == MUSL ? count + 2 + bytes / sizeof(char *) : 1;
 }
 
 /* Returns the end of the copy, past its NUL. */

@@ -1,5 +1,5 @@
-/* Keeping the agent out of the musl programs that a profiled process runs. musl's loader obeys
- * LD_PRELOAD, and ends a program whose preloaded library needs glibc.
+/* Which of the programs that a profiled process runs get the agent. It is kept out of musl's: that
+ * loader obeys LD_PRELOAD, and ends a program whose preloaded library needs glibc.
  *
  * This is safe in a child of vfork, and keeps errno.
  */
@@ -7,6 +7,11 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+
+bool environment_preloads_agent(char *const environment[]);
+
+/* False if the program is missing, or its loader will preload the agent. `file` may be NULL. */
+bool program_may_lack_agent(const char *file, bool searches, char *const environment[]);
 
 /* The room, in pointers, for musl_environment(); 1 unless the environment preloads the agent and
  * the program uses musl. With `searches`, a name without a slash is looked up in PATH. */

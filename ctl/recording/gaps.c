@@ -17,7 +17,8 @@ struct finder {
     struct recording *recording;
     const struct verbs *verbs;
     uint32_t exit_phase;
-    int64_t *saved_at; /* by span that was cut short: the time of its oldest part, or 0 */
+    struct id_map unprofiled; /* by process key: the last that ran without the agent */
+    int64_t *saved_at;        /* by span that was cut short: the time of its oldest part, or 0 */
 };
 
 static void add(struct finder *finder, uint32_t process, uint32_t phase, const char *kind,
@@ -108,27 +109,74 @@ static void check_ended(struct finder *finder, const struct recorded_span *span)
     add_failed_starts(finder, span->process, span->phase, span->details);
 }
 
+static int compare_events(const void *left, const void *right)
+{
+    const struct recorded_event *a = left, *b = right;
+    return ORDER(a->key, b->key) ?: ORDER(a->time, b->time);
+}
+
+/* The process's last event in a range of time, or NULL. */
+static const struct recorded_event *last_event(const struct recorded_events *events,
+                                               const struct recorded_process *process, int64_t from,
+                                               int64_t to)
+{
+    uint64_t key = recorded_process_key(process);
+    size_t first = key ? VECTOR_UPPER_BOUND(*events, key, key - 1) : 0;
+    size_t end = VECTOR_UPPER_BOUND(*events, key, key);
+    if (first == end)
+        return NULL;
+    struct recorded_events own = {events->items + first, end - first, 0};
+    size_t count = VECTOR_UPPER_BOUND(own, time, to);
+    return count && own.items[count - 1].time >= from ? &own.items[count - 1] : NULL;
+}
+
+/* The line that named its program as one that is unlikely to get the agent, or NULL. */
+static const struct recorded_event *forewarning(const struct recording *recording,
+                                                const struct recorded_process *process)
+{
+    int64_t from = process->details ? process->born : process->born - START_UP_TIME;
+    return last_event(&recording->unprofiled, process, from, process->unprofiled_since);
+}
+
+/* As after `program & kill $!`: the loader was still at work, so none of the program had run. */
+static bool was_ended_while_loading(const struct recording *recording,
+                                    const struct recorded_process *process)
+{
+    int64_t since = process->unprofiled_since;
+    const struct recorded_event *death =
+        last_event(&recording->deaths, process, since, since + START_UP_TIME);
+    return death && death->text[0] && !is_crash(death->text) && strcmp(death->text, "KILL") != 0 &&
+           !process->idle_begin && !forewarning(recording, process);
+}
+
 static void add_unprofiled(struct finder *finder, uint32_t position, uint32_t phase)
 {
     const struct recorded_process *process = &finder->recording->processes.items[position];
+    const struct recorded_event *program = forewarning(finder->recording, process);
+    const char *what = !process->details ? "ran"
+                       : program && program->text[0]
+                           ? intern_format("became %s, which ran", program->text)
+                           : "became a program that ran";
     if (process->idle_begin)
         add_failed_starts(finder, position, phase, process->idle_begin);
     else
         add(finder, position, phase, "no-agent", NULL,
             intern_format("%s without the agent: it is static or set-user-ID, or lost LD_PRELOAD",
-                          process->details ? "became a program that ran" : "ran"));
+                          what));
 }
 
-/* Such a process writes no more lines. So nobody knows when it ended, unless it hasn't yet. */
+/* Such a process writes no more lines. Once it has ended, only the dumps that found it running tell
+ * which later phases it was in. */
 static void check_unprofiled(struct finder *finder, uint32_t position)
 {
     struct recording *recording = finder->recording;
     const struct recorded_process *process = &recording->processes.items[position];
     int64_t since = process->idle_begin ? details_time(process->idle_begin, "start")
                                         : process->unprofiled_since;
-    if (!since)
+    if (!since || was_ended_while_loading(recording, process))
         return;
     if (process->is_dead) {
+        *id_map_slot(&finder->unprofiled, recorded_process_key(process)) = position;
         const struct recorded_span *verb = verb_after(finder->verbs, position, since);
         add_unprofiled(finder, position, verb ? verb->phase : finder->exit_phase);
     } else if (process->idle_begin || time(NULL) * INT64_C(1000000000) - since > START_UP_TIME) {
@@ -137,6 +185,32 @@ static void check_unprofiled(struct finder *finder, uint32_t position)
                 recording->gaps.count < REPEATED_GAPS_MAX)
                 add_unprofiled(finder, position, i);
     }
+}
+
+/* The shells of system() and popen() have no known pid, so their parent stands for them. */
+static void check_shells(struct finder *finder)
+{
+    const struct recorded_events *events = &finder->recording->unprofiled;
+    for (size_t i = 0; i < events->count; i++) {
+        const struct recorded_event *event = &events->items[i];
+        if (event->pid != 0 || event->writer == NONE)
+            continue;
+        const struct recorded_span *verb = verb_after(finder->verbs, event->writer, event->time);
+        add(finder, event->writer, verb ? verb->phase : finder->exit_phase, "no-agent", NULL,
+            "ran a shell command without the agent, since it had changed LD_PRELOAD");
+    }
+}
+
+static void check_still_unprofiled(struct finder *finder, const struct recorded_span *verb,
+                                   uint32_t key)
+{
+    uint32_t position = id_map_get(&finder->unprofiled, key);
+    if (position == NONE)
+        return;
+    int64_t since = finder->recording->processes.items[position].unprofiled_since;
+    const struct recorded_span *first = verb_after(finder->verbs, position, since);
+    if (since && since < verb->end && first && first->phase != verb->phase)
+        add_unprofiled(finder, position, verb->phase);
 }
 
 /* The costs that a verb should have taken stay in the process's span. */
@@ -211,6 +285,7 @@ static void check_absences(struct finder *finder)
                                               .machine = absence->machine};
             if (absent.pid == 0)
                 break;
+            check_still_unprofiled(finder, verb, recorded_process_key(&absent));
             const struct open_span *open =
                 span_at(&spans, recorded_process_key(&absent), verb->end);
             const struct recorded_span *span =
@@ -225,7 +300,7 @@ static void check_absences(struct finder *finder)
 void gaps_find(struct recording *recording, const struct verbs *verbs)
 {
     AUTO_FREE int64_t *saved_at = xcalloc(recording->spans.count, sizeof(int64_t));
-    struct finder finder = {recording, verbs, NONE, saved_at};
+    struct finder finder = {recording, verbs, NONE, .saved_at = saved_at};
     for (size_t i = 0; i < recording->phases.count; i++)
         if (recording->phases.items[i].is_final &&
             (finder.exit_phase == NONE ||
@@ -242,7 +317,11 @@ void gaps_find(struct recording *recording, const struct verbs *verbs)
         else
             check_unfinished(&finder, i);
     }
+    VECTOR_SORT(recording->unprofiled, compare_events);
+    VECTOR_SORT(recording->deaths, compare_events);
     for (size_t i = 0; i < recording->processes.count; i++)
         check_unprofiled(&finder, i);
+    check_shells(&finder);
     check_absences(&finder);
+    id_map_free(&finder.unprofiled);
 }

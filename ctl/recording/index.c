@@ -211,11 +211,26 @@ static void read_child(struct index_reader *reader, json_t *line)
     VECTOR_PUSH(reader->births, (struct birth){parent, json_incref(line), false});
 }
 
-static void read_wait(struct index_reader *reader, json_t *line)
+static struct recorded_event event_of(struct index_reader *reader, const json_t *line,
+                                      const char *member)
 {
     struct recorded_process child = {.pid = (int)details_integer(line, "pid"),
                                      .machine = current_machine(reader)};
-    uint32_t id = id_map_get(&reader->latest_by_key, recorded_process_key(&child));
+    return (struct recorded_event){recorded_process_key(&child), details_time(line, "time"),
+                                   reader_process(reader, line), child.pid,
+                                   details_text(line, member)};
+}
+
+static void read_unprofiled(struct index_reader *reader, json_t *line)
+{
+    VECTOR_PUSH(reader->recording->unprofiled, event_of(reader, line, "name"));
+}
+
+static void read_wait(struct index_reader *reader, json_t *line)
+{
+    struct recorded_event death = event_of(reader, line, "signal");
+    VECTOR_PUSH(reader->recording->deaths, death);
+    uint32_t id = id_map_get(&reader->latest_by_key, death.key);
     if (id != NONE && !reader->recording->processes.items[id].wait)
         reader->recording->processes.items[id].wait = json_incref(line);
 }
@@ -239,9 +254,10 @@ static void read_header(struct index_reader *reader, json_t *line)
 static const struct {
     const char *type;
     void (*read)(struct index_reader *reader, json_t *line);
-} line_types[] = {{"part", read_part},     {"end", read_end},         {"process", read_process},
-                  {"begin", read_begin},   {"child", read_child},     {"wait", read_wait},
-                  {"absent", read_absent}, {"recording", read_header}};
+} line_types[] = {
+    {"part", read_part},     {"end", read_end},          {"process", read_process},
+    {"begin", read_begin},   {"child", read_child},      {"wait", read_wait},
+    {"absent", read_absent}, {"recording", read_header}, {"unprofiled", read_unprofiled}};
 
 /* A write that a full disk cut short has no newline, so the next line is joined to it. */
 static json_t *parse_line(struct recording *recording, const char *at, const char *end)
@@ -434,6 +450,8 @@ void recording_free(struct recording *recording)
     free(recording->parts.items);
     free(recording->gaps.items);
     free(recording->absences.items);
+    free(recording->unprofiled.items);
+    free(recording->deaths.items);
     free(recording->indexes.items);
     json_decref(recording->tags);
     for (size_t i = 0; i < recording->folders.count; i++)

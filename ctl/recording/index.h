@@ -78,6 +78,17 @@ struct recorded_absence {
     int64_t time;                   /* when the verb was over */
 };
 
+/* What a line says of a pid that may have no lines of its own. */
+struct recorded_event {
+    uint64_t key; /* as recorded_process_key() */
+    int64_t time;
+    uint32_t writer; /* a position in processes */
+    int pid;
+    const char *text; /* interned */
+};
+
+NAMED_VECTOR(recorded_events, struct recorded_event);
+
 struct recorded_index {
     uint32_t machine;
     const char *prefix; /* its folder within the machine's: "" or "user-33/" */
@@ -94,6 +105,8 @@ struct recording {
     size_t torn_lines;
     VECTOR(struct recorded_gap) gaps;
     VECTOR(struct recorded_absence) absences;
+    struct recorded_events unprofiled; /* programs unlikely to get the agent, by name */
+    struct recorded_events deaths;     /* by the name of the signal, or "" */
     VECTOR(struct recorded_index) indexes;
     int64_t keep;          /* of `run --keep`, or 0 */
     int64_t expired_until; /* the end of the last phase that this leaves out, or 0 */

@@ -1,5 +1,6 @@
 #include "target/target.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,7 @@
 /* How often a request is sent on to new children. A tree may fork all the time, so there is a
  * limit. */
 enum { CATCH_UP_ROUNDS = 2 };
+enum { PID_LIST_MAX = 1024 }; /* characters, so that a request has room for them */
 enum { NEW_CHILD_SECONDS = 2, NEW_CHILD_POLL_MICROSECONDS = 2000 };
 
 static struct reply *ask_status(const agent_list *agents, double timeout)
@@ -234,6 +236,12 @@ struct absences {
     uint32_t witness;       /* the position of one that did, or NONE */
 };
 
+static void add_unanswered(struct absences *absences, pid_t pid)
+{
+    absences->unanswered =
+        intern_format("%s%s%d", absences->unanswered, absences->unanswered[0] ? "," : "", pid);
+}
+
 static int send_from(struct target *target, size_t first, const char *request, reply_list *served,
                      struct absences *absences)
 {
@@ -251,8 +259,7 @@ static int send_from(struct target *target, size_t first, const char *request, r
         }
         absences->count += !inherited_the_result(&replies[i]);
         if (!replies[i].gone && !inherited_the_result(&replies[i]))
-            absences->unanswered = intern_format("%s%s%d", absences->unanswered,
-                                                 absences->unanswered[0] ? "," : "", agents[i].pid);
+            add_unanswered(absences, agents[i].pid);
         bool excused =
             replies[i].gone ? first + i > 0 : first > 0 && inherited_the_result(&replies[i]);
         if (!excused)
@@ -260,6 +267,32 @@ static int send_from(struct target *target, size_t first, const char *request, r
         reply_free(&replies[i]);
     }
     return result;
+}
+
+/* The map of a set-user-ID program can't be read, and that of a process that is ending is empty. */
+static bool runs_without_agent(pid_t pid)
+{
+    AUTO_CLOSE FILE *maps = process_open(pid, "maps");
+    AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    if (!maps)
+        return errno == EACCES && !process_gone(pid);
+    return getdelim(&text, &size, '\0', maps) > 0 && !strstr(text, "/libprofagent");
+}
+
+/* Such a child writes no line when it ends, so only this tells which phases lack its costs. */
+static void note_children_without_agent(const struct target *target, struct absences *absences)
+{
+    AUTO_FREE_ITEMS pid_list children = {0};
+    for (size_t i = 0; i < target->agents.count; i++)
+        process_children(target->agents.items[i].pid, &children);
+    for (size_t i = 0; i < children.count && strlen(absences->unanswered) < PID_LIST_MAX; i++) {
+        pid_t child = children.items[i];
+        if (child != getpid() && !agents_get(&target->agents, child) && runs_without_agent(child)) {
+            absences->count++;
+            add_unanswered(absences, child);
+        }
+    }
 }
 
 /* A process that exits during a verb may write its last line after the others have written theirs.
@@ -308,6 +341,8 @@ int target_send(struct target *target, const char *request, reply_list *served)
         intern_format("%.*s%s", length, at, is_partial ? RECORDING_TOKEN_PARTIAL : "");
     AUTO_FREE char *marked = xformat("%.*s%s%s", (int)(at - request), request, token, at + length);
     int result = send_to_all(target, marked, served, &absences);
+    if (!target->selector.only)
+        note_children_without_agent(target, &absences);
     record_absences(target, token, &absences);
     return result;
 }

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,44 @@ def test_a_child_without_the_agent_is_named(way):
         tree.verb("dump")
         tree.root.end()
     assert gaps() == [(2, child.pid, "no-agent")]
+
+
+def test_a_child_without_the_agent_marks_its_phases_also_after_its_end():
+    with Tree() as tree:
+        child = tree.root.child().exec(trees.EXEC_WITHOUT_AGENT)
+        tree.verb("dump")
+        tree.verb("dump")
+        child.end()
+        tree.verb("dump")
+        tree.root.end()
+    assert gaps() == [(1, child.pid, "no-agent"), (2, child.pid, "no-agent")]
+    assert "became tree_node" in check("--phase", "#2", status=1).stdout
+
+
+@pytest.mark.parametrize("call", ["system(b'true')", "popen(b'true', b'r')"])
+def test_a_shell_command_that_lost_the_agent_is_named(call):
+    for prepare, causes in [("", []), ("c.unsetenv(b'LD_PRELOAD');", ["no-agent"])]:
+        script = f"import ctypes; c = ctypes.CDLL(None); {prepare} c.{call}; c.wait(None)"
+        profctl("run", "--replace", "--heap", "-o", "rec", "--", sys.executable, "-Sc", script)
+        assert [cause for _, _, cause in gaps()] == causes
+
+
+@pytest.mark.parametrize("way", ["fork", "posix_spawn"])
+def test_a_child_that_is_terminated_while_it_loads_leaves_no_gap(way):
+    """The loader waits for a writer of the FIFO, which it takes for a library."""
+    os.mkfifo("slow.so")
+    script = f"""if True:
+        import os, signal, sys
+        preload = os.environ["LD_PRELOAD"] + ":./slow.so" if sys.argv[1] == "keep" else "./slow.so"
+        words = "/bin/true", ["true"], dict(os.environ, LD_PRELOAD=preload)
+        pid = os.posix_spawn(*words) if "{way}" != "fork" else os.fork() or os.execve(*words)
+        fifo = os.open("slow.so", os.O_WRONLY)
+        os.kill(pid, signal.SIGTERM)
+        os.waitpid(pid, 0)
+    """
+    for agent, causes in [("keep", []), ("drop", ["no-agent"])]:
+        profctl("run", "--replace", "--heap", "-o", "rec", sys.executable, "-Sc", script, agent)
+        assert [cause for _, _, cause in gaps()] == causes
 
 
 def test_a_program_that_cannot_be_run_leaves_no_gap():
