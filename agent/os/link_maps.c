@@ -64,8 +64,10 @@ static bool learn_layout(void)
     while (own && own->l_ld != _DYNAMIC)
         own = own->l_next;
     uintptr_t base = (uintptr_t)&__ehdr_start;
-    if (!own || !(middle_word = find_word(own, 0, base + __ehdr_start.e_phoff)))
+    unsigned headers = own ? find_word(own, 0, base + __ehdr_start.e_phoff) : 0;
+    if (!headers)
         return false;
+    middle_word = headers;
     const volatile struct map_middle *middle = middle_of(own);
     unsigned start = find_word(own, middle_word + sizeof(*middle) / sizeof(uintptr_t), base);
     uintptr_t size = word_of(own, start + 1) - base;

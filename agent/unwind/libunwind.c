@@ -22,6 +22,7 @@ enum { PIPE_READ = INT_MAX - 1, PIPE_WRITE = INT_MAX };
 
 static _Thread_local bool signals_blocked;
 static _Atomic int locks_held;
+static _Thread_local volatile int own_locks_held;
 static bool locks_lost;
 
 static int make_no_pipe(int ends[2], int flags)
@@ -61,7 +62,7 @@ static long call_unless_pipe(long number, long a, long b, long c, long d, long e
     return NEXT(syscall)(number, a, b, c, d, e, f);
 }
 
-/* libunwind blocks every signal around its locks, and that has to include the CPU profiler's. */
+/* libunwind blocks signals around its locks: by sigprocmask, or from 1.8 on by pthread_sigmask. */
 static int change_mask(int how, const sigset_t *set, sigset_t *old)
 {
     return signals_blocked ? 0 : NEXT(sigprocmask)(how, set, old);
@@ -74,6 +75,7 @@ static int change_thread_mask(int how, const sigset_t *set, sigset_t *old)
 
 static int lock_counted(pthread_mutex_t *mutex)
 {
+    own_locks_held++;
     locks_held++;
     return pthread_mutex_lock(mutex);
 }
@@ -82,6 +84,7 @@ static int unlock_counted(pthread_mutex_t *mutex)
 {
     int result = pthread_mutex_unlock(mutex);
     locks_held--;
+    own_locks_held--;
     return result;
 }
 
@@ -155,7 +158,7 @@ void *libunwind_open(void)
 
 bool libunwind_usable(void)
 {
-    return !locks_lost;
+    return !locks_lost && own_locks_held == 0;
 }
 
 void libunwind_assume_blocked(bool blocked)

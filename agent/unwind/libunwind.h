@@ -11,7 +11,8 @@
 /* Returns a handle for dlsym, or NULL with the cause in dlerror(). */
 void *libunwind_open(void);
 
-/* False in a child that was forked while another thread held one of its locks. */
+/* False while this thread holds one of its locks, which doesn't keep the CPU profiler's signal out.
+ * False also in a child that was forked while another thread held one. */
 bool libunwind_usable(void);
 
 /* Says that this thread has every signal blocked, which spares two system calls for each frame. */

@@ -1,20 +1,22 @@
 #include "attach/safe_point.h"
 
+#include <dwarf.h>
 #include <linux/futex.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 
 enum { FRAMES_MAX = 512 };
 
 struct stack_frame {
-    Dwarf_Addr pc, sp;
+    Dwarf_Addr pc;
     Dwfl_Module *module;
     bool interrupted; /* by the tracer or by a signal, rather than making a call */
 };
 
 struct stack {
     Dwfl *session;
-    struct stack_frame frames[FRAMES_MAX + 1]; /* an empty one follows the last */
+    struct stack_frame frames[FRAMES_MAX];
     size_t count;
 };
 
@@ -24,7 +26,6 @@ static int add_frame(Dwfl_Frame *state, void *context)
     struct stack_frame frame = {0};
     if (!dwfl_frame_pc(state, &frame.pc, &frame.interrupted))
         return DWARF_CB_ABORT;
-    dwfl_frame_reg(state, arch_dwarf_sp, &frame.sp);
     frame.pc -= !frame.interrupted;
     frame.module = dwfl_addrmodule(stack->session, frame.pc);
     stack->frames[stack->count++] = frame;
@@ -69,11 +70,34 @@ static bool is_input_or_output(long number)
            number == SYS_sched_yield;
 }
 
-/* The variants of memcpy, strlen and the like, where some programs spend all their time, have no
- * exported names. Unlike the allocator's inner functions, they have no stack frame either. */
-static bool is_string_function(const struct stack_frame *frame, const struct stack_frame *caller)
+/* Whether the function has no more than its return address on the stack. */
+static bool is_frameless(const struct stack_frame *frame)
 {
-    return caller->sp && caller->sp - frame->sp <= sizeof(uint64_t) && !*name_of(frame);
+    Dwarf_Addr bias;
+    Dwarf_CFI *table = dwfl_module_eh_cfi(frame->module, &bias);
+    Dwarf_Frame *rules;
+    if (!table || dwarf_cfi_addrframe(table, frame->pc - bias, &rules) != 0)
+        return false;
+    Dwarf_Op *cfa;
+    size_t count;
+    bool frameless = dwarf_frame_cfa(rules, &cfa, &count) == 0 && count == 1 &&
+                     cfa->atom == DW_OP_bregx && cfa->number == arch_dwarf_sp &&
+                     cfa->number2 <= sizeof(uint64_t);
+    free(rules);
+    return frameless;
+}
+
+/* The variants of memcpy, strlen and the like, where some programs spend all their time, have no
+ * stack frame, unlike the allocator's inner functions. They have names, such as memset_sse2, only
+ * where the C library keeps its symbol table. */
+static bool is_string_function(const struct stack_frame *frame)
+{
+    static const char *const prefixes[] = {"mem", "rawmem", "stp", "str", "wcs", "wmem"};
+    const char *name = name_of(frame);
+    bool may_be = !*name;
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        may_be |= strncmp(name, prefixes[i], strlen(prefixes[i])) == 0 && strchr(name, '_');
+    return may_be && is_frameless(frame);
 }
 
 /* The frames from `inner` to `outer` are libc's, and the thread stopped in the first. */
@@ -90,7 +114,7 @@ static bool libc_holds_no_lock(const struct stack_frame *inner, const struct sta
     /* From glibc 2.41 on, these make their system call through inner functions. */
     if (is_input_or_output(syscall->number))
         return inner == outer || is_one_of(outer, plain_io);
-    return inner == outer && is_string_function(inner, inner + 1);
+    return inner == outer && is_string_function(inner);
 }
 
 /* The same, where libc has called the program back, or a signal handler has interrupted it. */

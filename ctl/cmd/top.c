@@ -198,9 +198,8 @@ static int run_top(const struct call *call)
     CLEANUP(reading_finish) struct reading reading;
     if (reading_parse(call, &reading) != STATUS_OK)
         return STATUS_USAGE;
-    struct category_rules rules = {0};
+    AUTO_FREE_ITEMS struct category_rules rules = {0};
     int status = gather_rules(&rules);
-    AUTO_FREE struct category_rule *owned_rules = rules.items;
     if (status != STATUS_OK)
         return status;
     if (rules.count > 0 && !reading_options.has_rows)

@@ -77,6 +77,8 @@ int main()
 {
     for (void *&each : early)
         each = malloc(50);
+    // The loader allocates its two tables of objects on the first two loads.
+    with_plugin();
     with_plugin();
     with_new();
     puts("ready");
