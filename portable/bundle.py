@@ -55,7 +55,10 @@ def packages_of(libraries: list[str], prefix: Path) -> list[dict[str, Any]]:
 
 
 def copy_licences(packages: list[dict[str, Any]], folder: Path) -> None:
-    rows = ["What this tarball holds apart from profctl. Each has its licence in a folder here.", ""]
+    rows = [
+        "What this tarball holds apart from profctl. Each has its licence in a folder here.",
+        "",
+    ]
     for package in packages:
         # The recipe says where the source is, and how it was built.
         info = Path(package["extracted_package_dir"]) / "info"
