@@ -79,8 +79,10 @@ static void open_batch(void *pointer)
 
 const char *perf_events_open(struct perf_request *requests, size_t count, uint64_t period)
 {
-    /* A filter may kill the process for the attempt, as systemd's do. */
-    if (prctl(PR_GET_SECCOMP) > 0)
+    /* A filter may kill the process for the attempt, as systemd's do. It may refuse the question
+     * too; a kernel without seccomp says EINVAL. */
+    int mode = prctl(PR_GET_SECCOMP);
+    if (mode > 0 || (mode < 0 && errno != EINVAL))
         return "the process has a seccomp filter, which may forbid perf events";
     struct batch batch = {requests, count, period, NULL};
     return helper_thread_run(open_batch, &batch)
