@@ -13,7 +13,7 @@
 #define LATE_AGENT "/.profctl/libprofagent.so"
 #define LATE_RECORDING "/.profctl/recording"
 
-enum { LATE_PATH_MAX = 4096 };
+enum { LATE_PATH_MAX = 4096, LATE_ID_MAX = 32 };
 
 /* What a user namespace shows for every user that it doesn't map, by the kernel's default. */
 enum { OVERFLOW_UID = 65534 };
@@ -29,6 +29,7 @@ struct late_request {
     int32_t host_pid; /* of a process in a container */
     /* Unmapped users can't reach the container's abstract addresses, or there are no such users. */
     uint32_t no_unmapped_peers;
+    char parent[LATE_ID_MAX]; /* the id of its parent, if that has the same recording; else empty */
 };
 
 /* Returns NULL once the agent answers on its socket, or else the cause as a sentence. */

@@ -18,10 +18,10 @@
 
 static bool start(const struct late_request *request, struct failure *failure)
 {
-    bool in_container = request->size >= sizeof(*request) && request->in_container;
-    if (in_container)
-        process_set_host_pid(request->host_pid);
-    listener_rule_out_unmapped_peers(in_container && request->no_unmapped_peers);
+    if (request->size >= sizeof(*request)) {
+        process_set_attached(request->host_pid, request->parent);
+        listener_rule_out_unmapped_peers(request->no_unmapped_peers);
+    }
     objects_use_loader(true);
     redirect_prepare();
     NOTIFY_BACKENDS(attach);

@@ -19,7 +19,10 @@ enum { ARGUMENT_BYTES_MAX = 4096 };
 
 static struct process process;
 static uint64_t born;
-static pid_t host_pid, host_pid_is_of;
+static struct attached {
+    pid_t pid, host_pid;
+    char parent[PROCESS_ID_MAX];
+} attached;
 static struct text strings; /* the executable's path, then the arguments, each with its NUL */
 
 const struct process *process_self(void)
@@ -32,10 +35,10 @@ void process_set_parent(const char *id)
     snprintf(process.parent, sizeof(process.parent), "%s", id);
 }
 
-void process_set_host_pid(pid_t pid)
+void process_set_attached(pid_t host_pid, const char *parent)
 {
-    host_pid = pid;
-    host_pid_is_of = getpid();
+    attached = (struct attached){.pid = getpid(), .host_pid = host_pid};
+    snprintf(attached.parent, sizeof(attached.parent), "%s", parent);
 }
 
 /* By the time of an attach, a server may have written a title for ps over its arguments. */
@@ -89,9 +92,12 @@ void process_describe(struct text *json)
 {
     struct utsname system = {0};
     uname(&system);
-    json_integer(json, "pid", host_pid_is_of == process.pid ? host_pid : process.visible_pid);
-    if (process.parent[0])
-        json_string(json, "parent", process.parent);
+    bool is_attached = attached.pid == process.pid;
+    const char *parent = is_attached ? attached.parent : process.parent;
+    json_integer(json, "pid",
+                 is_attached && attached.host_pid ? attached.host_pid : process.visible_pid);
+    if (parent[0])
+        json_string(json, "parent", parent);
     json_string(json, "name", process.name);
     const char *exe = strings.data ? strings.data : "";
     json_string(json, "exe", exe);

@@ -20,9 +20,9 @@ struct process {
 const struct process *process_self(void);
 void process_set_parent(const char *id);
 
-/* The pid that the recording gives to this process, and not to its children: a container's
- * programs are often pid 1. */
-void process_set_host_pid(pid_t pid);
+/* What the recording says of an attached process, and not of its children: its pid on the host, if
+ * not 0, since a container's programs are often pid 1; and its parent's id, if not empty. */
+void process_set_attached(pid_t host_pid, const char *parent);
 
 /* Copies the arguments, which a program may overwrite. */
 void process_load(int count, char **arguments);

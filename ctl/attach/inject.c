@@ -158,9 +158,10 @@ static enum stop_result inject_into_space(struct injection *injection)
 
 static int inject(pid_t pid, const struct attach_plan *plan)
 {
+    struct late_request request = plan->request;
+    plan_name_parent(&request, pid);
     for (int tries = 0; tries < START_UP_TRIES; tries++) {
-        struct injection injection = {plan,
-                                      .stub.data = {.request = plan->request, .entry = LATE_ENTRY}};
+        struct injection injection = {plan, .stub.data = {.request = request, .entry = LATE_ENTRY}};
         pid_t tid = preflight_check(pid);
         if (tid < 0 || address_space_open(&injection.stub.space, pid, tid) != 0)
             return -1;

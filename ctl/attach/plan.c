@@ -13,10 +13,14 @@
 #include "layout.h"
 #include "protocol.h"
 #include "target/agent_path.h"
+#include "target/agents.h"
+#include "target/connection.h"
 #include "target/container.h"
 #include "target/host_paths.h"
 #include "target/process.h"
 #include "target/recording_dir.h"
+
+enum { PARENT_SECONDS = 5 };
 
 static int set_path(char field[LATE_PATH_MAX], const char *path)
 {
@@ -138,12 +142,33 @@ int plan_for_container(struct attach_plan *plan, pid_t pid)
     return set_path(request->dir, path) == 0 && plan->folder >= 0 ? 0 : -1;
 }
 
+static char *recording_of(const struct late_request *request)
+{
+    const char *dir = request->dir;
+    return request->in_container ? xstrndup(dir, basename(dir) - dir - 1) : xstrdup(dir);
+}
+
+void plan_name_parent(struct late_request *request, pid_t pid)
+{
+    struct process process;
+    CLEANUP(agents_free) agent_list all = agents_find();
+    const struct agent *parent =
+        process_read(pid, &process) ? agents_get(&all, process.parent) : NULL;
+    if (!parent)
+        return;
+    CLEANUP(reply_free) struct reply status;
+    agents_ask(parent, 1, "status", PARENT_SECONDS, &status);
+    AUTO_FREE char *recording = recording_of(request);
+    /* With no folder in the request, both have it from the environment that they share. */
+    if (!recording[0] || strcmp(recording, reply_text(&status, "dir")) == 0)
+        snprintf(request->parent, sizeof(request->parent), "%s", reply_text(&status, "process"));
+}
+
 void plan_abandon(const struct attach_plan *plan)
 {
     if (!plan->request.in_container || rmdir(plan->request.dir) != 0)
         return;
-    AUTO_FREE char *recording =
-        xstrndup(plan->request.dir, basename(plan->request.dir) - plan->request.dir);
+    AUTO_FREE char *recording = recording_of(&plan->request);
     recording_dir_remove_if_empty(recording);
 }
 

@@ -22,7 +22,11 @@ int plan_choose_folders(struct attach_plan *plan, pid_t pid, const char *folder)
  * recording. The caller closes plan->folder. */
 int plan_for_container(struct attach_plan *plan, pid_t pid);
 
-/* Removes what that made, if it is still empty, after an attach that failed. */
+/* Names the process's parent in the request, if that writes to the same recording. A child that
+ * exits then has its costs in its parent's next phase. */
+void plan_name_parent(struct late_request *request, pid_t pid);
+
+/* Removes a container's subfolder, if it is still empty, after an attach that failed. */
 void plan_abandon(const struct attach_plan *plan);
 
 /* Lets a process of another user write to the recording, through a subfolder of its own. */

@@ -117,6 +117,22 @@ def test_workers_that_drop_root_after_the_attach(public, as_root):
         server.shut_down()
 
 
+@pytest.mark.parametrize("kind", ["--mount", "--uts"], ids=["container", "host"])
+def test_workers_that_exit_join_the_next_phase_of_an_attached_tree(kind, public, as_root):
+    with Nginx(public / "server", [need("unshare"), kind, "setsid", "--fork"]) as server:
+        wait_until(lambda: len(descendants(server.pid)) == 2)
+        first = set(descendants(server.pid))
+        profctl("attach", "--tree", server.pid, "-o", public / "rec")
+        profctl("start", "heap")
+        server.load()
+        os.kill(server.pid, signal.SIGHUP)
+        wait_until(lambda: not first & set(descendants(server.pid)))
+        profctl("dump", "load")
+        words = "--phase", "load", *(f"--pid={worker}" for worker in first)
+        assert sum(costs("allocs", *words, folder=public / "rec").values()) > 100
+        server.shut_down()
+
+
 def test_a_user_attaches_to_a_container_of_their_own(contain, public):
     container = counting(contain, options=WITH_PROC, **UNPRIVILEGED)
 
@@ -249,6 +265,18 @@ def test_a_filter_may_kill_for_one_option_of_prctl(contain):
     assert container.line() == "ready"
     assert "may kill it for prctl" in profctl("attach", container.pid, status=1).stderr
     assert container.finishes_well()
+
+
+def test_a_filter_that_hides_itself_is_not_taken_for_none(contain):
+    seccomp, get_seccomp = libseccomp(), 21
+    rules = seccomp.SyscallFilter(seccomp.ALLOW)
+    rules.add_rule(seccomp.ERRNO(1), "prctl", seccomp.Arg(0, seccomp.EQ, get_seccomp))
+    rules.add_rule(seccomp.KILL_PROCESS, "perf_event_open")
+    container = contain(states(), "arithmetic", rules=rules)
+    assert container.line() == "ready"
+    profctl("attach", container.pid, "-o", "rec")
+    profctl("start", "cpu")
+    wait_until(lambda: "seccomp filter" in profctl("status").stdout)
 
 
 def filter_of_the_listed_calls():
