@@ -173,3 +173,8 @@ def test_a_limit_that_matches_nothing_never_passes():
     assert "--focus" in refusal("check", new, "--max", "Ir=1G", "--focus", "typo")
     assert "--baseline" in refusal("check", new, "--max", "Ir=+5%", status=2)
     assert "--max" in refusal("check", new, status=2)
+
+
+def test_check_reads_standard_input_once():
+    done = profctl("check", "-", "--max", "samples:main=1", input="main;work 5\n", status=1)
+    assert "work" in done.stdout.partition("Functions behind the failure")[2]
