@@ -1,6 +1,7 @@
 #include "serve/go_profile.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static const char *const heap_metrics[GO_HEAP_METRICS] = {"allocs", "bytes", "live-blocks", "live"};
 
@@ -82,25 +83,58 @@ static double total_of(const struct profile *profile, const char *name)
     return metric ? measure_total((struct measure){profile, metric}, EVERY_PHASE) : 0;
 }
 
-static void add_samples(struct profile *sum, const struct profile *part, double sign, double period)
+/* What the sum's stacks have gained between two peeks, by node. */
+struct gains {
+    double *samples, *time;
+    double *all_samples; /* in the later peek */
+};
+
+static void gains_free(struct gains *gains)
 {
-    AUTO_FREE uint32_t *nodes = go_profile_add_stacks(sum, part);
-    add_column(sum->metrics.items[CPU_SAMPLES].values, nodes, part, "samples", sign);
-    add_column(sum->metrics.items[CPU_TIME].values, nodes, part, "samples", sign * period);
+    free(gains->samples);
+    free(gains->time);
+    free(gains->all_samples);
 }
 
-/* Each peek has its own measured period, so their times can't be subtracted stack by stack. */
+static struct gains find_gains(struct profile *sum, const struct profile *earlier,
+                               const struct profile *later)
+{
+    AUTO_FREE uint32_t *after = go_profile_add_stacks(sum, later);
+    AUTO_FREE uint32_t *before = earlier ? go_profile_add_stacks(sum, earlier) : NULL;
+    size_t count = sum->nodes.count;
+    struct gains gains = {xcalloc(count, sizeof(double)), xcalloc(count, sizeof(double)),
+                          xcalloc(count, sizeof(double))};
+    add_column(gains.all_samples, after, later, "samples", 1);
+    add_column(gains.samples, after, later, "samples", 1);
+    add_column(gains.time, after, later, "cpu", 1);
+    if (earlier) {
+        add_column(gains.samples, before, earlier, "samples", -1);
+        add_column(gains.time, before, earlier, "cpu", -1);
+    }
+    return gains;
+}
+
+/* Samples differ in the time that they stand for, since the rate falls during a phase. And each
+ * peek is scaled to the kernel's count, which moves the times of stacks that have no new sample. So
+ * the new time goes to the stacks that have one, and to unsampled time, by what each has gained. */
 void go_profile_add_cpu(struct profile *sum, const struct profile *earlier,
                         const struct profile *later)
 {
-    double samples = total_of(later, "samples") - total_of(earlier, "samples");
-    double time = total_of(later, "cpu") - total_of(earlier, "cpu");
-    if (samples <= 0 || time <= 0)
+    double time = total_of(later, "cpu") - total_of(earlier, "cpu"), weights = 0;
+    if (time <= 0)
         return;
-    double period = round(time / samples);
-    add_samples(sum, later, 1, period);
-    if (earlier)
-        add_samples(sum, earlier, -1, period);
-    sum->period = round(total_of(sum, "cpu") / total_of(sum, "samples"));
+    CLEANUP(gains_free) struct gains gains = find_gains(sum, earlier, later);
+    for (size_t node = 0; node < sum->nodes.count; node++) {
+        gains.samples[node] = fmax(gains.samples[node], 0);
+        bool has_run = gains.samples[node] > 0 || gains.all_samples[node] == 0;
+        /* A new sample weighs at least a nanosecond. */
+        gains.time[node] = has_run ? fmax(gains.time[node], gains.samples[node]) : 0;
+        weights += gains.time[node];
+    }
+    for (size_t node = 0; node < sum->nodes.count && weights > 0; node++) {
+        sum->metrics.items[CPU_SAMPLES].values[node] += gains.samples[node];
+        sum->metrics.items[CPU_TIME].values[node] += round(gains.time[node] * time / weights);
+    }
+    sum->period = round(total_of(sum, "cpu") / fmax(total_of(sum, "samples"), 1));
     go_profile_add_quality(sum, later);
 }

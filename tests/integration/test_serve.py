@@ -17,8 +17,9 @@ LOOPBACK = "http://127.0.0.1:"
 
 
 @pytest.fixture
-def program(spawn):
-    started = spawn([target("serve_busy.c")], env=preloaded(DIR="rec", START="heap,cpu"), **PIPES)
+def program(spawn, request):
+    source = getattr(request, "param", "serve_busy.c")
+    started = spawn([target(source)], env=preloaded(DIR="rec", START="heap,cpu"), **PIPES)
     assert started.stdout.readline() == "ready\n"
     yield started
     started.stdin.close()
@@ -76,6 +77,22 @@ def test_cpu_profile_covers_only_its_own_seconds(program, url):
     assert costs["burn_late"] <= used + 0.1
     # The kernel's count also covers pprof's start and end.
     assert costs["burn_late"] >= 0.4 * used * 2 / (time.monotonic() - began)
+
+
+@pytest.mark.parametrize("program", ["serve_halves.c"], indirect=True)
+def test_cpu_shares_hold_while_the_rate_falls(program, url):
+    for seconds in 2, 8, 30:  # until a scrape holds all of the work
+        profctl("dump")
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            scrape = pool.submit(fetch, url + f"profile?seconds={seconds}")
+            time.sleep(seconds / 8)
+            print(file=program.stdin, flush=True)
+            assert program.stdout.readline() == "ready\n"
+        Path("cpu.pb.gz").write_bytes(scrape.result()[1])
+        costs = pprof("./cpu.pb.gz", "-unit=ms")[1]
+        if sum(costs.values()) > 560:
+            break
+    assert costs["first_half"] == pytest.approx(costs["second_half"], rel=0.3)
 
 
 def test_a_scrape_leaves_the_phases_alone(url):
