@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "os/reserved_signal.h"
+#include "os/signal_mask.h"
 #include "util/pages.h"
 
 /* In the order of their addresses. The guard is a whole page at any page size. The program's own
@@ -121,4 +122,15 @@ void signal_stack_hide_protection(struct sigaction *action)
 {
     if (needs_protection(action))
         reserved_signal_put(&action->sa_mask, false);
+}
+
+/* If glibc's other signal is blocked too, a raw system call has blocked them all on purpose. */
+void signal_stack_end_protection(const sigset_t *blocked)
+{
+    if (!enabled || !sigismember(blocked, RESERVED_SIGNAL) ||
+        sigismember(blocked, RESERVED_SIGNAL - 1))
+        return;
+    sigset_t only = {0};
+    reserved_signal_put(&only, true);
+    signal_mask(SIG_UNBLOCK, &only, NULL);
 }

@@ -38,3 +38,7 @@ int signal_stack_exchange(int (*call)(const stack_t *, stack_t *), const stack_t
 const struct sigaction *signal_stack_protect_handler(const struct sigaction *action,
                                                      struct sigaction *copy);
 void signal_stack_hide_protection(struct sigaction *action);
+
+/* A handler that leaves by longjmp() or an exception unblocks its own signal, but knows nothing of
+ * the agent's. Call this after the program has unblocked signals, with the mask from before. */
+void signal_stack_end_protection(const sigset_t *blocked);

@@ -198,7 +198,12 @@ def test_short_threads_keep_their_own_time():
 
 @pytest.mark.parametrize(
     "name, function",
-    [("coroutine", "first"), ("raw-reset", "first"), ("set-ids", "second")],
+    [
+        ("coroutine", "first"),
+        ("jump-from-handler", "first"),
+        ("raw-reset", "first"),
+        ("set-ids", "second"),
+    ],
 )
 def test_an_unusual_program_is_unharmed_and_sampled(name, function):
     host(name, 100, "--cpu=2000")

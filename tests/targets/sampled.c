@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -290,6 +291,32 @@ static void plugins(void)
     }
 }
 
+static jmp_buf before_signal;
+
+static void unblock_and_jump(int signal)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, signal);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    _longjmp(before_signal, 1);
+}
+
+/* As Ruby recovers from a stack overflow. With signal 33 blocked, another thread's setuid() would
+ * wait for ever. */
+static void jump_from_handler(void)
+{
+    enum { STACK_BYTES = 64 << 10 };
+    struct sigaction action = {.sa_handler = unblock_and_jump, .sa_flags = SA_ONSTACK};
+    sigaltstack(&(stack_t){.ss_sp = guarded_stack(STACK_BYTES), .ss_size = STACK_BYTES}, NULL);
+    sigaction(SIGSEGV, &action, NULL);
+    if (!_setjmp(before_signal))
+        raise(SIGSEGV);
+    sigset_t blocked;
+    CHECK(sigprocmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, 33));
+    work();
+}
+
 /* Runs the command after the number, under a filter that kills it for a perf event. */
 static void forbid_perf_events(void)
 {
@@ -311,6 +338,7 @@ static const struct {
 } programs[] = {
     {"coroutine", coroutine},
     {"alternate-stacks", alternate_stacks},
+    {"jump-from-handler", jump_from_handler},
     {"own-sigprof", own_sigprof},
     {"raw-reset", raw_reset},
     {"raw-block", raw_block},
