@@ -11,6 +11,8 @@ import harness
 from page_support import browsers, episodes, page, shop  # noqa: F401
 import stepper
 
+collect_ignore = [] if harness.LONG else ["test_breadth.py"]
+
 
 @pytest.fixture(autouse=True)
 def private_world(tmp_path, monkeypatch):
