@@ -29,6 +29,7 @@ class Program:
     allocates: int = BUFFERS  # a lower bound
     churns: int = 0  # the exact number of allocations in the function "churn"
     excuse: str = ""  # what `run` must say, since it can't see the heap
+    loses: str = ""  # the cause for which the recording must call itself incomplete
     orphans: bool = False  # whether it leaves children behind, whose time getrusage() lacks
 
 
@@ -37,9 +38,9 @@ def native(compiler, argument="", **known):
     return Program(f"./native {argument}", build, **known)
 
 
-def rust(argument, status):
+def rust(argument, status, **known):
     build = "rustc -O -g --edition=2021 work.rs"
-    return Program(f"./work {argument}", build, status, churns=4000)
+    return Program(f"./work {argument}", build, status, churns=4000, **known)
 
 
 CHROMIUM = f"""chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync
@@ -51,7 +52,7 @@ QUERY = "select count(distinct hex(value * value)) from generate_series(1, 20000
 
 PROGRAMS = {
     "coroutine": native("gcc", "coroutine", churns=5000),
-    "abort": native("gcc", "abort", status=-6, churns=4000),
+    "abort": native("gcc", "abort", status=-6, churns=4000, loses="crashed"),
     "gprof": native("gcc -pg", churns=4000),
     "gcc-asan": native("gcc -fsanitize=address", churns=4000),
     "gcc-tsan": native("gcc -fsanitize=thread", churns=4000),
@@ -62,8 +63,8 @@ PROGRAMS = {
     "clang-openmp": Program("./a.out", "clang -O1 -g -fopenmp openmp.c"),
     "rust": rust("", 0),
     "rust-panic": rust("panic", 101),
-    "rust-overflow": rust("overflow", -6),
-    "go": Program("./work", "go build work.go"),
+    "rust-overflow": rust("overflow", -6, loses="crashed"),
+    "go": Program("./work", "go build work.go", allocates=8192, loses="killed"),
     "java": Program("java Work", "javac Work.java"),
     "mono": Program("mono Work.exe", "mcs Work.cs"),
     "node": Program("node work.js"),
@@ -82,7 +83,7 @@ PROGRAMS = {
     "xz": Program("xz -1 -T3 --block-size=500K -c numbers", allocates=8_000_000),
     "ripgrep": Program(r"rg -j3 -c (\d+7){2}\d+\b numbers numbers numbers", allocates=100_000),
     "gcc": Program("gcc -O2 -S native.c openmp.c", allocates=1_000_000),
-    "chromium": Program(CHROMIUM, excuse=COMPILED_IN, orphans=True),
+    "chromium": Program(CHROMIUM, excuse=COMPILED_IN, loses="any", orphans=True),
 }
 
 SCRIPT = """#!/bin/bash
@@ -132,6 +133,8 @@ def check_heap(program, mode, done):
         return
     total = profctl_json("top", mode, "--metric", "bytes")["total"]
     if mode == "sampled":
+        if program.loses == "killed":
+            return
         exact = profctl_json("top", "exact", "--metric", "bytes")["total"]
         assert abs(total - exact) < 5 * (exact * SAMPLING_GAP) ** 0.5 + SAMPLING_GAP + exact / 5
         return
@@ -145,7 +148,8 @@ def check_cpu(program, mode, done, alone):
     """The profile has most of the time that the program takes alone, and no more than was used."""
     top = profctl_json("top", mode, "--metric", "cpu", "-n", 0)
     shares = {row["name"]: row["total"] / top["total"] for row in top["rows"]}
-    assert alone.cpu / 3 < top["total"] < done.cpu * (3 if program.orphans else 1.1)
+    least = 0 if program.loses == "killed" else alone.cpu / 3
+    assert least < top["total"] < done.cpu * (3 if program.orphans else 1.1)
     assert shares.get("profctl_unsampled_time", 0) < 0.5
     if program.churns:
         assert sum(share for name, share in shares.items() if name.endswith("churn")) > 0.5
@@ -166,6 +170,8 @@ def test_a_program_runs_as_it_does_alone_and_is_profiled(name):
         done = observe(PROFCTL, "run", "-o", mode, *flags, "--", *command)
         print(mode, done.stderr)
         assert (done.returncode, done.stdout) == (alone.returncode, alone.stdout), mode
+        causes = {loss["cause"] for loss in profctl_json("phases", mode)["incomplete"]}
+        assert program.loses == "any" or causes == {program.loses} - {""}, mode
         if mode != "cpu":
             check_heap(program, mode, done)
         if mode in ("cpu", "default"):
