@@ -28,13 +28,20 @@ bool refuse_as_closed(int fd)
     return true;
 }
 
+static void begin_closing(unsigned lowest)
+{
+    descriptor_change_begin();
+    if (lowest <= STDERR_FILENO && agent_is_active())
+        descriptor_expect_reopening();
+}
+
 EXPORT int close(int fd)
 {
     /* A cancellation point, but a thread must not end in mid-change. */
     int cancel_state;
     pthread_testcancel();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    descriptor_change_begin();
+    begin_closing(fd);
     int result = refuse_as_closed(fd) ? -1 : NEXT(close)(fd);
     descriptor_change_end();
     pthread_setcancelstate(cancel_state, NULL);
@@ -57,7 +64,7 @@ int close_around_guarded(unsigned first, unsigned last, int flags)
 {
     /* Left behind with the old table, the control thread would keep the program's files open. */
     bool parked = (flags & CLOSE_RANGE_UNSHARE) && agent_is_active() && agent_thread_park();
-    descriptor_change_begin();
+    begin_closing(first);
     int result = close_between_guarded(first, last, flags);
     descriptor_change_end();
     if (parked)
@@ -73,9 +80,9 @@ EXPORT int close_range(unsigned first, unsigned last, int flags)
 /* Not by close_range alone: where the kernel lacks that, the real closefrom has another way. */
 EXPORT void closefrom(int first)
 {
-    descriptor_change_begin();
-    int saved_errno = errno;
     first = first < 0 ? 0 : first;
+    begin_closing(first);
+    int saved_errno = errno;
     for (int kept; (kept = descriptor_next_guarded(first)) >= 0; first = kept + 1)
         if (kept > first && NEXT(close_range)(first, kept - 1, 0) != 0)
             while (first < kept)

@@ -35,6 +35,10 @@ static _Atomic size_t guards_end;
 static _Atomic int holders, changers;
 static _Thread_local unsigned hold_depth;
 
+/* Until then, the program may be about to reopen a standard stream that it has closed. */
+static _Atomic uint64_t reopening_deadline;
+static _Thread_local bool closes_streams;
+
 static struct guard *guard_of(const int *slot)
 {
     for (size_t i = 0; i < guards_end; i++)
@@ -188,13 +192,40 @@ static bool wait_for_zero(_Atomic int *count, uint64_t deadline)
     return true;
 }
 
+static void exclude_changers(void)
+{
+    holders++;
+    if (changers > 0)
+        wait_for_zero(&changers, clock_read(CLOCK_MONOTONIC) + 20 * MILLISECOND);
+}
+
+static bool is_reopening_stream(uint64_t deadline)
+{
+    if (closes_streams || clock_read(CLOCK_MONOTONIC) >= deadline)
+        return false;
+    int saved_errno = errno, fd = 0;
+    while (fd <= STDERR_FILENO && fcntl(fd, F_GETFD) >= 0)
+        fd++;
+    errno = saved_errno;
+    return fd <= STDERR_FILENO;
+}
+
 void descriptor_hold_begin(void)
 {
     if (hold_depth++ > 0)
         return;
-    holders++;
-    if (changers > 0)
-        wait_for_zero(&changers, clock_read(CLOCK_MONOTONIC) + 20 * MILLISECOND);
+    exclude_changers();
+    for (uint64_t deadline = reopening_deadline; is_reopening_stream(deadline);) {
+        holders--;
+        sleep_briefly(deadline);
+        exclude_changers();
+    }
+}
+
+void descriptor_expect_reopening(void)
+{
+    closes_streams = true;
+    reopening_deadline = clock_read(CLOCK_MONOTONIC) + 20 * MILLISECOND;
 }
 
 void descriptor_hold_end(void)

@@ -44,6 +44,10 @@ void descriptor_hold_end(void);
 void descriptor_change_begin(void);
 void descriptor_change_end(void);
 
+/* For a change that closes a standard stream. The program may count on getting that number from its
+ * next open() or dup(), so for a short time the holds of other threads wait until it has. */
+void descriptor_expect_reopening(void);
+
 /* The lowest guarded number that is at least `from`, or -1. */
 int descriptor_next_guarded(unsigned from);
 bool descriptor_is_guarded(int fd);

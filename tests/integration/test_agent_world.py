@@ -60,10 +60,11 @@ def test_descriptors_closed_behind_the_hooks_are_never_used_again(launch):
     assert allocs() == [0, 500] and Path("untouched").read_text() == "data"
 
 
-def test_the_agents_new_descriptors_never_race_with_dup2(launch):
-    target = launch("world", "shuffle", START="heap")
+@pytest.mark.parametrize("step, flushes", [("shuffle", 60), ("reopen", 100)])
+def test_the_agents_new_descriptors_never_race_with_the_programs(launch, step, flushes):
+    target = launch("world", step, START="heap")
     target.paused()
-    for _ in range(60):
+    for _ in range(flushes):
         ask(target.pid, "flush")
     target.finish()
 

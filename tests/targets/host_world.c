@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -72,6 +73,32 @@ static void shuffle_descriptors(const char *unused)
         CHECK(dup2(STDOUT_FILENO, 3) == 3);
         CHECK(fstat(3, &found) == 0 && found.st_ino == wanted.st_ino);
         CHECK(close(3) == 0);
+    }
+}
+
+static double milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+/* The old way to redirect a stream. The agent waits only so long, so a slow round may fail. */
+static void reopen_stream(const char *unused)
+{
+    (void)unused;
+    CHECK(fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK) == 0);
+    int saved = fcntl(STDERR_FILENO, F_DUPFD, REUSED);
+    printf("%d\n", getpid());
+    for (char byte; read(STDIN_FILENO, &byte, 1) != 1;) {
+        usleep(100);
+        double start = milliseconds();
+        close(STDERR_FILENO);
+        usleep(100);
+        int reopened = dup(saved);
+        bool was_slow = milliseconds() - start > 15;
+        if (reopened != STDERR_FILENO)
+            CHECK(dup2(saved, STDERR_FILENO) >= 0 && close(reopened) == 0 && was_slow);
     }
 }
 
@@ -161,6 +188,7 @@ int main(int count, char **arguments)
         {"open-files", open_files},
         {"check-files", check_files},
         {"shuffle", shuffle_descriptors},
+        {"reopen", reopen_stream},
         {"use-up-descriptors", use_up_descriptors},
         {"file-size", limit_file_size},
         {"unwind", unwind_slowly},
