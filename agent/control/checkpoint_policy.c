@@ -9,6 +9,7 @@
 #define FIRST_DELAY (70 * MILLISECOND)
 #define SHORTEST_PERIOD (25 * MILLISECOND)
 #define LONGEST_PERIOD (2 * SECOND)
+enum { SLEEP_FACTOR = 4 };
 
 /* The two clocks whose difference is the program's CPU time can't be read at the same moment. */
 #define CLOCK_NOISE (MILLISECOND / 10)
@@ -38,12 +39,14 @@ static struct {
 
 static uint64_t span_start, next_look;
 static struct reading saved;
+static bool is_up_to_date; /* and will stay so, since every profiler has stopped */
 
 void checkpoint_policy_new_span(void)
 {
     span_start = clock_read(CLOCK_MONOTONIC);
     next_look = span_start + FIRST_DELAY;
     saved = (struct reading){0};
+    is_up_to_date = false;
 }
 
 void checkpoint_policy_new_process(void)
@@ -90,12 +93,12 @@ static uint64_t write_checkpoints(const struct backend *only)
     return cost;
 }
 
-static uint64_t period_at(uint64_t now)
+/* A program that sleeps is looked at less often. */
+static uint64_t period_at(uint64_t now, bool has_run)
 {
     uint64_t period = (now - span_start) / GROWTH_DIVISOR;
-    return period < SHORTEST_PERIOD  ? SHORTEST_PERIOD
-           : period > LONGEST_PERIOD ? LONGEST_PERIOD
-                                     : period;
+    period = (period < SHORTEST_PERIOD ? SHORTEST_PERIOD : period) * (has_run ? 1 : SLEEP_FACTOR);
+    return period < LONGEST_PERIOD ? period : LONGEST_PERIOD;
 }
 
 static uint64_t program_cpu_time(void)
@@ -104,33 +107,39 @@ static uint64_t program_cpu_time(void)
     return excess(clock_read(CLOCK_PROCESS_CPUTIME_ID), own);
 }
 
+/* Writes the checkpoints that are due, if the budget allows. */
+static void look(uint64_t now, uint64_t live, const struct backend *heap, bool has_grown)
+{
+    struct reading reading = {now, program_cpu_time(), live};
+    bool has_run = !saved.cpu || reading.cpu > saved.cpu + CLOCK_NOISE ||
+                   saved.cpu > reading.cpu + CLOCK_NOISE;
+    credit(&reading);
+    if (now >= next_look && (has_run || !profiler_sets().running) && budget.balance >= 0) {
+        write_checkpoints(NULL);
+        saved = reading;
+        is_up_to_date = !profiler_sets().running;
+    } else if ((has_grown || (!saved.time && live)) && can_afford_growth()) {
+        budget.heap_cost = write_checkpoints(heap);
+        saved.time = now;
+        saved.live = live;
+    }
+    if (now >= next_look)
+        next_look = now + period_at(now, has_run);
+}
+
 uint64_t checkpoint_policy_run(uint64_t now)
 {
-    if (!profilers_can_checkpoint())
+    is_up_to_date &= !profiler_sets().running;
+    if (!profilers_can_checkpoint() || is_up_to_date)
         return NEVER;
     const struct backend *heap = BACKEND_WITH(wake_at_live);
     uint64_t live = heap ? heap->live_bytes() : 0;
     bool has_grown = saved.time && live >= after_growth(saved.live);
-    if (now >= next_look || has_grown) {
-        struct reading reading = {now, program_cpu_time(), live};
-        bool has_run =
-            excess(reading.cpu, saved.cpu) + excess(saved.cpu, reading.cpu) > CLOCK_NOISE;
-        credit(&reading);
-        if (now >= next_look && (!saved.time || has_run) && budget.balance >= 0) {
-            write_checkpoints(NULL);
-            saved = reading;
-        } else if ((has_grown || (!saved.time && live)) && can_afford_growth()) {
-            budget.heap_cost = write_checkpoints(heap);
-            saved.time = now;
-            saved.live = live;
-        }
-        if (now >= next_look)
-            next_look = now + period_at(now);
-    }
+    if (now >= next_look || has_grown)
+        look(now, live, heap, has_grown);
     /* Past a growth that the budget didn't cover, the next one earns some more. */
     uint64_t alarm = after_growth(saved.live);
     if (heap && saved.time)
         heap->wake_at_live(alarm > live ? alarm : after_growth(live), agent_thread_wake);
-    bool is_saved_for_good = !profiler_sets().running && saved.time == now;
-    return is_saved_for_good ? NEVER : next_look;
+    return next_look;
 }

@@ -1,6 +1,7 @@
 /* What became of each process that has not written its last line: it is running, or was killed, or
  * went on as a program without the agent. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,33 +11,40 @@
 #include "layout.h"
 #include "recording/index_reader.h"
 
-/* Whether this machine has the process that a line describes by its pid and start time. */
-static bool is_in_proc(const json_t *line)
+enum presence { ABSENT, PRESENT, DYING };
+
+/* What this machine's /proc says of the process with a line's pid and start time. One that has been
+ * killed takes a while to give up its memory, and then its lock. */
+static enum presence look_in_proc(const json_t *line)
 {
-    char path[48], stat[640] = "", state = 'Z';
-    long long started = 0;
+    enum { STATE = 3, FLAGS = 9, START_TIME = 22, PENDING_SIGNALS = 31, PF_SIGNALED = 0x400 };
+    char path[48], stat[1024] = "", state = 'Z';
+    unsigned long long fields[PENDING_SIGNALS + 1] = {0};
     snprintf(path, sizeof(path), "/proc/%d/stat", (int)details_integer(line, "pid"));
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return false;
+        return ABSENT;
     const char *at = read(fd, stat, sizeof(stat) - 1) > 0 ? strrchr(stat, ')') : NULL;
     close(fd);
-    enum { STATE_FIELD = 3, START_TIME_FIELD = 22 };
-    for (int field = STATE_FIELD; at && (at = strchr(at + 1, ' ')); field++) {
-        if (field == STATE_FIELD)
+    for (int field = STATE; at && field <= PENDING_SIGNALS && (at = strchr(at + 1, ' ')); field++) {
+        if (field == STATE)
             state = at[1];
-        if (field == START_TIME_FIELD)
-            started = strtoll(at + 1, NULL, 10);
+        fields[field] = strtoull(at + 1, NULL, 10);
     }
-    return state != 'Z' && started > 0 && started == details_integer(line, "started");
+    if (!fields[START_TIME] || fields[START_TIME] != (uint64_t)details_integer(line, "started"))
+        return ABSENT;
+    if (fields[FLAGS] & PF_SIGNALED || fields[PENDING_SIGNALS] & 1U << (SIGKILL - 1))
+        return DYING;
+    return state == 'Z' ? ABSENT : PRESENT;
 }
 
 /* The lock is seen across PID namespaces, but not in a copy of the recording, nor during an exec.
  */
 static bool is_running(const struct recording *recording, const struct recorded_process *process)
 {
-    if (is_in_proc(process->details))
-        return true;
+    enum presence presence = look_in_proc(process->details);
+    if (presence != ABSENT)
+        return presence == PRESENT;
     int fd = recording_open_folder(recording, &recording->indexes.items[process->index]);
     if (fd < 0)
         return false;
@@ -136,7 +144,8 @@ void fates_find_dead(struct index_reader *reader)
     }
     for (size_t i = 0; i < reader->births.count; i++) {
         struct birth *birth = &reader->births.items[i];
-        birth->was_dead = image_of(reader, &images, birth) == NONE && !is_in_proc(birth->details);
+        birth->was_dead =
+            image_of(reader, &images, birth) == NONE && look_in_proc(birth->details) != PRESENT;
     }
     id_map_free(&images);
 }

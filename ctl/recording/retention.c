@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "base/untrusted.h"
 #include "layout.h"
-#include "recording/index.h"
+#include "recording/saved_symbols.h"
 
 #define NEW_INDEX "." RECORDING_INDEX RECORDING_TEMPORARY_SUFFIX
 
@@ -134,12 +134,14 @@ static void prune_index(const struct pruning *pruning, int folder, int fd, bool 
     size_t size = 0;
     FILE *kept = open_memstream(&content, &size);
     size_t saved = filter(pruning, folder, index, kept);
-    long end = ftell(index);
-    struct stat now;
-    /* If a line came meanwhile, the next time will do. */
-    if (fclose(kept) == 0 && saved > (is_last_time ? 0 : WORTHWHILE_BYTES) &&
-        lock_exclusively(fd) && fstat(fd, &now) == 0 && now.st_size == end)
+    bool rewrites = saved > (is_last_time ? 0 : WORTHWHILE_BYTES) && lock_exclusively(fd);
+    clearerr(index);
+    if (rewrites)
+        filter(pruning, folder, index, kept); /* the lines that came meanwhile */
+    if (fclose(kept) == 0 && rewrites && !ferror(index)) {
         replace_index(folder, fd, content, size);
+        saved_symbols_forget_offsets(pruning->recording->folder);
+    }
     fclose(index);
 }
 
@@ -184,7 +186,7 @@ bool retention_prune(const char *folder, bool is_last_time)
     find_needed(&pruning);
     for (size_t i = 0; recording->expired_until && i < recording->indexes.count; i++)
         prune_folder(&pruning, &recording->indexes.items[i], is_last_time);
-    bool is_running = recording_is_running(recording);
+    bool is_running = recording->keep && recording_is_running(recording);
     id_map_free(&pruning.processes);
     id_map_free(&pruning.spans);
     recording_free(recording);

@@ -4,5 +4,5 @@
 #include <stdbool.h>
 
 /* Deletes their files. The index is rewritten without their lines if that saves much, or if
- * `is_last_time`. Returns whether any process of the recording is still running. */
+ * `is_last_time`. Returns whether there may be more to delete later. */
 bool retention_prune(const char *folder, bool is_last_time);

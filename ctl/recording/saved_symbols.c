@@ -111,3 +111,12 @@ int symbols_save(const char *recording_dir)
         write_offsets(recording_dir, offsets);
     return result;
 }
+
+void saved_symbols_forget_offsets(const char *folder)
+{
+    int symbols = open_beneath(folder, RECORDING_SYMBOLS, O_RDONLY | O_DIRECTORY);
+    if (symbols >= 0) {
+        unlinkat(symbols, basename(OFFSETS_FILE), 0);
+        close(symbols);
+    }
+}

@@ -13,3 +13,6 @@ struct symbolizer *symbolizer_for(const struct recording *recording,
  * the recording. It is quick: the system's debug files are left to the first real read. Returns
  * 0, also if the folder holds no recording yet, or -1 after a warning. */
 int symbols_save(const char *recording_dir);
+
+/* For an index that has been rewritten: the next save reads it from its start. */
+void saved_symbols_forget_offsets(const char *folder);

@@ -146,3 +146,10 @@ def test_keep_bounds_the_files_and_the_index_of_a_tree():
     listed = {line["file"] for line in stepper.lines("part")}
     assert {path.name for path in Path("rec").glob("*.gz")} == listed
     assert "from 1" in profctl("run", "--keep", 0, "--", "true", status=2).stderr
+
+
+def test_a_process_counts_as_killed_before_it_has_given_up_its_memory(spawn):
+    process = spawn(growing(), env=stepper.environment())
+    wait_until(lambda: held() > 100 << 20)
+    process.kill()
+    assert labels() == ["unfinished"]
