@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "control/command_lock.h"
@@ -88,17 +89,26 @@ void children_note_unprofiled(pid_t pid, const char *program, uint64_t time)
     errno = saved_errno;
 }
 
-void children_note_death(pid_t pid, int signal)
+bool children_are_watched(void)
+{
+    return profiler_sets().running && pids_match_the_index();
+}
+
+void children_note_end(pid_t pid, int status, const struct rusage *usage)
 {
     struct saved_state saved;
     struct failure ignored;
-    if (!profiler_sets().running || !agent_is_active() || !pids_match_the_index() || self_busy() ||
-        !command_lock_enter(&saved))
+    if (!children_are_watched() || !agent_is_active() || self_busy() || !command_lock_enter(&saved))
         return;
     struct text line = {0};
     recording_begin_line(&line, "wait");
     json_integer(&line, "pid", pid);
-    json_string(&line, "signal", signal_name(signal, (char[SIGNAL_NAME_MAX]){0}));
+    if (WIFSIGNALED(status))
+        json_string(&line, "signal", signal_name(WTERMSIG(status), (char[SIGNAL_NAME_MAX]){0}));
+    else
+        json_integer(&line, "status", WEXITSTATUS(status));
+    if (usage)
+        json_integer(&line, "cpu_time", (int64_t)usage_cpu_time(usage));
     json_integer(&line, "time", (int64_t)clock_read(CLOCK_REALTIME));
     recording_append(&line, &ignored);
     command_lock_leave(&saved);

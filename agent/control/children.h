@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 /* Whether a program that this process starts ought to be in the recording. */
@@ -22,5 +23,6 @@ bool children_note_own_exec(const char *program, bool failed);
  * of system() or popen(), which nobody learns. Safe in a child of vfork. `program` may be NULL. */
 void children_note_unprofiled(pid_t pid, const char *program, uint64_t time);
 
-/* A wait has found that a signal ended the child. */
-void children_note_death(pid_t pid, int signal);
+/* A wait has found that the child has ended. `usage` may be NULL. */
+bool children_are_watched(void);
+void children_note_end(pid_t pid, int status, const struct rusage *usage);

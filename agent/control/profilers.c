@@ -139,6 +139,8 @@ void span_begin_first(void)
 {
     checkpoint_policy_new_process();
     begin_span(1);
+    if (sets.running) /* in the child of a fork, whose clocks began at 0 */
+        usage_at_start = (struct rusage){0};
 }
 
 uint64_t span_current_number(void)
@@ -352,6 +354,11 @@ static void describe_end(struct text *line, const char *reason, const char *labe
     json_integer(line, "user", nanoseconds_between(usage_at_start.ru_utime, usage.ru_utime));
     json_integer(line, "system", nanoseconds_between(usage_at_start.ru_stime, usage.ru_stime));
     json_close(line, '}');
+    /* As a wait will count it, so that a reader can tell what the exit itself took. */
+    struct rusage children;
+    if (strcmp(reason, "exit") == 0 && getrusage(RUSAGE_CHILDREN, &children) == 0)
+        json_integer(line, "cpu_time",
+                     (int64_t)(usage_cpu_time(&usage) + usage_cpu_time(&children)));
     describe_failed_starts(line);
 }
 

@@ -110,31 +110,40 @@ EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument
     return child;
 }
 
-static pid_t after_wait(pid_t child, const int *status)
+/* The others are special cases of wait4, which also gives the CPU time. */
+static pid_t wait_and_note(pid_t pid, int *status, int options, struct rusage *usage)
 {
-    if (child > 0 && status && WIFSIGNALED(*status))
-        children_note_death(child, WTERMSIG(*status));
+    int own_status;
+    struct rusage own_usage;
+    status = status ? status : &own_status;
+    usage = usage ? usage : &own_usage;
+    pid_t child = NEXT(wait4)(pid, status, options, usage);
+    if (child > 0 && (WIFEXITED(*status) || WIFSIGNALED(*status)))
+        children_note_end(child, *status, usage);
     return child;
 }
 
 EXPORT pid_t wait(int *status)
 {
-    return after_wait(NEXT(wait)(status), status);
+    return children_are_watched() ? wait_and_note(-1, status, 0, NULL) : NEXT(wait)(status);
 }
 
 EXPORT pid_t waitpid(pid_t pid, int *status, int options)
 {
-    return after_wait(NEXT(waitpid)(pid, status, options), status);
+    return children_are_watched() ? wait_and_note(pid, status, options, NULL)
+                                  : NEXT(waitpid)(pid, status, options);
 }
 
 EXPORT pid_t wait3(int *status, int options, struct rusage *usage)
 {
-    return after_wait(NEXT(wait3)(status, options, usage), status);
+    return children_are_watched() ? wait_and_note(-1, status, options, usage)
+                                  : NEXT(wait3)(status, options, usage);
 }
 
 EXPORT pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
 {
-    return after_wait(NEXT(wait4)(pid, status, options, usage), status);
+    return children_are_watched() ? wait_and_note(pid, status, options, usage)
+                                  : NEXT(wait4)(pid, status, options, usage);
 }
 
 EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
@@ -142,6 +151,6 @@ EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
     int result = NEXT(waitid)(type, id, info, options);
     if (result == 0 && info && info->si_pid > 0 &&
         (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
-        children_note_death(info->si_pid, info->si_status);
+        children_note_end(info->si_pid, W_EXITCODE(0, info->si_status), NULL);
     return result;
 }

@@ -146,6 +146,7 @@ static void count_spans(struct counter *counter, const struct view *view)
             continue;
         add_to_phase(counter, span->phase, USAGE_USER, (double)details_integer(usage, "user"));
         add_to_phase(counter, span->phase, USAGE_SYSTEM, (double)details_integer(usage, "system"));
+        add_to_phase(counter, span->phase, USAGE_SYSTEM, (double)span_exit_time(recording, span));
     }
 }
 

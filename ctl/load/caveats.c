@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "load/levels.h"
+#include "model/amount.h"
 
 static void collect_from_source(struct profile *profile, const struct source *source)
 {
@@ -61,11 +62,28 @@ static void note_unusable_binaries(struct profile *profile)
                      "--sysroot DIR takes binaries from a copy of the profiled machine's files.");
 }
 
+/* With many short processes, this can be a fifth of the kernel's count. */
+static void note_exit_time(struct profile *profile, const struct recording *recording)
+{
+    enum { WORTH_A_NOTE = 10000000 };
+    double time = 0;
+    for (size_t i = 0; i < profile->sources.count; i++) {
+        const struct recorded_part *part = &recording->parts.items[profile->sources.items[i].part];
+        time += (double)span_exit_time(recording, &recording->spans.items[part->span]);
+    }
+    if (time >= WORTH_A_NOTE)
+        profile_note(profile,
+                     "Exits took another %s of CPU time in all, after the profiles had ended.",
+                     amount(time, UNIT_NANOSECONDS).text);
+}
+
 void caveats_collect(struct profile *profile, const struct recording *recording, bool all_threads)
 {
     for (size_t i = 0; i < profile->sources.count; i++)
         collect_from_source(profile, &profile->sources.items[i]);
     for (size_t i = 0; i < profile->metrics.count; i++)
         collect_errors(profile, recording, &profile->metrics.items[i], all_threads);
+    if (recording && profile->kind == PROFILE_CPU)
+        note_exit_time(profile, recording);
     note_unusable_binaries(profile);
 }

@@ -53,6 +53,16 @@ bool span_ended_with_process(const struct recorded_span *span)
     return span_ended_by(span, "exit") || span_ended_by(span, "exec");
 }
 
+int64_t span_exit_time(const struct recording *recording, const struct recorded_span *span)
+{
+    const struct recorded_process *process = &recording->processes.items[span->process];
+    int64_t before = details_time(span->details, "cpu_time");
+    int64_t after = details_time(process->wait, "cpu_time");
+    bool is_last = process->last_ended == (size_t)(span - recording->spans.items) &&
+                   !json_object_get(span->details, "loss");
+    return is_last && before && after > before ? after - before : 0;
+}
+
 struct recorded_process recorded_process_new(const char *id, uint32_t machine, uint32_t position)
 {
     return (struct recorded_process){id,

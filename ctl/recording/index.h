@@ -136,6 +136,10 @@ int64_t details_time(const json_t *details, const char *key);
 bool span_ended_by(const struct recorded_span *span, const char *reason);
 bool span_ended_with_process(const struct recorded_span *span);
 
+/* The CPU time of an exit after its span: the agent's last save, and the kernel's clearing up. It
+ * is 0 unless a profiled parent waited for the process. */
+int64_t span_exit_time(const struct recording *recording, const struct recorded_span *span);
+
 struct recorded_process recorded_process_new(const char *id, uint32_t machine, uint32_t position);
 
 /* Whether its agent is one that says when a span begins, and shows that it is running. */

@@ -1,14 +1,16 @@
 """Real servers under load, while random verbs arrive. `make soak` runs the long form."""
 
+import contextlib
 import os
 import random
 import time
+from pathlib import Path
 
 import pytest
 
 from harness import LONG, need, profctl, profctl_json, run
 from public import launcher, public_fixture  # noqa: F401
-from servers import FreeRadius, Memcached, Nginx, Postgres, Redis
+from servers import FreeRadius, Memcached, Nginx, Postgres, Redis, descendants
 
 pytestmark = pytest.mark.soak
 SEED = int(os.environ.get("PROFCTL_SEED", 1))
@@ -83,3 +85,37 @@ def test_nginx_workers_under_callgrind(public):
     check_recording(public / "rec", labels, "Ir")
     top = profctl_json("top", public / "rec", "--phase", "load", "--metric", "Ir", "-n", 0)
     assert any(row["name"].startswith("ngx_http_") and row["self"] for row in top["rows"])
+
+
+def tree_cpu_time(root):
+    """In seconds, with the children that have ended. A child may end in mid-count, so it counts
+    until the same processes are there before and after."""
+    while True:
+        pids = descendants(root)
+        with contextlib.suppress(OSError):
+            ended = Path(f"/proc/{root}/stat").read_text().rpartition(") ")[2].split()[13:15]
+            threads = [
+                file
+                for pid in (root, *pids)
+                for file in Path(f"/proc/{pid}").glob("task/*/schedstat")
+            ]
+            running = sum(int(file.read_text().split()[0]) for file in threads) / 1e9
+            if pids == descendants(root):
+                return running + sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
+
+
+def test_each_phase_has_the_cpu_time_of_a_server_that_forks_for_each_connection(public):
+    kernel = []
+    with Postgres(public / "server", launcher(public, "--cpu")) as server:
+        for number in range(200 if LONG else 10):
+            profctl("zero", "-p", server.pid)
+            before = tree_cpu_time(server.pid)
+            server.pgbench("-n", "-c2", "-t20", "--connect")
+            profctl("dump", number, "-p", server.pid)
+            kernel.append(tree_cpu_time(server.pid) - before)
+        phases = profctl_json("phases", public / "rec")["phases"][: len(kernel)]
+    assert not any(phase["incomplete"] for phase in phases)
+    recorded = [(phase["user"] + phase["system"]) / 1e9 for phase in phases]
+    ratios = [ours / theirs for ours, theirs in zip(recorded, kernel)]
+    print(f"from {min(ratios):.3f} to {max(ratios):.3f} of the kernel's count")
+    assert 0.9 <= min(ratios) and max(ratios) <= 1.1, sorted(ratios)
