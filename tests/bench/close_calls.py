@@ -102,6 +102,28 @@ def exact_side_by_side(rounds: int) -> None:
     at_most("Exact mode on GCC: CPU time side by side, times native", ratios["gcc"], 1.12)
 
 
+def headline(rounds: int) -> None:
+    """The README's table. heaptrack takes several times as long, so once is enough."""
+    pairs = {mode: (mode, "native") for mode in ["idle", "sampled", "exact"]}
+    peer = {"heaptrack": ("heaptrack", "native")}
+    ratios = {
+        name: median_ratios(job, pairs, rounds) | median_ratios(job, peer, 1)
+        for name, job in programs.interpreters().items()
+    }
+    modes = [*pairs, *peer]
+    means = {mode: geometric_mean(row[mode] for row in ratios.values()) for mode in modes}
+    rows = {**ratios, "geometric mean": means}
+    table(
+        "Heap profiling: CPU time side by side on one core, times native",
+        ["Program", *modes],
+        [[name] + [f"{ratio:.3f}" for ratio in row.values()] for name, row in rows.items()],
+    )
+    for mode, limit in ("idle", 1.003), ("sampled", 1.01), ("exact", 1.11):
+        at_most(
+            f"The interpreters, {mode}: CPU time side by side, times native", means[mode], limit
+        )
+
+
 def instruction_counts() -> None:
     ratios = {}
     for name, job in programs.interpreters(short=True).items():

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import close_calls
 import cpu_sampling
+import fixed_costs
 import footprint
 import overhead
 import programs
@@ -32,6 +33,7 @@ def sections(options: argparse.Namespace) -> dict[str, Callable[[], None]]:
         "overhead": lambda: overhead.overhead(options.program, options.rounds),
         "side-by-side": lambda: close_calls.side_by_side(min(options.rounds, 5)),
         "exact-side-by-side": lambda: close_calls.exact_side_by_side(min(options.rounds, 5)),
+        "headline": lambda: close_calls.headline(min(options.rounds, 5)),
         "instructions": close_calls.instruction_counts,
         "operators": close_calls.operator_costs,
         "cpu": lambda: cpu_sampling.costs(min(options.rounds, 5)),
@@ -43,6 +45,10 @@ def sections(options: argparse.Namespace) -> dict[str, Callable[[], None]]:
         "idle": footprint.idle_agent,
         "dump": lambda: footprint.dump_pause(options.rounds),
         "growth": footprint.recording_growth,
+        "threads": lambda: fixed_costs.threads(min(options.rounds, 5)),
+        "short-processes": lambda: fixed_costs.short_processes(options.rounds),
+        "sleeping": fixed_costs.sleeping,
+        "many-phases": fixed_costs.many_phases,
         "warm-up": footprint.callgrind_warm_up,
         **{name: partial(run_script, name) for name in ["reading", "pictures", "attach"]},
     }

@@ -17,10 +17,10 @@ def call(*command: str | Path) -> str:
 
 
 def build() -> None:
-    for name in ["churn", "live", "many_stacks"]:
+    for name in ["churn", "handoff", "live", "many_stacks"]:
         call("gcc", "-O2", "-pthread", WORKLOADS / f"{name}.c", "-o", name)
     call("gcc", "-O2", "-shared", "-fPIC", WORKLOADS / "extra_thread.c", "-o", "extra_thread.so")
-    for name in ["containers", "strings"]:
+    for name in ["containers", "refcounts", "strings"]:
         call("g++", "-O2", WORKLOADS / f"{name}.cc", "-o", name)
     call("rustc", "-O", "--edition=2021", WORKLOADS / "words.rs", "-o", "words")
     call("g++", "-E", WORKLOADS / "templates.cc", "-o", "t.ii")
