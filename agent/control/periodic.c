@@ -69,9 +69,10 @@ void periodic_catch_up(void)
 /* Once for each rise: the heap has to fall to half the limit before the next. */
 static uint64_t dump_at_live(uint64_t now)
 {
-    if (!live_limit || !profiler_sets().running)
+    const struct backend *heap = BACKEND_WITH(live_bytes);
+    if (!live_limit || !heap || !profiler_sets().running)
         return NEVER;
-    uint64_t live_bytes = BACKEND_WITH(live_bytes)->live_bytes();
+    uint64_t live_bytes = heap->live_bytes();
     if (live_bytes >= live_limit && !above_limit) {
         above_limit = true;
         dump(ENV_DUMP_AT_LIVE, "live", 0);
