@@ -253,7 +253,9 @@ static void find_slack(struct search *search)
     size_t number = view->recording ? view->recording->phases.count : 0;
     while (number > 0 && (!view->selected_phases[number - 1] || is_exit(view, number - 1)))
         number--;
-    json_auto_t *split = number ? resident_split(view, search->timelines, number - 1) : NULL;
+    if (number == 0)
+        return;
+    json_auto_t *split = resident_split(view, search->timelines, number - 1);
     double slack = (double)details_integer(split, "slack");
     double resident = (double)details_integer(split, "resident");
     if (json_is_true(json_object_get(split, "slack_has_untracked")) ||

@@ -105,7 +105,7 @@ static void add_call(struct call_costs *calls, struct id_map *ids, struct call_c
     if (call.caller == call.callee || call.cost == 0)
         return;
     uint32_t *id = id_map_slot(ids, id_pair(call.caller, call.callee));
-    if (*id == NONE) {
+    if (*id >= calls->count) { /* NONE */
         *id = calls->count;
         VECTOR_PUSH(*calls, call);
     } else {

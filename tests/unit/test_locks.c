@@ -52,14 +52,19 @@ static void a_wait_with_a_limit_gives_up_and_keeps_errno(void **state)
     lock_release(&lock);
 }
 
+static void read_objects(void)
+{
+    assert_true(unloading_hold_off());
+    unloading_allow();
+}
+
 static void no_reader_begins_during_a_dlclose(void **state)
 {
     (void)state;
     unloading_begin();
     assert_false(unloading_hold_off());
-    unloading_end();
-    assert_true(unloading_hold_off());
-    unloading_allow();
+    unloading_end(read_objects);
+    read_objects();
 }
 
 int main(void)
