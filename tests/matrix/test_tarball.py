@@ -71,9 +71,9 @@ def test_an_attached_program_and_serve(root, spawn):  # noqa: F811
     root.profctl("dump", "work", "-p", pid)
     root.check_recording()
 
-    address = f"127.0.0.1:{free_port()}"
-    spawn([*root.client, "serve", "-p", pid, "--listen", address], stderr=subprocess.DEVNULL)
-    assert wait_until(lambda: fetch(f"http://{address}/debug/pprof/heap"))[:2] == b"\x1f\x8b"
+    port = free_port()
+    spawn([*root.client, "serve", "-p", pid, "--port", port], stdout=subprocess.DEVNULL)
+    assert wait_until(lambda: fetch(f"http://127.0.0.1:{port}/debug/pprof/heap"))[:2] == b"\x1f\x8b"
     root.profctl("detach", "-p", pid)
     program.stdin.close()
     assert program.wait(timeout=60) == 0

@@ -29,9 +29,16 @@ KEPT void allocate(void)
         free(use(malloc(24)));
 }
 
+static double thread_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 KEPT void spin(void)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 4; clock() < end;)
+    for (double end = thread_seconds() + 0.25; thread_seconds() < end;)
         for (volatile int i = 0; i < 100000; i++)
             continue;
 }
