@@ -24,9 +24,9 @@ enum { TAG = SIGSTKFLT };
 static struct guard {
     _Atomic(int *) slot;
     _Atomic int number; /* the descriptor plus one */
+    bool tagged;
     dev_t device;
     ino_t inode;
-    bool tagged;
     void (*evict)(void);
 } guards[GUARDS_MAX];
 static _Atomic size_t guards_end;
