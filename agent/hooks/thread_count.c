@@ -10,6 +10,7 @@
 
 #include "os/glibc.h"
 #include "os/next.h"
+#include "os/process.h"
 #include "os/threads.h"
 
 enum { TASK_PATH_MAX = 48 };
@@ -21,6 +22,9 @@ static bool lists_control_thread(int folder, const char *path)
     if (length < strlen("task") ||
         strncmp(path + length - strlen("task"), "task", strlen("task")) != 0)
         return false;
+    /* In a new PID namespace with the old /proc, the thread is listed under another id. */
+    if (strncmp(path, "self/task", length) == 0 || strncmp(path, "/proc/self/task", length) == 0)
+        return threads_agent_id() && process_is_current();
     char own[TASK_PATH_MAX + 24];
     snprintf(own, sizeof(own), "%.*s/%d/status", (int)length, path, threads_agent_id());
     int saved_errno = errno;

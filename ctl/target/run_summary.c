@@ -191,6 +191,18 @@ static void show_recording(const struct recording *recording, const char *folder
     show_findings(recording);
 }
 
+/* That is how a sandbox, such as Chromium's, refuses the agent's thread and descriptors. */
+static bool has_crashed_descendant(const struct recording *recording, pid_t pid)
+{
+    for (size_t i = 0; i < recording->gaps.count; i++) {
+        const struct recorded_gap *gap = &recording->gaps.items[i];
+        if (strcmp(gap->kind, "crashed") == 0 &&
+            recording->processes.items[gap->process].pid != pid)
+            return true;
+    }
+    return false;
+}
+
 /* Processes that outlive the program, such as a daemon. They only get a hint, so the timeout is
  * short. */
 static agent_list left_behind(const char *folder)
@@ -221,6 +233,10 @@ void run_summary_print(const struct launch *launch, pid_t pid, const char *folde
                                : "");
     if (!recording->parts.count)
         show_gaps(recording);
+    if (wait_status != 0 && !only_some && has_crashed_descendant(recording, pid))
+        fputs("profctl: if the program works without profctl, its sandbox may refuse the agent; "
+              "turn that off, or leave its processes out with --only-programs\n",
+              stderr);
     CLEANUP(agents_free) agent_list left = left_behind(folder);
     if (left.count)
         fprintf(stderr, "profctl: %s (%d) goes on running, and recording there\n",

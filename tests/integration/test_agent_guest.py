@@ -159,6 +159,11 @@ def test_a_check_for_one_thread_passes_as_it_does_alone(guest):
     guest("task-links").finish()
 
 
+def test_a_check_for_one_thread_passes_in_a_new_pid_namespace(as_root):
+    command = harness.need("unshare"), "--pid", "--fork", stepper.program("guest"), "task-links"
+    harness.run(*command, env=harness.preloaded())
+
+
 def only(pattern, script, **options):
     command = "run", "-o", "rec", "--only-programs", pattern, "--", "sh", "-c", script
     return harness.profctl(*command, **options)
@@ -188,6 +193,14 @@ def test_a_wrapper_that_is_left_out_may_drop_root():
         environment["LD_PRELOAD"] = shutil.copy(harness.AGENT, folder)
         harness.run("setpriv", f"--reuid={NOBODY}", program, "alloc=500", env=environment)
         assert allocs(f"{folder}/rec") == [500]
+
+
+@pytest.mark.parametrize(
+    "script, named", [("sh -c 'kill -TRAP $$'; exit 1", True), ("kill -TRAP $$", False)]
+)
+def test_a_tree_that_fails_after_a_childs_crash_is_told_of_the_flag(script, named):
+    done = harness.profctl("run", "-o", "rec", "--", "sh", "-c", script, status=None)
+    assert ("--only-programs" in done.stderr) == named
 
 
 def test_a_pattern_that_is_wrong_or_matches_nothing_is_named():

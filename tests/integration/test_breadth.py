@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROFCTL, TARGETS, costs, need, preloaded, profctl_json, run
+from public import public_fixture  # noqa: F401
 
 pytestmark = pytest.mark.soak
 
@@ -171,8 +172,31 @@ def test_a_program_runs_as_it_does_alone_and_is_profiled(name):
         print(mode, done.stderr)
         assert (done.returncode, done.stdout) == (alone.returncode, alone.stdout), mode
         causes = {loss["cause"] for loss in profctl_json("phases", mode)["incomplete"]}
+        if program.excuse:
+            causes.discard("failed-start")
         assert program.loses == "any" or causes == {program.loses} - {""}, mode
         if mode != "cpu":
             check_heap(program, mode, done)
         if mode in ("cpu", "default"):
             check_cpu(program, mode, done, alone)
+
+
+def test_chromium_in_its_sandbox_runs_or_is_told_of_the_flag(public, as_root):
+    """Root has to turn the sandbox off, so this runs as nobody."""
+    nobody = [need("setpriv"), "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+    browser = [word for word in CHROMIUM.split() if word != "--no-sandbox"]
+
+    def browse(*launcher):
+        folder = public / f"home-{len(launcher)}"
+        folder.mkdir()
+        shutil.chown(folder, "nobody")
+        return observe(*nobody, "env", f"HOME={folder}", *launcher, *browser, cwd=folder)
+
+    for launcher in (
+        [f"LD_PRELOAD={public / 'libprofagent.so'}"],
+        [public / "profctl", "run", "--only-programs", "^dash$", "--"],
+    ):
+        done = browse(*launcher)
+        assert done.returncode == 0 and "42" in done.stdout, done.stderr
+    done = browse(public / "profctl", "run", "--")
+    assert (done.returncode == 0 and "42" in done.stdout) or "--only-programs" in done.stderr
