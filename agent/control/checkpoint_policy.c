@@ -1,7 +1,11 @@
 #include "control/checkpoint_policy.h"
 
+#include <sys/auxv.h>
+
 #include "control/agent_thread.h"
 #include "control/profilers.h"
+#include "os/object.h"
+#include "os/objects.h"
 #include "profilers/backends.h"
 #include "util/clock.h"
 
@@ -20,12 +24,17 @@ enum { GROWTH_DIVISOR = 25, SMALLEST_GROWTH = 512 << 10 };
 /* The budget earns 0.5% of the program's CPU time, 0.05% of the wall time, and 1 ns for each 20
  * bytes that the heap grows, which is a fraction of what their page faults cost. */
 enum { CPU_DIVISOR = 200, WALL_DIVISOR = 2000, BYTES_PER_NANOSECOND = 20 };
+#define FIRST_BALANCE ((int64_t)(3 * MILLISECOND)) /* the first checkpoint costs most */
 #define BALANCE_MAX ((int64_t)(100 * MILLISECOND))
 
 /* A young heap grows by a few percent very often. Its checkpoints may overdraw the budget by this
  * much if each is cheap, and by less the more each costs. */
 #define OVERDRAFT_MAX (30 * MILLISECOND)
 #define CHEAP (MILLISECOND / 2)
+
+/* A Go program always ends by a raw system call, so its last checkpoint is all that it leaves. It
+ * gets one, whatever the budget says, each time that its span's CPU time has grown by a tenth. */
+enum { GO_DIVISOR = 10, NT_GO_BUILD_ID = 4 };
 
 struct reading {
     uint64_t time, cpu, live;
@@ -37,7 +46,7 @@ static struct {
     uint64_t heap_cost;      /* of the last checkpoint for growth */
 } budget;
 
-static uint64_t span_start, next_look;
+static uint64_t span_start, cpu_at_span_start, next_look;
 static struct reading saved;
 static bool is_up_to_date; /* and will stay so, since every profiler has stopped */
 
@@ -47,11 +56,13 @@ void checkpoint_policy_new_span(void)
     next_look = span_start + FIRST_DELAY;
     saved = (struct reading){0};
     is_up_to_date = false;
+    cpu_at_span_start = budget.credited.cpu;
 }
 
 void checkpoint_policy_new_process(void)
 {
-    budget = (__typeof__(budget)){.credited.time = clock_read(CLOCK_MONOTONIC)};
+    budget = (__typeof__(budget)){.balance = FIRST_BALANCE,
+                                  .credited.time = clock_read(CLOCK_MONOTONIC)};
 }
 
 static uint64_t excess(uint64_t value, uint64_t over)
@@ -107,6 +118,19 @@ static uint64_t program_cpu_time(void)
     return excess(clock_read(CLOCK_PROCESS_CPUTIME_ID), own);
 }
 
+static bool is_go_program(void)
+{
+    struct dl_phdr_info program;
+    return objects_find((const void *)getauxval(AT_PHDR), &program) &&
+           object_note(&program, "Go\0", NT_GO_BUILD_ID, &(size_t){0});
+}
+
+static bool is_due_for_go(uint64_t cpu)
+{
+    return excess(cpu, saved.cpu) > excess(saved.cpu, cpu_at_span_start) / GO_DIVISOR &&
+           is_go_program();
+}
+
 /* Writes the checkpoints that are due, if the budget allows. */
 static void look(uint64_t now, uint64_t live, const struct backend *heap, bool has_grown)
 {
@@ -114,7 +138,8 @@ static void look(uint64_t now, uint64_t live, const struct backend *heap, bool h
     bool has_run = !saved.cpu || reading.cpu > saved.cpu + CLOCK_NOISE ||
                    saved.cpu > reading.cpu + CLOCK_NOISE;
     credit(&reading);
-    if (now >= next_look && (has_run || !profiler_sets().running) && budget.balance >= 0) {
+    if (now >= next_look && (has_run || !profiler_sets().running) &&
+        (budget.balance >= 0 || is_due_for_go(reading.cpu))) {
         write_checkpoints(NULL);
         saved = reading;
         is_up_to_date = !profiler_sets().running;

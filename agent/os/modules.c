@@ -8,6 +8,7 @@
 #include <sys/auxv.h>
 
 #include "os/glibc.h"
+#include "os/object.h"
 #include "os/objects.h"
 #include "os/proc.h"
 #include "os/unloading.h"
@@ -32,26 +33,11 @@ extern const char __etext[] __attribute__((visibility("hidden")));
 
 static void read_build_id(const struct dl_phdr_info *object, char text[BUILD_ID_TEXT_MAX])
 {
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *header = &object->dlpi_phdr[i];
-        if (header->p_type != PT_NOTE)
-            continue;
-        size_t mask = header->p_align == 8 ? 7 : 3;
-        const unsigned char *notes = (const unsigned char *)(object->dlpi_addr + header->p_vaddr);
-        for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= header->p_memsz;) {
-            const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
-            size_t id_at = (at + sizeof(*note) + note->n_namesz + mask) & ~mask;
-            at = (id_at + note->n_descsz + mask) & ~mask;
-            if (note->n_type != NT_GNU_BUILD_ID || note->n_namesz != 4 ||
-                id_at + note->n_descsz > header->p_memsz || memcmp(note + 1, "GNU", 4) != 0 ||
-                note->n_descsz > BUILD_ID_TEXT_MAX / 2)
-                continue;
-            for (size_t byte = 0; byte < note->n_descsz; byte++) {
-                text[2 * byte] = "0123456789abcdef"[notes[id_at + byte] >> 4];
-                text[2 * byte + 1] = "0123456789abcdef"[notes[id_at + byte] & 15];
-            }
-            return;
-        }
+    size_t size = 0;
+    const unsigned char *id = object_note(object, "GNU", NT_GNU_BUILD_ID, &size);
+    for (size_t byte = 0; id && size <= BUILD_ID_TEXT_MAX / 2 && byte < size; byte++) {
+        text[2 * byte] = "0123456789abcdef"[id[byte] >> 4];
+        text[2 * byte + 1] = "0123456789abcdef"[id[byte] & 15];
     }
 }
 

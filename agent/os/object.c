@@ -1,5 +1,7 @@
 #include "os/object.h"
 
+#include <string.h>
+
 #include <stddef.h>
 
 const ElfW(Phdr) * object_header(const struct dl_phdr_info *object, ElfW(Word) type)
@@ -36,4 +38,27 @@ void *object_dynamic_table(const struct dl_phdr_info *object, ElfW(Sxword) tag)
 {
     uintptr_t value = object_dynamic_value(object, tag);
     return (void *)(value && value < object->dlpi_addr ? value + object->dlpi_addr : value);
+}
+
+const void *object_note(const struct dl_phdr_info *object, const char owner[4], ElfW(Word) type,
+                        size_t *size)
+{
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *header = &object->dlpi_phdr[i];
+        if (header->p_type != PT_NOTE)
+            continue;
+        size_t mask = header->p_align == 8 ? 7 : 3;
+        const unsigned char *notes = (const unsigned char *)(object->dlpi_addr + header->p_vaddr);
+        for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= header->p_memsz;) {
+            const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
+            size_t content = (at + sizeof(*note) + note->n_namesz + mask) & ~mask;
+            at = (content + note->n_descsz + mask) & ~mask;
+            if (note->n_type == type && note->n_namesz == 4 &&
+                content + note->n_descsz <= header->p_memsz && memcmp(note + 1, owner, 4) == 0) {
+                *size = note->n_descsz;
+                return notes + content;
+            }
+        }
+    }
+    return NULL;
 }

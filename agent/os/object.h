@@ -14,3 +14,7 @@ const ElfW(Phdr) * object_segment(const struct dl_phdr_info *object, const void 
 /* An entry of the dynamic section, as a number or as an address; 0 if there is none. */
 uintptr_t object_dynamic_value(const struct dl_phdr_info *object, ElfW(Sxword) tag);
 void *object_dynamic_table(const struct dl_phdr_info *object, ElfW(Sxword) tag);
+
+/* The content of the first note of a type, or NULL. The owner's name is padded to four bytes. */
+const void *object_note(const struct dl_phdr_info *object, const char owner[4], ElfW(Word) type,
+                        size_t *size);

@@ -16,6 +16,18 @@ import trees
 from harness import profctl, profctl_json, wait_until
 from reading import total
 
+# Uses 600 ms of CPU time. The import of os/user makes it a dynamically linked program.
+GO_SPINNER = """package main
+import ("syscall"; _ "os/user")
+var sum int
+func main() {
+    for usage := (syscall.Rusage{}); usage.Utime.Nano()+usage.Stime.Nano() < 600e6; {
+        for i := 0; i < 1000000; i++ { sum += i }
+        syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+    }
+}
+"""
+
 
 def held():
     return int.from_bytes(Path("held").read_bytes(), "little")
@@ -153,3 +165,11 @@ def test_a_process_counts_as_killed_before_it_has_given_up_its_memory(spawn):
     wait_until(lambda: held() > 100 << 20)
     process.kill()
     assert labels() == ["unfinished"]
+
+
+def test_a_go_program_keeps_most_of_its_cpu_time():
+    Path("spin.go").write_text(GO_SPINNER)
+    harness.run(harness.need("go"), "build", "spin.go")
+    profctl("run", "--cpu", "-o", "rec", "--", "./spin")
+    top = profctl_json("top", "rec", "--metric", "cpu")
+    assert top["total"] + top["overhead"] > 0.75 * 600e6
