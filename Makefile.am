@@ -25,7 +25,7 @@ libprofagent_so_CPPFLAGS = $(AGENT_CPPFLAGS)
 libprofagent_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	-fno-tree-slp-vectorize -fasynchronous-unwind-tables
 libprofagent_so_LDFLAGS = -shared -Wl,-z,now,-z,nodelete,-z,defs,--exclude-libs,ALL,--build-id \
-	-Wl,--wrap=stderr
+	-Wl,--wrap=stderr,--wrap=floor
 libprofagent_so_LDADD = -l:libz.a $(AGENT_LIBEV)
 
 # The agent's calls of the functions that it hooks must go through its GOT, where it turns them to

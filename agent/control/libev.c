@@ -11,6 +11,15 @@
  * library. So the link renames its one such reference, which only a failed allocation reaches. */
 FILE *__wrap_stderr;
 
+/* Some builds of it call floor(), which would bring libm into the program. */
+double __wrap_floor(double value)
+{
+    if (!(value > -0x1p52 && value < 0x1p52))
+        return value;
+    double whole = (double)(long long)value;
+    return whole > value ? whole - 1 : whole;
+}
+
 /* libev ends the program if an allocation fails, so its memory is mapped beforehand. It has a few
  * arrays, which grow by doubling and are never freed. The largest has 16 bytes for each descriptor
  * number, and outgrows the arena only in a program with many thousands open. */
