@@ -64,7 +64,8 @@ def perf_shares() -> dict[str, float]:
 def redis_shares(launcher: list[str]) -> list[tuple[float, float]]:
     """Ours and perf's, of one and the same load."""
     port = str(programs.free_port())
-    job = prepare("cpu-default", Job(["redis-server", "--bind", "127.0.0.1", "--port", port]))
+    redis = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    job = prepare("cpu-default", Job(redis))
     Path("out").chmod(0o777)
     environment = {**os.environ, "PROFCTL_RUNTIME_DIR": os.path.abspath("out/run")}
     settings = [f"{name}={value}" for name, value in job.environment.items()]
@@ -84,7 +85,7 @@ def redis_shares(launcher: list[str]) -> list[tuple[float, float]]:
                 "-o",
                 "perf.data",
             ]
-            load = ["redis-benchmark", "-p", port, "-t", "set,get", "-n", "100000", "-q"]
+            load = ["redis-benchmark", "-p", port, "-t", "set,get", "-n", "150000", "-q"]
             with subprocess.Popen([*record, "-p", str(server.pid)]) as perf:
                 try:
                     call(*load)
