@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "control/lifecycle.h"
+#include "control/patching.h"
 #include "control/profilers.h"
 #include "control/request.h"
 #include "control/status.h"
@@ -43,8 +44,7 @@ static const char *run_status(struct call *call)
 static const char *run_start(struct call *call)
 {
     const char *dir = option_value(call->options, "dir");
-    const char *if_needed = option_value(call->options, "if-needed");
-    bool lenient = if_needed && strcmp(if_needed, "0") != 0;
+    bool lenient = option_is_on(call->options, "if-needed");
     unsigned running = profiler_sets().running;
     unsigned wanted = call->named                ? call->named
                       : profiler_sets().selected ? profiler_sets().selected
@@ -139,6 +139,7 @@ static const char *run_dump(struct call *call)
     struct span_end end = {.reason = SAVE_DUMP,
                            .label = option_value(call->options, "label"),
                            .phase = option_value(call->options, "phase"),
+                           .find_leaks = option_is_on(call->options, "find-leaks"),
                            .output = call->output};
     return span_finish(&end, call->failure) ? NULL : CODE_IO;
 }
@@ -150,6 +151,11 @@ static const char *run_mark(struct call *call)
     if (!code)
         NOTIFY_BACKENDS(mark, label ? label : "");
     return code;
+}
+
+static const char *run_patch(struct call *call)
+{
+    return patching_apply(call->options, call->failure) ? NULL : CODE_UNAVAILABLE;
 }
 
 static const char *run_detach(struct call *call)
@@ -180,10 +186,11 @@ static const struct command {
     {"flush", run_flush, {"profilers"}},
     {"peek", run_peek, {"profilers"}},
     {"zero", run_zero, {"phase"}},
-    {"dump", run_dump, {"label", "phase"}},
+    {"dump", run_dump, {"label", "phase", "find-leaks"}},
     {"mark", run_mark, {"label"}},
     {"detach", run_detach, {"phase"}},
     {"absent", run_absent, {"phase", "unanswered"}},
+    {"patch", run_patch, {"pool", "work-fn", "no-patching"}},
 };
 
 static bool check_value(const char *key, const char *value, struct failure *failure)

@@ -16,6 +16,7 @@
 #include "layout.h"
 #include "os/glibc.h"
 #include "os/next.h"
+#include "os/patch.h"
 #include "os/process.h"
 #include "os/redirect.h"
 #include "output/note.h"
@@ -217,6 +218,7 @@ const char *agent_detach(const char *phase, struct span_output *output, struct f
     span_begin_next(false);
     /* A thread may be inside a hook, or have copied its address, so hooks go on working. */
     NOTIFY_BACKENDS(detach);
+    patches_remove_since(0);
     if (!redirect_calls(TO_ORIGINALS)) {
         fail_with(failure, "cannot restore the program's calls: %s", error_text(errno));
         return CODE_UNAVAILABLE;

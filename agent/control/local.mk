@@ -14,6 +14,7 @@ libprofagent_so_SOURCES += \
 	agent/control/libev.c agent/control/libev.h \
 	agent/control/lifecycle.c agent/control/lifecycle.h \
 	agent/control/listener.c agent/control/listener.h \
+	agent/control/patching.c agent/control/patching.h \
 	agent/control/periodic.c agent/control/periodic.h \
 	agent/control/profilers.c agent/control/profilers.h \
 	agent/control/request.c agent/control/request.h \

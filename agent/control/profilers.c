@@ -8,6 +8,7 @@
 #include "control/checkpoint_policy.h"
 #include "control/exec_state.h"
 #include "control/fatal_signals.h"
+#include "control/patching.h"
 #include "os/descriptor.h"
 #include "os/signal_names.h"
 #include "os/signal_stack.h"
@@ -130,6 +131,7 @@ static void mark_span_start(void)
 static void begin_span(uint64_t number)
 {
     span_number = number;
+    patching_begin_span(number == 1);
     sets.collected = sets.running;
     companions.collected = companions.running;
     mark_span_start();
@@ -350,6 +352,7 @@ static void describe_end(struct text *line, const char *reason, const char *labe
         json_string(line, "phase", phase);
     json_integer(line, "start", (int64_t)span_start);
     json_integer(line, "time", (int64_t)clock_read(CLOCK_REALTIME));
+    patching_describe_work(line);
     json_open(line, "usage", '{');
     json_integer(line, "user", nanoseconds_between(usage_at_start.ru_utime, usage.ru_utime));
     json_integer(line, "system", nanoseconds_between(usage_at_start.ru_stime, usage.ru_stime));
@@ -377,6 +380,7 @@ bool span_finish(const struct span_end *end, struct failure *failure)
                          : end->reason == SAVE_EXIT ? "exit"
                                                     : "exec";
     struct span span = current_span(end->reason, end->label, end->output);
+    span.find_leaks = end->find_leaks;
     struct text line = {0};
     struct failure later;
     describe_end(&line, reason, end->label, end->phase);

@@ -71,6 +71,7 @@ struct span_end {
     bool is_last;       /* no span follows this dump */
     bool has_successor; /* the program that the exec starts should be in the recording too */
     struct span_output *output;
+    bool find_leaks;
 };
 
 /* Saves the span and begins the next. A dump that fails leaves the span as it was. */

@@ -10,6 +10,7 @@
 #include "control/fatal_signals.h"
 #include "control/forks.h"
 #include "control/lifecycle.h"
+#include "control/patching.h"
 #include "control/periodic.h"
 #include "control/profilers.h"
 #include "control/signals.h"
@@ -81,6 +82,7 @@ static void start_preloaded(void)
     struct plan plan = exec_state_receive(&inherited)
                            ? plan_from_exec_state(&inherited.request.options)
                            : plan_from_settings();
+    patching_apply_settings();
     profilers_select(plan.selected | plan.running);
     periodic_load(plan.epoch);
     signals_take();
@@ -94,6 +96,7 @@ static void start_preloaded(void)
     register_handlers();
     if (!profilers_start(plan.running, plan.options, &failure))
         tell("%s", failure.message);
+    NOTIFY_BACKENDS(before_main);
     text_free(&inherited.line);
 }
 

@@ -26,6 +26,7 @@ static void *begin_thread(void *pointer)
     struct thread_record *reserved = pointer;
     thread_routine *routine = reserved->routine;
     void *argument = reserved->argument;
+    NOTIFY_BACKENDS(after_new_thread, reserved->index, true);
     self_enter();
     struct thread_record *self = thread_announce(reserved);
     signal_stack_install(self);
@@ -41,9 +42,12 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     struct thread_record *reserved = has_end_key ? thread_reserve(routine, argument) : NULL;
     if (!reserved)
         return NEXT(pthread_create)(thread, attributes, routine, argument);
+    NOTIFY_BACKENDS(before_new_thread, reserved->index, attributes);
     int error = NEXT(pthread_create)(thread, attributes, begin_thread, reserved);
-    if (error)
+    if (error) {
+        NOTIFY_BACKENDS(after_new_thread, reserved->index, false);
         thread_cancel_reservation(reserved);
+    }
     return error;
 }
 

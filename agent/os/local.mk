@@ -6,11 +6,14 @@ libprofagent_so_SOURCES += \
 	agent/os/helper_thread.c agent/os/helper_thread.h \
 	agent/os/library.c agent/os/library.h \
 	agent/os/link_maps.c agent/os/link_maps.h \
+	agent/os/helper_process.c agent/os/helper_process.h \
 	agent/os/modules.c agent/os/modules.h \
 	agent/os/musl.c agent/os/musl.h \
 	agent/os/next.c agent/os/next.h \
 	agent/os/object.c agent/os/object.h \
 	agent/os/objects.c agent/os/objects.h \
+	agent/os/patch.c agent/os/patch.h \
+	agent/os/pause.c agent/os/pause.h \
 	agent/os/proc.c agent/os/proc.h \
 	agent/os/process.c agent/os/process.h \
 	agent/os/raw_thread.c agent/os/raw_thread.h \
@@ -25,6 +28,7 @@ libprofagent_so_SOURCES += \
 	agent/os/signal_stack.c agent/os/signal_stack.h \
 	agent/os/sleep_restart.h \
 	agent/os/stand_ins.c agent/os/stand_ins.h \
+	agent/os/symbols.c agent/os/symbols.h \
 	agent/os/tcb.h \
 	agent/os/thread_registry.c agent/os/thread_registry.h \
 	agent/os/threads.c agent/os/threads.h \
@@ -34,12 +38,16 @@ libprofagent_so_SOURCES += $(OS_ARCH_SOURCES)
 if X86_64
 OS_ARCH_SOURCES = \
 	agent/os/reserved_signal_x86_64.c \
+	agent/os/patch_x86_64.c agent/os/x86_instruction.c agent/os/x86_instruction.h \
+	agent/os/pause_x86_64.c \
 	agent/os/signal_context_x86_64.c \
 	agent/os/sleep_restart_x86_64.c \
 	agent/os/tcb_x86_64.c
 else
 OS_ARCH_SOURCES = \
 	agent/os/reserved_signal_aarch64.c \
+	agent/os/patch_aarch64.c \
+	agent/os/pause_aarch64.c \
 	agent/os/signal_context_aarch64.c \
 	agent/os/sleep_restart_aarch64.c \
 	agent/os/tcb_aarch64.c

@@ -215,6 +215,8 @@ static uint8_t *put_values(struct writer *writer, uint8_t *at, uint32_t number)
         at = put_varint(at, sample.values[i]);
     at = close_small(start, at);
     for (size_t i = 0; i < sample.label_count; i++) {
+        if (sample.labels[i] == PPROF_NO_LABEL)
+            continue;
         bool is_text = writer->source->label_texts[i];
         at = put_pair(at, SAMPLE_LABEL, LABEL_KEY, writer->label_keys[i],
                       is_text ? LABEL_TEXT : LABEL_NUMBER,

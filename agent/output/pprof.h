@@ -4,7 +4,10 @@
 
 #include "output/part.h"
 
-enum { PPROF_VALUES_MAX = 12, PPROF_LABELS_MAX = 5 };
+enum { PPROF_VALUES_MAX = 13, PPROF_LABELS_MAX = 5 };
+
+/* The value of a label that a sample lacks. */
+#define PPROF_NO_LABEL UINT64_MAX
 
 struct pprof_type {
     const char *name, *unit;

@@ -2,6 +2,7 @@
  * disk as parts: files in the recording, each with a line in the index. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "protocol.h"
@@ -32,4 +33,5 @@ struct span {
     uint64_t number; /* within this process, from 1 */
     uint64_t start;  /* CLOCK_REALTIME, in nanoseconds */
     struct span_output *output;
+    bool find_leaks;
 };

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -56,7 +57,9 @@ struct backend {
     void (*reset)(bool saved);
 
     /* The rest may be NULL, and are called whether or not the backend runs. */
-    void (*load)(void);                /* once, as the agent loads: copy settings; keep it cheap */
+    void (*load)(void);        /* once, as the agent loads: copy settings; keep it cheap */
+    void (*before_main)(void); /* once a preloaded agent has started its profilers */
+    bool (*patch)(const struct options *options, struct failure *failure); /* see patching.h */
     void (*status)(struct text *json); /* appends members to the backend's status object */
     const char *(*gave_up)(void);      /* why it stopped by itself, or NULL; it is still saved */
     uint64_t (*tick)(uint64_t now); /* does periodic work; returns when it is next due, or NEVER */
@@ -73,6 +76,8 @@ struct backend {
     void (*after_user_change)(void);        /* whether or not it worked */
 
     /* These come on any thread, without the lock, and must keep errno. */
+    void (*before_new_thread)(uint32_t record, const pthread_attr_t *attributes);
+    void (*after_new_thread)(uint32_t record, bool runs); /* on that thread, if it runs */
     void (*thread_started)(void);
     void (*thread_ending)(void);
     void (*before_cancel)(void);

@@ -1,5 +1,6 @@
 #include "unwind/unwinder.h"
 
+#include "os/modules.h"
 #include "os/unloading.h"
 #include "unwind/expression.h"
 #include "unwind/machine_code.h"
@@ -225,6 +226,16 @@ struct backtrace unwind(const struct registers *start, const struct stack_copy *
     if (copy)
         unloading_allow();
     return trace;
+}
+
+bool unwind_out_of_agent(struct registers *registers)
+{
+    struct cursor cursor = {.registers = *registers};
+    for (int depth = 0; modules_is_agent(instruction_of(&cursor.registers)); depth++)
+        if (depth == DEPTH_MAX || step_outward(&cursor) != STEPPED)
+            return false;
+    *registers = cursor.registers;
+    return true;
 }
 
 static void never_run(void)

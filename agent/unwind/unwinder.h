@@ -25,5 +25,9 @@ struct backtrace {
 struct backtrace unwind(const struct registers *start, const struct stack_copy *copy,
                         uintptr_t *buffer, size_t capacity);
 
+/* Steps from a frame of the calling thread's to the first that isn't the agent's, and keeps every
+ * register that can be known. False, with the registers as they were, if it gets stuck. */
+bool unwind_out_of_agent(struct registers *registers);
+
 /* The return address with which a makecontext() stack ends. Unwind tables don't mark it. */
 uintptr_t unwind_context_end(void);

@@ -9,3 +9,9 @@ const char *option_value(const struct options *options, const char *key)
             return options->pairs[i].value;
     return NULL;
 }
+
+bool option_is_on(const struct options *options, const char *key)
+{
+    const char *value = option_value(options, key);
+    return value && strcmp(value, "0") != 0;
+}

@@ -1,6 +1,7 @@
 /* The key=value words of a request. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "protocol.h"
@@ -14,3 +15,6 @@ struct options {
 
 /* Returns NULL if the key is missing. `options` may be NULL. */
 const char *option_value(const struct options *options, const char *key);
+
+/* Whether the key has any value but 0. */
+bool option_is_on(const struct options *options, const char *key);

@@ -33,6 +33,11 @@ const char *setting(const char *variable)
     return NULL;
 }
 
+bool setting_is_on(const char *variable)
+{
+    return setting(variable) && strcmp(setting(variable), "0") != 0;
+}
+
 /* Not strtod: the program's locale may have another decimal point. */
 static const char *read_decimal(const char *text, double *number)
 {

@@ -9,6 +9,9 @@ void settings_load(void);
 /* The value of a variable such as ENV_HEAP, or NULL if it is unset or empty. */
 const char *setting(const char *variable);
 
+/* Whether it is set to anything but 0. */
+bool setting_is_on(const char *variable);
+
 /* Splits a value, which may be NULL, at commas and spaces. It leaves out the word "none". */
 void setting_each_word(const char *list, void (*take)(char *word));
 

@@ -5,6 +5,7 @@ libctl_a_SOURCES += \
 	ctl/analyze/diff.c ctl/analyze/diff.h \
 	ctl/analyze/findings.c ctl/analyze/findings.h \
 	ctl/analyze/functions.c ctl/analyze/functions.h \
+	ctl/analyze/growth.c ctl/analyze/growth.h \
 	ctl/analyze/headline.c ctl/analyze/headline.h \
 	ctl/analyze/inlining.c ctl/analyze/inlining.h \
 	ctl/analyze/leaks.c ctl/analyze/leaks.h \

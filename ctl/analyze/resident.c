@@ -1,7 +1,9 @@
 #include "analyze/resident.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "base/message.h"
 #include "model/amount.h"
 
 const struct resident_share resident_shares[RESIDENT_SHARE_COUNT] = {
@@ -65,4 +67,22 @@ void resident_describe(const json_t *split, struct sentences *sentences)
     if (details_integer(split, "processes") > 1)
         sentences_add(sentences, "Resident memory is summed over processes, so a page that "
                                  "several share counts for each.");
+}
+
+int resident_highest(const struct view *view, double *bytes)
+{
+    CLEANUP(timelines_free) struct timelines timelines;
+    if (timelines_require(view, &timelines) != 0)
+        return -1;
+    *bytes = 0;
+    for (size_t i = 0; i < timelines.count; i++) {
+        const struct timeline *timeline = &timelines.items[i];
+        for (int64_t bucket = 0; bucket <= timeline->duration / timeline->bucket; bucket++)
+            *bytes = fmax(*bytes, timeline_value(timeline->document, "resident", bucket));
+    }
+    for (size_t phase = 0; phase < view->recording->phases.count; phase++) {
+        json_auto_t *split = resident_split(view, &timelines, phase);
+        *bytes = fmax(*bytes, json_number_value(json_object_get(split, "resident")));
+    }
+    return *bytes > 0 ? 0 : fail("%s: resident memory was not recorded", view->path);
 }

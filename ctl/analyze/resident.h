@@ -15,3 +15,7 @@ json_t *resident_split(const struct view *view, const struct timelines *timeline
 
 /* `split` may be NULL. */
 void resident_describe(const json_t *split, struct sentences *sentences);
+
+/* The most that was resident in the selected phases: in all processes at a phase's end, or in one
+ * at any time. Returns 0, or -1 with a message. */
+int resident_highest(const struct view *view, double *bytes);

@@ -4,6 +4,7 @@
 #include "attach/inject.h"
 #include "attach/preflight.h"
 #include "base/intern.h"
+#include "cmd/patch_flags.h"
 #include "cmd/target_flags.h"
 #include "target/agent_path.h"
 #include "target/container.h"
@@ -74,6 +75,24 @@ static int report(pid_t pid)
     return result;
 }
 
+/* If a function can't be patched, the agent leaves again. */
+static int patch(pid_t pid)
+{
+    AUTO_FREE char *request = patch_flags_request();
+    CLEANUP(target_free) struct target target = {0};
+    CLEANUP(replies_free) reply_list patched = {0}, detached = {0};
+    if (!request)
+        return 0;
+    if (target_find(
+            &(struct selector){.pid = pid, .only = !options.tree, .timeout_seconds = REPLY_SECONDS},
+            &target) != 0)
+        return -1;
+    if (target_send(&target, request, &patched) == 0)
+        return 0;
+    target_send(&target, "detach", &detached);
+    return -1;
+}
+
 static int run(const struct call *call)
 {
     const char *word = call->operands.items[0], *folder = options.folder;
@@ -83,10 +102,14 @@ static int run(const struct call *call)
     if (folder && !*folder)
         return call_error(call, "-o takes a folder");
 
+    if (patch_flags_check(call) != STATUS_OK)
+        return STATUS_USAGE;
+
     AUTO_FREE char *agent = agent_path();
     struct attach_plan plan = {.agent = agent, .force = options.force};
     if (!agent || plan_choose_folders(&plan, pid, folder) != 0 || attach_one(&plan, pid) != 0 ||
-        report(pid) != 0 || (options.tree && attach_descendants(&plan, pid) != 0))
+        report(pid) != 0 || (options.tree && attach_descendants(&plan, pid) != 0) ||
+        patch(pid) != 0)
         return STATUS_FAILED;
     return STATUS_OK;
 }
@@ -117,6 +140,6 @@ COMMAND(attach) = {
                "A process in a container is named by its pid on the host, and records to the host.",
     .examples = "profctl attach 4242 -o rec && profctl start -p 4242\n"
                 "profctl attach --tree \"$(cat /run/nginx.pid)\" -o /tmp/rec",
-    .flags = {flags},
+    .flags = {flags, patch_flags},
     .run = run,
 };

@@ -4,6 +4,7 @@
 
 #include "analyze/diff.h"
 #include "analyze/limits.h"
+#include "analyze/resident.h"
 #include "cmd/input_flags.h"
 #include "load/filter.h"
 #include "load/incomplete.h"
@@ -25,6 +26,7 @@ static const struct flag check_flags[] = {
      .help = "judge phases that lack some of their costs, which otherwise fail",
      .given = &options.allow_incomplete},
     FLAG_BASELINE,
+    FLAG_SUPPRESSIONS,
     {0},
 };
 
@@ -53,6 +55,12 @@ static void check_free(struct check *check)
     table_free(&check->culprits);
 }
 
+/* It comes from the timeline, and has no stacks. */
+static bool is_resident(const struct limit *limit)
+{
+    return strcmp(limit->metric, "resident") == 0;
+}
+
 static int parse_limits(const struct call *call, struct check *check)
 {
     for (size_t i = 0; i < options.limits.count; i++) {
@@ -62,6 +70,9 @@ static int parse_limits(const struct call *call, struct check *check)
             return STATUS_USAGE;
         if (verdict.limit.kind != LIMIT_ABSOLUTE && !check->base_path)
             return call_error(call, "the limit %s is a change, and needs --baseline", text);
+        if (is_resident(&verdict.limit) && verdict.limit.pattern)
+            return call_error(
+                call, "the limit %s can't name functions: resident memory has no stacks", text);
         VECTOR_PUSH(check->verdicts, verdict);
         VECTOR_PUSH(check->reading.selection.metrics, verdict.limit.metric);
         VECTOR_PUSH(check->reading.baseline.metrics, verdict.limit.metric);
@@ -100,9 +111,29 @@ static void require_complete(struct check *check, struct verdict *verdict, const
     check->incomplete_path = view->path;
 }
 
+static int conclude(struct verdict *verdict)
+{
+    if (limit_allowed(&verdict->limit, verdict->unit, verdict->baseline, &verdict->allowed) < 0)
+        return STATUS_USAGE;
+    verdict->exceeded = limit_is_exceeded(verdict->figure, verdict->allowed);
+    return STATUS_OK;
+}
+
+static int judge_resident(struct check *check, struct verdict *verdict)
+{
+    verdict->unit = UNIT_BYTES;
+    if (resident_highest(check->reading.view, &verdict->figure) < 0 ||
+        (verdict->limit.kind != LIMIT_ABSOLUTE &&
+         resident_highest(check->reading.base, &verdict->baseline) < 0))
+        return STATUS_FAILED;
+    return conclude(verdict);
+}
+
 static int judge(struct check *check, struct verdict *verdict)
 {
     const struct limit *limit = &verdict->limit;
+    if (is_resident(limit))
+        return judge_resident(check, verdict);
     struct measure measure = view_find(check->reading.view, limit->metric), base = {0};
     if (!measure.metric) {
         view_lacks(check->reading.view, limit->metric);
@@ -124,10 +155,7 @@ static int judge(struct check *check, struct verdict *verdict)
     require_complete(check, verdict, check->reading.view, measure);
     verdict->unit = measure.metric->unit;
     verdict->figure = limit_figure(limit, measure);
-    if (limit_allowed(limit, verdict->unit, verdict->baseline, &verdict->allowed) < 0)
-        return STATUS_USAGE;
-    verdict->exceeded = limit_is_exceeded(verdict->figure, verdict->allowed);
-    return STATUS_OK;
+    return conclude(verdict);
 }
 
 static void add_culprit(struct check *check, const struct verdict *verdict, const char *name,
@@ -280,7 +308,8 @@ static int run_check(const struct call *call)
         return STATUS_USAGE;
     check.notes.brief = output_is_for_people(&check.reading.output);
     check.reading.selection.positions = check.reading.baseline.positions = check.base_path != NULL;
-    if (!reading_load_inputs(&check.reading, check.path, check.base_path))
+    if (reading_add_suppressions(&check.reading) < 0 ||
+        !reading_load_inputs(&check.reading, check.path, check.base_path))
         return STATUS_FAILED;
     int status = STATUS_OK;
     for (size_t i = 0; i < check.verdicts.count && status == STATUS_OK; i++)
@@ -300,7 +329,8 @@ COMMAND(check) = {
         "K, M and G are powers of 1,024 for bytes and of 1,000 otherwise. With a REGEX, the limit "
         "is\n"
         "on all that runs under the matching functions. One that matches nothing is an error.\n"
-        "A phase that lacks costs, as after a crash or SIGKILL, fails whatever its figures.",
+        "A phase that lacks costs, as after a crash or SIGKILL, fails whatever its figures.\n"
+        "The METRIC \"resident\" is the most memory that was resident.",
     .examples = "profctl check rec --max peak=64M --max 'allocs:^parse=1000'\n"
                 "profctl check rec --baseline last-week --max allocs=+5% --format markdown",
     .flags = {check_flags, scope_flags, baseline_flags, reading_flags, table_flags},

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "analyze/functions.h"
+#include "analyze/rule_files.h"
 #include "load/incomplete.h"
 #include "load/waits.h"
 #include "model/amount.h"
@@ -278,4 +279,16 @@ int keep_measures_with(const struct view *view, const char *pattern, struct meas
     return fail("%s: no function matches \"%s\"; %s", view->path, pattern,
                 is_plumbing ? "--raw-frames shows the allocator's wrappers"
                             : "\"profctl top -n 0\" lists them");
+}
+
+int reading_add_suppressions(struct reading *reading)
+{
+    const struct word_list *files = &reading_options.suppression_files;
+    struct word_list *patterns = &reading->selection.suppressions;
+    for (size_t i = 0; i < files->count; i++)
+        if (read_suppression_file(files->items[i], patterns) < 0)
+            return -1;
+    for (size_t i = 0; i < patterns->count; i++)
+        VECTOR_PUSH(reading->baseline.suppressions, patterns->items[i]);
+    return 0;
 }

@@ -13,7 +13,7 @@ extern const struct flag table_flags[];    /* -n, --format, --json */
 /* What those flags are bound to. Most commands need only reading_parse(). */
 struct reading_options {
     struct selection selection; /* its metrics are still lists with commas */
-    struct word_list baselines, base_phases, base_pids;
+    struct word_list baselines, base_phases, base_pids, suppression_files;
     const char *per; /* as typed */
     double base_per, rows;
     bool has_rows, json;
@@ -28,6 +28,12 @@ extern const struct range whole_range, work_range, per_range;
         .name = "baseline", .value = "BASE",                                             \
         .help = "the recording or file to compare with; repeat it for several machines", \
         .words = &reading_options.baselines                                              \
+    }
+#define FLAG_SUPPRESSIONS                                                     \
+    {                                                                         \
+        .name = "suppressions", .value = "FILE",                              \
+        .help = "leave out what a LeakSanitizer file names; may be repeated", \
+        .words = &reading_options.suppression_files                           \
     }
 #define FLAG_THREAD                                                                         \
     {                                                                                       \
@@ -115,3 +121,6 @@ const char *measure_title(struct measure measure) NEVER_NULL;
 /* Keeps the measures whose profile has a function that matches. If none has, returns -1 with a
  * message. */
 int keep_measures_with(const struct view *view, const char *pattern, struct measure_list *measures);
+
+/* Reads the files of FLAG_SUPPRESSIONS into both selections. Returns 0, or -1 with a message. */
+int reading_add_suppressions(struct reading *reading);

@@ -18,6 +18,7 @@ profctl_SOURCES += \
 	ctl/cmd/export.c \
 	ctl/cmd/flame.c \
 	ctl/cmd/leaks.c \
+	ctl/cmd/patch_flags.c ctl/cmd/patch_flags.h \
 	ctl/cmd/phase.c \
 	ctl/cmd/phases.c \
 	ctl/cmd/report.c \

@@ -45,6 +45,7 @@ static int measure(struct target *target, const char *label, struct command_line
     AUTO_FREE char *dump = xstrdup("dump");
     request_add(&dump, "label", label);
     request_add_phase(&dump);
+    request_add_dump_flags(&dump);
     if (send_and_print(target, dump) != STATUS_OK)
         status = STATUS_FAILED;
     return wait_status != 0 ? child_pass_on(wait_status) : status;
@@ -81,6 +82,6 @@ COMMAND(phase) = {
                "as the command did, or with 1 if the command succeeded and the dump did not.",
     .examples = "profctl phase warm-up -- redis-benchmark -p 7777 -n 10000 -t set\n"
                 "profctl phase -n nginx \"one minute\" -- sleep 60",
-    .flags = {target_flags},
+    .flags = {dump_flags, target_flags},
     .run = run,
 };

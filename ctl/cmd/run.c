@@ -1,7 +1,9 @@
 #include <stdlib.h>
+#include <strings.h>
 
 #include "cmd/agent_settings.h"
 #include "cmd/command.h"
+#include "cmd/patch_flags.h"
 #include "protocol.h"
 #include "recording/tags.h"
 #include "target/launch.h"
@@ -39,6 +41,9 @@ static const struct flag run_flags[] = {
      .given = &launch.heap,
      .text = &options.heap_mode,
      .range = &heap_mode_range},
+    {.name = "find-leaks",
+     .help = "look for unreachable blocks at every dump and at the exit",
+     .given = &launch.find_leaks},
     {.name = "cpu",
      .value = "HZ",
      .value_optional = true,
@@ -98,6 +103,13 @@ static int check(const struct call *call)
                           launch.wall ? "wall" : "cpu");
     if (launch.dump_at_live && !launch.heap)
         return call_error(call, "--dump-at-live needs the heap tracker; add --heap");
+    if (patch_flags_check(call) != STATUS_OK)
+        return STATUS_USAGE;
+    if (patch_flags_have_pool() && !launch.heap)
+        return call_error(call, "--pool needs the heap tracker; add --heap");
+    if (launch.find_leaks &&
+        (!launch.heap || (launch.heap_mode && strcasecmp(launch.heap_mode, "exact") != 0)))
+        return call_error(call, "--find-leaks needs the exact heap tracker; give --heap");
     for (size_t i = 0; i < launch.valgrind_options.count; i++)
         if (launch.valgrind_options.items[i][0] != '-')
             return call_error(call, "--callgrind-opt takes an option such as --cache-sim=yes");
@@ -112,6 +124,7 @@ static int run(const struct call *call)
     if (options.only_programs)
         setenv(ENV_ONLY_PROGRAMS, options.only_programs, true);
     launch.program = call->program;
+    launch.must_patch = patch_flags_export(call->program[0]);
     launch.heap_mode = heap_mode_setting(options.heap_mode);
     launch.cpu_hz = number_setting(options.cpu_hz, "");
     launch.dump_every = number_setting(options.dump_every / 1e6, "ms");
@@ -141,6 +154,6 @@ COMMAND(run) = {
                 "profctl run --background -o rec -- redis-server --port 7777\n"
                 "profctl run --heap=sampled --dump-every 10s -- ./server\n"
                 "profctl run --callgrind --callgrind-opt=--cache-sim=yes -- ./simulation",
-    .flags = {run_flags},
+    .flags = {run_flags, patch_flags},
     .run = run,
 };

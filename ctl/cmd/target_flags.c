@@ -91,6 +91,20 @@ int label_check(const struct call *call, const char *label)
     return text ? STATUS_OK : call_error(call, "the label is not UTF-8 text");
 }
 
+static bool find_leaks;
+
+const struct flag dump_flags[] = {
+    {.name = "find-leaks",
+     .help = "look for unreachable blocks at this dump",
+     .given = &find_leaks},
+    {0},
+};
+
+void request_add_dump_flags(char **request)
+{
+    request_add(request, "find-leaks", find_leaks ? "1" : NULL);
+}
+
 void request_add_phase(char **request)
 {
     struct timespec now;

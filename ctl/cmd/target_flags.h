@@ -29,3 +29,7 @@ int send_and_print(struct target *target, const char *request);
 
 /* The same for the processes that a call names. */
 int send_to_selected(const struct call *call, const char *request);
+
+/* The flags of the commands that dump, and their part of the request. */
+extern const struct flag dump_flags[];
+void request_add_dump_flags(char **request);

@@ -103,6 +103,7 @@ static int end_phase(const struct call *call)
 {
     AUTO_FREE char *request = xstrdup(call->command->name);
     request_add_phase(&request);
+    request_add_dump_flags(&request);
     return with_label(call, &request);
 }
 
@@ -118,7 +119,7 @@ COMMAND(dump) = {
         "place of the paths.",
     .examples = "profctl dump \"load complete\"\n"
                 "profctl dump --only -p 4242",
-    .flags = {target_flags},
+    .flags = {dump_flags, target_flags},
     .run = end_phase,
 };
 

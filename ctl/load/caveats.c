@@ -1,6 +1,7 @@
 #include "load/caveats.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "load/levels.h"
 #include "model/amount.h"
@@ -77,6 +78,25 @@ static void note_exit_time(struct profile *profile, const struct recording *reco
                      amount(time, UNIT_NANOSECONDS).text);
 }
 
+/* A pool's refills are all that malloc sees of it. */
+static void note_uncounted_pool(struct profile *profile)
+{
+    static const struct {
+        const char *function, *pool;
+    } signs[] = {{"palloc", "postgresql"},     {"MemoryContextAlloc", "postgresql"},
+                 {"ngx_create_pool", "nginx"}, {"ngx_palloc", "nginx"},
+                 {"apr_palloc", "apr"},        {"talloc_pool", "talloc"}};
+    if (!profile_find_metric(profile, "mapped") || profile_find_metric(profile, "pool-allocs"))
+        return;
+    for (size_t i = 0; i < profile->functions.count; i++)
+        for (size_t k = 0; k < COUNT_OF(signs); k++)
+            if (strcmp(profile->functions.items[i].name, signs[k].function) == 0)
+                profile_note(profile,
+                             "The program has a pool, of which only the refills are counted; "
+                             "--pool %s counts its blocks.",
+                             signs[k].pool);
+}
+
 void caveats_collect(struct profile *profile, const struct recording *recording, bool all_threads)
 {
     for (size_t i = 0; i < profile->sources.count; i++)
@@ -86,4 +106,5 @@ void caveats_collect(struct profile *profile, const struct recording *recording,
     if (recording && profile->kind == PROFILE_CPU)
         note_exit_time(profile, recording);
     note_unusable_binaries(profile);
+    note_uncounted_pool(profile);
 }

@@ -1,6 +1,7 @@
 #include "load/levels.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* What matters here about a source. */
 struct reading {
@@ -49,6 +50,13 @@ static struct reading *read_sources(const struct profile *profile,
         readings[i] = recording ? read_part(recording, source)
                                 : (struct reading){*process, source->phase, .end = INT64_MAX,
                                                    .gone = INT64_MAX, .is_held = true};
+        /* Only some dumps search for lost blocks, and a leak counts even if its process has ended.
+         */
+        if (recording && strcmp(metric->name, "lost") == 0) {
+            readings[i].is_held =
+                json_object_get(json_object_get(source->details, "totals"), "lost");
+            readings[i].gone = INT64_MAX;
+        }
     }
     id_map_free(&processes);
     for (size_t i = 0; i < profile->samples.count; i++)

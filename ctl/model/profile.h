@@ -79,6 +79,7 @@ struct sample {
             uint64_t reason : 8;
         } wait; /* in a wall profile */
     };
+    const char *held_by; /* what keeps most of its live bytes reachable, or NULL */
 };
 
 struct dropped {

@@ -215,8 +215,9 @@ static void add_self_cost(struct callgrind *file, const uint64_t *costs, int cou
     struct profile *profile = file->profile;
     uint32_t node = current_node(file);
     if (file->sample == NONE || profile->samples.items[file->sample].node != node)
-        file->sample = profile_add_sample(
-            profile, (struct sample){node, file->reader->source, file->thread, file->routine, {0}});
+        file->sample =
+            profile_add_sample(profile, (struct sample){node, file->reader->source, file->thread,
+                                                        .routine = file->routine});
     for (int i = 0; i < count; i++)
         profile->metrics.items[file->events[i]].values[file->sample] += (double)(int64_t)costs[i];
 }

@@ -222,9 +222,9 @@ static void count_calls(struct callgrind *file)
         calls_itself |= edge->caller == edge->callee && !callee->nested;
         uint32_t *sample = id_map_slot(&samples, edge->callee);
         if (*sample == NONE)
-            *sample = profile_add_sample(
-                profile,
-                (struct sample){callee->node, edge->source, edge->thread, edge->callee, {0}});
+            *sample =
+                profile_add_sample(profile, (struct sample){callee->node, edge->source,
+                                                            edge->thread, .routine = edge->callee});
         calls->values[*sample] += calls->edge_values[i];
     }
     profile->hides_recursion |= !is_valgrinds_kind(file) || calls_itself;

@@ -372,6 +372,9 @@ static void read_label(struct pprof *pprof, struct wire message, struct sample *
         read_wait_label(pprof, key, numbers, sample, stretch);
     } else if (strcmp(key, "size") == 0 || strcmp(key, "bytes") == 0) {
         sample->size = size_class_bound(numbers[LABEL_NUMBER]);
+    } else if (strcmp(key, "held_by") == 0) {
+        const char *name = string(pprof, numbers[LABEL_TEXT]);
+        sample->held_by = name_tidy(name, strlen(name));
     }
 }
 

@@ -24,6 +24,7 @@ static void join(struct recording *recording, struct recorded_span *span, uint32
     joined->end = span->end > joined->end ? span->end : joined->end;
     double work = json_number_value(json_object_get(span->details, "work"));
     joined->work = work > joined->work ? work : joined->work;
+    joined->work += json_number_value(json_object_get(span->details, "work_calls"));
     span->phase = *phase;
 }
 

@@ -51,6 +51,17 @@ static void set_if_given(const char *variable, const char *value)
         setenv(variable, value, true);
 }
 
+static bool is_script(const char *path)
+{
+    char start[2] = "";
+    FILE *file = fopen(path, "re");
+    bool has_mark = file && fread(start, 1, sizeof(start), file) == sizeof(start) &&
+                    start[0] == '#' && start[1] == '!';
+    if (file)
+        fclose(file);
+    return has_mark;
+}
+
 static void set_environment(const struct plan *plan, const char *folder)
 {
     const struct launch *launch = plan->launch;
@@ -62,6 +73,9 @@ static void set_environment(const struct plan *plan, const char *folder)
     setenv(ENV_DIR, folder, true);
     set_profilers(launch);
     set_if_given(ENV_HEAP, launch->heap_mode);
+    set_if_given(ENV_FIND_LEAKS, launch->find_leaks ? "1" : NULL);
+    AUTO_FREE char *pid = xformat("%d", getpid());
+    set_if_given(ENV_MUST_PATCH, launch->must_patch && !is_script(plan->program) ? pid : NULL);
     set_if_given(ENV_CPU_HZ, launch->cpu_hz);
     set_if_given(ENV_DUMP_EVERY, launch->dump_every);
     set_if_given(ENV_DUMP_AT_LIVE, launch->dump_at_live);

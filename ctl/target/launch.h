@@ -14,7 +14,8 @@ struct launch {
     double keep; /* how many phases, or 0 for all */
 
     bool heap, cpu, wall, callgrind;
-    bool paused;
+    bool paused, find_leaks;
+    bool must_patch; /* the program is not to run if its functions can't be patched */
     const char *heap_mode, *cpu_hz, *dump_every, *dump_at_live; /* each may be NULL */
     struct word_list valgrind_options;
 };

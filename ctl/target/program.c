@@ -12,6 +12,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "allocators.h"
 #include "base/memory.h"
 
 /* The kernel's limits on "#!". */
@@ -149,22 +150,34 @@ int program_check_preload(const char *path, const char *agent)
     return 0;
 }
 
-/* The first allocator that a symbol table defines, or NULL. */
+/* The agent patches such an allocator, or says why it can't. */
+static bool is_known_to_agent(const char *symbol)
+{
+    for (size_t i = 0; i < COUNT_OF(allocator_families); i++)
+        if (strcmp(symbol, allocator_families[i].landmark) == 0)
+            return true;
+    return strcmp(symbol, "malloc") == 0;
+}
+
+/* The first allocator that a symbol table defines; "" if the agent knows it; or NULL. */
 static const char *allocator_in(Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
 {
-    static const char *const entries[] = {"malloc",    "je_malloc", "_rjem_malloc",
-                                          "mi_malloc", "tc_malloc", "mi_malloc_aligned"};
+    static const char *const entries[] = {"je_malloc", "_rjem_malloc", "mi_malloc", "tc_malloc",
+                                          "mi_malloc_aligned"};
     Elf_Data *data = elf_getdata(section, NULL);
+    const char *found = NULL;
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-        if (symbol.st_shndx == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
-            continue;
         const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
-        for (size_t entry = 0; name && entry < COUNT_OF(entries); entry++)
+        if (symbol.st_shndx == SHN_UNDEF || !name)
+            continue;
+        if (is_known_to_agent(name))
+            return "";
+        for (size_t entry = 0; entry < COUNT_OF(entries); entry++)
             if (strcmp(name, entries[entry]) == 0)
-                return entries[entry];
+                found = found ? found : entries[entry];
     }
-    return NULL;
+    return found;
 }
 
 void program_check_allocator(const char *path)
@@ -176,7 +189,7 @@ void program_check_allocator(const char *path)
         if (gelf_getshdr(section, &header) &&
             (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB))
             allocator = allocator_in(program.elf, section, &header);
-    if (allocator)
+    if (allocator && allocator[0])
         warning("%s has an allocator compiled in (%s), whose calls the heap tracker can't see; "
                 "link the allocator as a shared library",
                 program.path, allocator);

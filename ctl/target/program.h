@@ -12,5 +12,6 @@ int program_find(const char *name, char **path);
  * the interpreter of a script. */
 int program_check_preload(const char *path, const char *agent);
 
-/* Warns if the program has an allocator compiled in. It reads all symbols, which takes a while. */
+/* Warns if the program has an allocator compiled in that the agent doesn't know. It reads all
+ * symbols, which takes a while. */
 void program_check_allocator(const char *path);

@@ -88,7 +88,7 @@ def start_waiting(spawn, program, environment):
 
 def test_an_allocator_compiled_in_is_named_as_the_cause(spawn):
     program = target("heap_own_allocator.c", "-DWITH_MAIN", "-fno-builtin")
-    start_waiting(spawn, program, preloaded(DIR="rec"))
+    start_waiting(spawn, program, preloaded(DIR="rec", NO_PATCHING=1))
     assert "allocator compiled in" in profctl("start", "heap", status=1).stderr
 
 

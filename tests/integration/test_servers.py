@@ -119,3 +119,27 @@ def test_each_phase_has_the_cpu_time_of_a_server_that_forks_for_each_connection(
     ratios = [ours / theirs for ours, theirs in zip(recorded, kernel)]
     print(f"from {min(ratios):.3f} to {max(ratios):.3f} of the kernel's count")
     assert 0.9 <= min(ratios) and max(ratios) <= 1.1, sorted(ratios)
+
+
+@pytest.mark.parametrize("kind", [Nginx, Postgres, Redis, Memcached, FreeRadius])
+def test_server_keeps_serving_while_it_is_searched_for_leaks(kind, public):
+    with kind(public / "server", launcher(public, "--heap")) as server:
+        with server.under_load():
+            for _ in range(20 if LONG else 3):
+                profctl("dump", "--find-leaks", "search", "-p", server.pid)
+        server.shut_down()
+    leaks = profctl_json("leaks", public / "rec", "--phase", "search", "-n", 0)
+    lost = [row["stack"] for row in leaks["rows"] if row.get("lost")]
+    # PostgreSQL drops its copy of the -D argument.
+    assert all(stack[0] == "PostmasterMain" for stack in lost), lost
+    # memcached has threads and has changed its user, so it can't be stopped.
+    assert ("could not be searched" in str(leaks["notes"])) <= (kind is Memcached)
+
+
+@pytest.mark.parametrize("kind, pool", [(Nginx, "nginx"), (Postgres, "postgresql")])
+def test_server_keeps_serving_with_its_pool_counted(kind, pool, public):
+    with kind(public / "server", launcher(public, "--heap", "--pool", pool)) as server:
+        with server.under_load():
+            labels = send_random_verbs(server.pid, ["heap"], 200 if LONG else 10)
+        server.shut_down()
+    check_recording(public / "rec", labels, "pool-allocs")

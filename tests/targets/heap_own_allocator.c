@@ -1,5 +1,5 @@
 /* An allocator whose calloc and realloc call its malloc and free. As a library it sits behind the
- * agent; with -DWITH_MAIN it is compiled into a program, out of the agent's reach. */
+ * agent; with -DWITH_MAIN it is compiled into a program. */
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>

@@ -6,6 +6,7 @@
 #include "os/threads.h"
 #include "profilers/backends.h"
 #include "profilers/heap/hooks.h"
+#include "profilers/heap/mappings.h"
 #include "unwind/libunwind.h"
 
 struct allocator real;
@@ -45,4 +46,8 @@ int backends_sigaction(action_setter *set, int signal, const struct sigaction *a
                        struct sigaction *old)
 {
     return set(signal, action, old);
+}
+
+void mappings_forget(void)
+{
 }

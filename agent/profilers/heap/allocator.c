@@ -9,7 +9,10 @@
 #include "os/glibc.h"
 #include "os/modules.h"
 #include "os/next.h"
+#include "profilers/heap/compiled_in.h"
+#include "profilers/heap/early_blocks.h"
 #include "profilers/heap/hooks.h"
+#include "profilers/heap/tracker.h"
 
 struct allocator real;
 static struct failure why_not_hooked;
@@ -62,7 +65,7 @@ bool allocator_bind(void)
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         *(void **)functions[i].pointer_to_function = next_definition(functions[i].symbol);
     real.bound = true;
-    hooks_route(&real.hot);
+    hooks_route(&general_calls); /* until allocator_identify(), for early_blocks.h */
     errno = saved_errno;
     return true;
 }
@@ -88,13 +91,15 @@ static bool check_hooks(struct failure *why_not)
                          "malloc comes from %s, which is loaded before the agent; put the agent "
                          "first in LD_PRELOAD",
                          where.dli_fname);
-    return fail_with(why_not, "the program has an allocator compiled in, whose calls can't be "
-                              "hooked; link the allocator as a shared library");
+    real.program_defines_malloc = true;
+    return true;
 }
 
 void allocator_identify(void)
 {
     allocator_bind();
+    early_blocks_end();
+    hooks_route(&real.hot);
     check_hooks(&why_not_hooked);
     real.is_glibc = allocator_is_beside(gnu_get_libc_version());
     real.never_nests = real.is_glibc;
@@ -107,5 +112,11 @@ void allocator_identify(void)
 
 bool allocator_is_hooked(struct failure *why_not)
 {
+    if (real.program_defines_malloc && !compiled_in_prepare())
+        return fail_with(why_not,
+                         "the program has an allocator compiled in, which is left alone: %s; link "
+                         "the allocator as a shared library",
+                         compiled_in_problem() ? compiled_in_problem()
+                                               : "it has no known entry points");
     return !why_not_hooked.message[0] || fail_with(why_not, "%s", why_not_hooked.message);
 }

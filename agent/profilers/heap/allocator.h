@@ -22,7 +22,9 @@ struct allocator {
     void *(*valloc)(size_t size);
     void *(*pvalloc)(size_t size);
     bool is_glibc;
-    bool never_nests; /* its calloc and realloc are known not to call malloc and free */
+    bool program_defines_malloc; /* and doesn't pass its calls on */
+    bool is_compiled_in;         /* the program has one of its own, instead of this or beside it */
+    bool never_nests;            /* its calloc and realloc are known not to call malloc and free */
     bool bound;
 };
 

@@ -61,3 +61,10 @@ struct live_block blocks_take(struct block_table *table, const void *address)
     table->used--;
     return block;
 }
+
+struct live_block blocks_find(const struct block_table *table, const void *address)
+{
+    const struct block_entry *entry =
+        table->entries ? &table->entries[place_of(table, address)] : NULL;
+    return entry && entry->address ? entry->block : (struct live_block){0};
+}

@@ -21,3 +21,4 @@ struct block_table {
 bool blocks_put(struct block_table *table, const void *address, struct live_block block);
 
 struct live_block blocks_take(struct block_table *table, const void *address);
+struct live_block blocks_find(const struct block_table *table, const void *address);

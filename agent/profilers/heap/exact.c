@@ -134,16 +134,20 @@ static NO_INLINE void *resize(void *old, size_t size)
     struct site *old_site = plain_site(thread, entry);
     if (UNLIKELY(!old_site || size == 0))
         return general_calls.realloc(old, size);
+    thread->is_resizing = true;
+    atomic_signal_fence(memory_order_seq_cst);
     shadow_remove(entry);
     void *block = real.hot.realloc(old, size);
     if (UNLIKELY(!block)) {
         shadow_put(old, entry.site, entry.size);
+        thread->is_resizing = false;
         return NULL;
     }
     level_fall(&thread->share, entry.size);
     account_remove(old_site, (struct weight){1, entry.size}, old == thread->last_block);
     uint64_t before = thread->allocated.blocks;
     block = exact_count(block, size, CALLER());
+    thread->is_resizing = false;
     if (size > entry.size && LIKELY(thread->allocated.blocks != before))
         account_regrowth(thread->last_site, entry.size, size);
     return block;

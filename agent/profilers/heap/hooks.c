@@ -8,17 +8,17 @@
 
 static void *first_malloc(size_t size)
 {
-    return allocator_bind() ? real.hot.malloc(size) : NULL;
+    return allocator_bind() ? general_calls.malloc(size) : NULL;
 }
 
 static void *first_calloc(size_t count, size_t size)
 {
-    return allocator_bind() ? real.hot.calloc(count, size) : NULL;
+    return allocator_bind() ? general_calls.calloc(count, size) : NULL;
 }
 
 static void *first_realloc(void *block, size_t size)
 {
-    return allocator_bind() ? real.hot.realloc(block, size) : NULL;
+    return allocator_bind() ? general_calls.realloc(block, size) : NULL;
 }
 
 static void first_free(void *block)

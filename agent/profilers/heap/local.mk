@@ -4,11 +4,22 @@ libprofagent_so_SOURCES += \
 	agent/profilers/heap/allocator_hooks.c agent/profilers/heap/allocator_hooks.h \
 	agent/profilers/heap/backend.c \
 	agent/profilers/heap/blocks.c agent/profilers/heap/blocks.h \
+	agent/profilers/heap/compiled_in.c agent/profilers/heap/compiled_in.h \
+	agent/profilers/heap/dump.c agent/profilers/heap/dump.h \
+	agent/profilers/heap/early_blocks.c agent/profilers/heap/early_blocks.h \
 	agent/profilers/heap/exact.c agent/profilers/heap/exact.h \
+	agent/profilers/heap/glibc_heap.h \
 	agent/profilers/heap/heap.h \
 	agent/profilers/heap/hooks.c agent/profilers/heap/hooks.h \
+	agent/profilers/heap/intervals.c agent/profilers/heap/intervals.h \
+	agent/profilers/heap/leak_holders.c agent/profilers/heap/leak_holders.h \
+	agent/profilers/heap/leak_marks.c agent/profilers/heap/leak_marks.h \
+	agent/profilers/heap/leak_roots.c agent/profilers/heap/leak_roots.h \
+	agent/profilers/heap/leak_search.c agent/profilers/heap/leak_search.h \
+	agent/profilers/heap/mappings.c agent/profilers/heap/mappings.h \
 	agent/profilers/heap/peak.c agent/profilers/heap/peak.h \
 	agent/profilers/heap/pool.c agent/profilers/heap/pool.h \
+	agent/profilers/heap/pool_patches.c agent/profilers/heap/pool_patches.h \
 	agent/profilers/heap/real_call.h \
 	agent/profilers/heap/reclaim.c agent/profilers/heap/reclaim.h \
 	agent/profilers/heap/redirects.c agent/profilers/heap/redirects.h \
@@ -19,6 +30,7 @@ libprofagent_so_SOURCES += \
 	agent/profilers/heap/sites.c agent/profilers/heap/sites.h \
 	agent/profilers/heap/snapshot.c agent/profilers/heap/snapshot.h \
 	agent/profilers/heap/stack_cache.c agent/profilers/heap/stack_cache.h \
+	agent/profilers/heap/thread_stacks.c agent/profilers/heap/thread_stacks.h \
 	agent/profilers/heap/thread_state.c agent/profilers/heap/thread_state.h \
 	agent/profilers/heap/totals.c \
 	agent/profilers/heap/tracker.c agent/profilers/heap/tracker.h \

@@ -18,13 +18,19 @@ struct real_call {
 
 extern HIDDEN _Thread_local struct real_call *real_call_in_progress;
 
-/* Returns false for a call from within the allocator, which then needs no real_call_end(). */
-ALWAYS_INLINE bool real_call_begin(struct real_call *call)
+/* `local` is any variable of the calling function. */
+ALWAYS_INLINE bool real_call_is_in_progress(const void *local)
 {
     enum { ALLOCATOR_FRAMES_MAX = 16 << 10 };
     const struct real_call *outer = real_call_in_progress;
-    if (UNLIKELY(outer) && (uintptr_t)outer - (uintptr_t)call - 1 < ALLOCATOR_FRAMES_MAX &&
-        outer->self == outer)
+    return UNLIKELY(outer) && (uintptr_t)outer - (uintptr_t)local - 1 < ALLOCATOR_FRAMES_MAX &&
+           outer->self == outer;
+}
+
+/* Returns false for a call from within the allocator, which then needs no real_call_end(). */
+ALWAYS_INLINE bool real_call_begin(struct real_call *call)
+{
+    if (real_call_is_in_progress(call))
         return false;
     call->self = real_call_in_progress = call;
     return true;

@@ -16,11 +16,12 @@ void reclaim_idle_sites(const struct snapshot *snapshot)
     for (uint32_t id = sites_first(); any && id < sites_end(); id++) {
         struct site_identity *identity = site_identity(id);
         if (__atomic_load_n(&identity->stack, __ATOMIC_ACQUIRE) == NODE_NONE ||
-            identity->kind == SITE_EXACT)
+            identity->kind == SITE_EXACT || identity->kind == SITE_POOL)
             continue;
         struct heap_thread *owner = heap_threads_at(site_owner(id));
         if (snapshot_is_idle(snapshot, id)) {
             identity->stack = NODE_NONE;
+            snapshot_clear_site(id);
             site_at(id)->successor = owner->first_reclaimed;
             owner->first_reclaimed = id;
         } else {

@@ -11,6 +11,8 @@
 #include "os/rebind.h"
 #include "profilers/heap/allocator.h"
 #include "profilers/heap/allocator_hooks.h"
+#include "profilers/heap/mappings.h"
+#include "profilers/heap/thread_stacks.h"
 
 enum { REDIRECTS_MAX = 128 };
 
@@ -45,6 +47,28 @@ static void add_if_extra(const struct exported *function, void *unused)
         add(function->name, hook, function->address);
 }
 
+static void add_if_mapping(const struct exported *function, void *unused)
+{
+    (void)unused;
+    void *hook = mappings_hook_for(function->name, function->address);
+    hook = hook ? hook : thread_stacks_hook_for(function->name, function->address);
+    if (hook)
+        add(function->name, hook, function->address);
+}
+
+/* tcmalloc stands in front of mmap. Threads had a library of their own before glibc 2.34. */
+static void list_mapping_calls(void)
+{
+    const void *landmarks[] = {real.hot.malloc, gnu_get_libc_version(), pthread_attr_getstack};
+    const void *last = NULL;
+    struct dl_phdr_info object = {0};
+    for (size_t i = 0; i < COUNT_OF(landmarks); i++) {
+        if (objects_find(landmarks[i], &object) && object.dlpi_phdr != last)
+            exports_visit(&object, add_if_mapping, NULL);
+        last = object.dlpi_phdr;
+    }
+}
+
 static void *choose(const char *symbol, void *current, void *context)
 {
     bool undo = *(const bool *)context;
@@ -58,7 +82,8 @@ static void *choose(const char *symbol, void *current, void *context)
 static bool is_allocator_or_libc(const struct dl_phdr_info *object)
 {
     return object_segment(object, real.hot.malloc) ||
-           object_segment(object, gnu_get_libc_version());
+           object_segment(object, gnu_get_libc_version()) ||
+           object_segment(object, pthread_attr_getstack);
 }
 
 static bool turn(bool undo)
@@ -77,6 +102,8 @@ bool redirects_apply(void)
         exports_visit(&object, add_if_standard, NULL);
     if (!listed && !real.is_glibc && objects_find(real.hot.malloc, &object))
         exports_visit(&object, add_if_extra, NULL);
+    if (!listed)
+        list_mapping_calls();
     are_applied = turn(false);
     return are_applied;
 }

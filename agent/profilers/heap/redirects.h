@@ -4,7 +4,8 @@
  * mimalloc and tcmalloc have entry points that never reach malloc, such as their operator new.
  * The agent can't export those: a program that probes for mallocx would find it, and a C++ plugin
  * of a C program would get an operator new with nothing behind it. So when tracking starts, the
- * allocator's own symbols, and the imports already bound to them, are pointed at hooks.
+ * allocator's own symbols, and the imports already bound to them, are pointed at hooks. So are mmap
+ * and its like, which thus cost an idle agent nothing.
  */
 #pragma once
 

@@ -9,6 +9,7 @@ enum { LEAVES_MAX = 1 << 14, STRETCH_ENTRIES = HUGE_PAGE_SIZE / sizeof(uint32_t)
 struct shadow shadow;
 
 static struct shadow_leaf *mapped[LEAVES_MAX];
+static uintptr_t mapped_for[LEAVES_MAX]; /* where each one's addresses begin */
 static size_t mapped_count;
 static struct block_table huge;
 
@@ -42,7 +43,13 @@ static struct shadow_leaf *leaf_ensure(uintptr_t address)
         /* This spares fork the copying of page tables, and the parent a fault on every page. */
         pages_advise(leaf, leaf_size(), MADV_WIPEONFORK);
         pages_advise(leaf, leaf_size(), MADV_NOHUGEPAGE);
-        mapped[mapped_count++] = leaf;
+        size_t place = mapped_count++;
+        for (; place > 0 && mapped_for[place - 1] > address; place--) {
+            mapped[place] = mapped[place - 1];
+            mapped_for[place] = mapped_for[place - 1];
+        }
+        mapped[place] = leaf;
+        mapped_for[place] = address >> SHADOW_LEAF_BITS << SHADOW_LEAF_BITS;
         *shadow_leaf_place(address) = leaf;
     }
     return leaf;
@@ -128,6 +135,42 @@ struct live_block shadow_take(const void *block)
         tables_unlock();
     }
     return taken;
+}
+
+void shadow_copy_on_fork(bool copies)
+{
+    for (size_t i = 0; i < mapped_count; i++)
+        pages_advise(mapped[i], leaf_size(), copies ? MADV_KEEPONFORK : MADV_WIPEONFORK);
+}
+
+static void visit_wide(uint64_t entry, uintptr_t from, shadow_visitor *visit, void *context)
+{
+    uintptr_t address =
+        (from & -(uintptr_t)SHADOW_LARGE_SIZE) + (entry >> SITE_BITS) % SHADOW_LARGE_SIZE;
+    struct live_block block = {entry % SITES_MAX, false, {1, entry >> SHADOW_SIZE_SHIFT}};
+    if (block.site == SITE_NONE || address - from >= SHADOW_MEDIUM_SIZE)
+        return;
+    if (block.weight.bytes == SHADOW_HUGE_SIZE)
+        block = blocks_find(&huge, (const void *)address);
+    visit(address, block, context);
+}
+
+void shadow_each(shadow_visitor *visit, void *context)
+{
+    size_t step = shadow.spreader == SHADOW_WITH_PLANES ? 8 : 32;
+    for (size_t i = 0; i < mapped_count; i++) {
+        uintptr_t end = mapped_for[i] + ((uintptr_t)1 << SHADOW_LEAF_BITS);
+        for (uintptr_t from = mapped_for[i]; from < end; from += SHADOW_MEDIUM_SIZE) {
+            for (uintptr_t address = from; address < from + SHADOW_MEDIUM_SIZE; address += step) {
+                struct shadow_entry entry = shadow_small_entry(shadow_small(mapped[i], address));
+                if (entry.site != SITE_NONE)
+                    visit(address, (struct live_block){entry.site, false, {1, entry.size}},
+                          context);
+            }
+            visit_wide(*shadow_medium(mapped[i], from), from, visit, context);
+            visit_wide(*shadow_large(mapped[i], from), from, visit, context);
+        }
+    }
 }
 
 const struct block_table *shadow_huge_blocks(void)

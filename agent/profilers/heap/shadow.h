@@ -57,6 +57,14 @@ bool shadow_put(const void *block, uint32_t site, uint64_t size);
 /* Call it before the block is released: after that, its entry may be another thread's. */
 struct live_block shadow_take(const void *block);
 
+/* Whether a fork copies the table, which it doesn't by default. Use it under tables_lock(). */
+void shadow_copy_on_fork(bool copies);
+
+/* Visits the blocks nearly in the order of their addresses. Nothing may change meanwhile. Without
+ * planes, a small block's address is rounded down to a multiple of 32. */
+typedef void shadow_visitor(uintptr_t address, struct live_block block, void *context);
+void shadow_each(shadow_visitor *visit, void *context);
+
 /* The huge blocks. Use it under tables_lock(). */
 const struct block_table *shadow_huge_blocks(void);
 

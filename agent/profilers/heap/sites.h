@@ -1,7 +1,7 @@
 /* The counters. A site is one thread's allocations from one stack in one size class.
  *
  * Only its thread writes a site, with plain stores; other threads count their frees beside it.
- * Counters only grow, even when a site is reclaimed for another stack. A dump reads them while the
+ * Counters only grow. A dump reads them while the
  * program runs, and subtracts what it saw last.
  */
 #pragma once
@@ -30,7 +30,11 @@ struct site {
     uint64_t key;       /* a hash of the stack and the size class */
 };
 
-enum site_kind { SITE_EXACT, SITE_SAMPLED };
+/* The last two count no blocks of the heap's. A mapping's uses only the bytes. */
+enum site_kind { SITE_EXACT, SITE_SAMPLED, SITE_MAPPING, SITE_POOL };
+
+/* thread_find_site() takes the kind above the size class. */
+enum { SITE_KIND_SHIFT = 8 };
 
 struct site_identity {
     uint32_t stack; /* NODE_NONE while the site is unused */

@@ -1,5 +1,7 @@
 #include "profilers/heap/snapshot.h"
 
+#include <string.h>
+
 #include "profilers/heap/thread_state.h"
 #include "unwind/stacks.h"
 #include "util/pages.h"
@@ -16,6 +18,10 @@ const struct pprof_type metric_names[METRIC_COUNT] = {
     [METRIC_REGROWN] = {"regrown", "count"},
     [METRIC_REGROWN_FROM] = {"regrown-from", "bytes"},
     [METRIC_REGROWN_TO] = {"regrown-to", "bytes"},
+    [METRIC_LOST] = {"lost", "bytes"},
+    [METRIC_MAPPED] = {"mapped", "bytes"},
+    [METRIC_POOL_ALLOCS] = {"pool-allocs", "count"},
+    [METRIC_POOL_BYTES] = {"pool-bytes", "bytes"},
 };
 
 /* Sites from here on have nothing in `before_span`, and reading it would only cause page faults. */
@@ -103,8 +109,16 @@ static bool fill_values(uint32_t id, struct seen_site seen, uint64_t peak,
     struct site_counts now = seen.counts, before = {0};
     if (id < earlier_spans_end && now.allocated.blocks)
         before = site_chunk(id)->before_span[id % SITE_CHUNK];
-    values[METRIC_ALLOCS] = now.allocated.blocks - before.allocated.blocks;
-    values[METRIC_BYTES] = now.allocated.bytes - before.allocated.bytes;
+    memset(values, 0, METRIC_COUNT * sizeof(*values));
+    enum site_kind kind = site_identity(id)->kind;
+    if (kind == SITE_MAPPING)
+        return (values[METRIC_MAPPED] = seen.live.bytes) != 0;
+    uint64_t *allocs = &values[kind == SITE_POOL ? METRIC_POOL_ALLOCS : METRIC_ALLOCS];
+    *allocs = now.allocated.blocks - before.allocated.blocks;
+    values[kind == SITE_POOL ? METRIC_POOL_BYTES : METRIC_BYTES] =
+        now.allocated.bytes - before.allocated.bytes;
+    if (kind == SITE_POOL)
+        return *allocs != 0;
     values[METRIC_TEMPORARY] = now.temporary - before.temporary;
     values[METRIC_LIVE] = seen.live.bytes;
     values[METRIC_LIVE_BLOCKS] = seen.live.blocks;
@@ -290,6 +304,15 @@ bool snapshot_is_idle(const struct snapshot *snapshot, uint32_t site)
     return site < snapshot->end &&
            !snapshot->seen[site - snapshot->first].counts.allocated.blocks &&
            !fill_values(site, read_site(snapshot, site, &peak), 0, values);
+}
+
+void snapshot_clear_site(uint32_t site)
+{
+    struct site_chunk *chunk = site_chunk(site);
+    *site_at(site) = (struct site){0};
+    chunk->before_span[site % SITE_CHUNK] = (struct site_counts){0};
+    if (chunk->has_foreign_frees[site % SITE_CHUNK / SITE_BATCH])
+        chunk->foreign_frees[site % SITE_CHUNK] = (struct foreign_frees){0};
 }
 
 void snapshot_after_fork(void)

@@ -11,9 +11,13 @@ enum metric {
     METRIC_LIVE,
     METRIC_LIVE_BLOCKS,
     METRIC_PEAK,
-    METRIC_REGROWN, /* from here on, exact mode alone knows them */
+    METRIC_REGROWN, /* exact mode alone knows these three */
     METRIC_REGROWN_FROM,
     METRIC_REGROWN_TO,
+    METRIC_LOST, /* from here on, a dump has only those that apply to it */
+    METRIC_MAPPED,
+    METRIC_POOL_ALLOCS,
+    METRIC_POOL_BYTES,
     METRIC_COUNT,
 };
 
@@ -50,6 +54,9 @@ void snapshot_end_span(const struct snapshot *snapshot);
 
 /* Whether a site had nothing to show in the span that has ended, nor has since. */
 bool snapshot_is_idle(const struct snapshot *snapshot, uint32_t site);
+
+/* Readies an idle site for another use, perhaps of another kind. */
+void snapshot_clear_site(uint32_t site);
 
 void snapshot_after_fork(void);
 

@@ -43,6 +43,7 @@ static struct heap_thread *take_over(void)
         if (!thread_exists(thread->tid)) {
             thread->merged = true;
             thread->last_block = NULL;
+            thread->is_resizing = false;
             return thread;
         }
         position++;
@@ -138,7 +139,9 @@ static NO_INLINE uint32_t add_site(struct heap_thread *thread, uint64_t key, uns
     bool has_room = site_map_has_room(&thread->sites) && thread->sites_left > 0;
     uint32_t stack = has_room ? stacks_add(&thread->walker) : NODE_NONE;
     return open_site(&thread->sites, stack == NODE_NONE ? SITE_NONE : unused_site(thread), key,
-                     (struct site_identity){.stack = stack, .size_class = size_class});
+                     (struct site_identity){.stack = stack,
+                                            .size_class = (uint8_t)size_class,
+                                            .kind = size_class >> SITE_KIND_SHIFT});
 }
 
 static uint32_t reclaimed_or_unused_site(struct heap_thread *thread)

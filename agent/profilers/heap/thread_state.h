@@ -24,7 +24,8 @@ struct heap_thread {
     struct level_share share;
     uint32_t last_site;
     uint16_t number;
-    bool merged; /* it has served several threads */
+    bool merged;               /* it has served several threads */
+    volatile bool is_resizing; /* a block with contents is in no table meanwhile */
     pid_t tid;
     uint32_t next_site, sites_left;
     struct site *last_found;

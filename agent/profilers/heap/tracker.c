@@ -1,7 +1,9 @@
 #include "profilers/heap/tracker.h"
 
+#include "profilers/heap/early_blocks.h"
 #include "profilers/heap/exact.h"
 #include "profilers/heap/hooks.h"
+#include "profilers/heap/mappings.h"
 #include "profilers/heap/pool.h"
 #include "profilers/heap/sampled.h"
 #include "profilers/heap/shadow.h"
@@ -29,6 +31,8 @@ ALWAYS_INLINE uint32_t count_allocation(void *block, size_t size, struct caller 
         if (is_checking && site != SITE_NONE)
             verify_stack(site, caller);
         return site;
+    } else if (block) {
+        early_blocks_note(block, size);
     }
     return SITE_NONE;
 }
@@ -79,6 +83,9 @@ void tracker_freeing(void *block)
 
 struct resize tracker_before_resize(void *block)
 {
+    struct heap_thread *thread = block && follows_exact && !self_busy() ? thread_current() : NULL;
+    if (thread)
+        thread->is_resizing = true;
     struct live_block taken = take(block);
     return (struct resize){tracker_mark(), block, taken, is_temporary(block, taken)};
 }
@@ -105,9 +112,10 @@ ALWAYS_INLINE void after_resize(const struct resize *resize, void *block, size_t
     const struct live_block *old = &resize->old;
     if (old->site != SITE_NONE)
         settle_old_block(resize, !block && size != 0);
-    if (was_counted_since(resize->mark, block))
-        return;
-    uint32_t site = count_allocation(block, size, caller);
+    uint32_t site =
+        was_counted_since(resize->mark, block) ? SITE_NONE : count_allocation(block, size, caller);
+    if (heap_thread)
+        heap_thread->is_resizing = false;
     if (site != SITE_NONE && old->site != SITE_NONE && !old->sampled && size > old->weight.bytes)
         account_regrowth(site, old->weight.bytes, size);
 }
@@ -238,6 +246,7 @@ static void forget_blocks(void)
     shadow_forget();
     sampled_forget();
     pool_forget();
+    mappings_forget();
 }
 
 void tracker_after_fork(void)
@@ -260,7 +269,8 @@ void tracker_forget_live(void)
         const struct foreign_frees *foreign = &site_chunk(id)->foreign_frees[id % SITE_CHUNK];
         struct weight freed = {site->allocated.blocks - foreign->blocks,
                                site->allocated.bytes - foreign->bytes};
-        level_change((int64_t)(site->freed.bytes - freed.bytes));
+        if (site_identity(id)->kind <= SITE_SAMPLED)
+            level_change((int64_t)(site->freed.bytes - freed.bytes));
         site->freed = freed;
     }
 }

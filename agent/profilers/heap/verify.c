@@ -6,10 +6,16 @@
 #include "profilers/heap/account.h"
 #include "unwind/libunwind.h"
 #include "unwind/stacks.h"
+#include "util/settings.h"
 
 _Atomic uint64_t stacks_verified, stacks_mismatched;
 
 static int (*reference_backtrace)(uintptr_t *buffer, int capacity);
+
+bool verify_is_wanted(void)
+{
+    return setting_is_on(ENV_HEAP_CHECK);
+}
 
 const char *verify_load(void)
 {

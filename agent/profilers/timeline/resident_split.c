@@ -8,20 +8,13 @@
 
 #include "os/proc.h"
 #include "os/threads.h"
+#include "profilers/heap/glibc_heap.h"
 #include "profilers/heap/heap.h"
 #include "profilers/timeline/resident_pages.h"
 #include "util/pages.h"
 
-/* glibc gives each arena but the first a chain of heaps of this size and alignment. */
-#define GLIBC_HEAP_SIZE ((uintptr_t)64 << 20)
-
 /* A mapping with room for more heaps than this is some runtime's reservation. */
 enum { HEAPS_IN_A_ROW_MAX = 1024 };
-
-/* The start of glibc's heap_info. */
-struct heap_header {
-    uintptr_t arena, previous, size, writable_size;
-};
 
 /* Anonymous and writable memory. */
 struct region {
@@ -63,14 +56,12 @@ static void add_region(struct survey *survey, uintptr_t start, uintptr_t end, bo
 /* The kernel reads the header, since the program may unmap it at any moment. */
 static bool is_glibc_heap(uintptr_t start, uintptr_t end)
 {
-    struct heap_header header;
+    struct glibc_heap_header header;
     struct iovec to = {&header, sizeof(header)};
     struct iovec from = {(void *)start, sizeof(header)};
     return resident_pages_bytes(start, start + 1) &&
-           process_vm_readv(gettid(), &to, 1, &from, 1, 0) == sizeof(header) && header.arena &&
-           header.arena % GLIBC_HEAP_SIZE < (uintptr_t)getpagesize() && header.size &&
-           header.size <= header.writable_size && header.writable_size <= GLIBC_HEAP_SIZE &&
-           start + header.size / 2 < end;
+           process_vm_readv(gettid(), &to, 1, &from, 1, 0) == sizeof(header) &&
+           glibc_is_heap(&header, end - start);
 }
 
 /* The kernel joins neighbouring mappings, so heaps may lie anywhere in one. */

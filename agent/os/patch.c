@@ -1,0 +1,176 @@
+#include "os/patch.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "os/glibc.h"
+#include "os/objects.h"
+#include "os/pause.h"
+#include "os/symbols.h"
+#include "util/clock.h"
+#include "util/compiler.h"
+
+enum { STOPS_MAX = 50, INSTALLED_MAX = 256 };
+
+static struct patch *installed[INSTALLED_MAX];
+static size_t installed_count;
+
+/* One store, so that a running thread sees either the jump or the instructions. The word's last
+ * bytes may belong to the next function, which may have been patched since. */
+static bool write_first_bytes(struct patch *patch, bool installs)
+{
+    typedef uint64_t __attribute__((may_alias, aligned(1))) code_word;
+    volatile code_word *word = (code_word *)patch->function;
+    uintptr_t page = patch->function & -(uintptr_t)getpagesize();
+    size_t size = patch->function + sizeof(*word) - page;
+    if (mprotect((void *)page, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return false;
+    *word ^= patch->bytes[0] ^ patch->bytes[1];
+    mprotect((void *)page, size, PROT_READ | PROT_EXEC);
+    patch->is_installed = installs;
+    return true;
+}
+
+static bool any_thread_is_inside(const struct pause *pause, const struct patch *patches,
+                                 size_t count)
+{
+    for (size_t i = 0; i < pause->count; i++)
+        for (const struct patch *patch = patches; patch < patches + count; patch++)
+            if (pause->threads[i].pc - patch->function - 1 < patch->moved_size - 1)
+                return true;
+    return false;
+}
+
+static void remove_from(size_t first)
+{
+    while (installed_count > first)
+        write_first_bytes(installed[--installed_count], false);
+}
+
+static bool is_patched(uintptr_t function)
+{
+    for (size_t i = 0; i < installed_count; i++)
+        if (installed[i]->function == function)
+            return true;
+    return false;
+}
+
+static bool write_all(struct patch *patches, size_t count, struct failure *failure)
+{
+    size_t before = installed_count;
+    for (struct patch *patch = patches; patch < patches + count; patch++) {
+        errno = EBUSY;
+        if (installed_count == INSTALLED_MAX || is_patched(patch->function) ||
+            !write_first_bytes(patch, true)) {
+            fail_with(failure, "cannot patch %s: %s", patch->name,
+                      errno == EBUSY ? "it is patched already" : error_text(errno));
+            remove_from(before);
+            return false;
+        }
+        installed[installed_count++] = patch;
+    }
+    return true;
+}
+
+bool patches_install(struct patch *patches, size_t count, struct failure *failure)
+{
+    if (count == 0 || patches[0].is_installed)
+        return true;
+    struct pause *pause = pause_new();
+    bool done = false,
+         again = pause || fail_with(failure, "no memory to patch %s", patches[0].name);
+    for (int stops = 1; again; stops++) {
+        bool stopped = pause_stop(pause, failure);
+        again = stopped && any_thread_is_inside(pause, patches, count);
+        done = stopped && !again && write_all(patches, count, failure);
+        pause_resume(pause);
+        if (again && (stops == STOPS_MAX || !sleep_briefly(NEVER)))
+            again = fail_with(failure, "cannot patch %s: a thread stays in its first bytes",
+                              patches[0].name);
+    }
+    pause_free(pause);
+    return done;
+}
+
+size_t patches_installed(void)
+{
+    return installed_count;
+}
+
+/* No thread can be in the midst of a jump, so this goes ahead even if they can't be stopped. */
+void patches_remove_since(size_t count)
+{
+    struct failure ignored;
+    struct pause *pause = installed_count > count ? pause_new() : NULL;
+    if (pause)
+        pause_stop(pause, &ignored);
+    remove_from(count);
+    if (pause)
+        pause_resume(pause);
+    pause_free(pause);
+}
+
+struct function_search {
+    function_visitor *visit;
+    void *context;
+    bool found;
+};
+
+static void search_object(const struct dl_phdr_info *object, void *pointer)
+{
+    struct function_search *search = pointer;
+    if (search->found || objects_is_agent(object))
+        return;
+    struct symbols symbols = symbols_open(object);
+    for (const ElfW(Sym) *symbol = symbols.items; symbol < symbols.items + symbols.count; symbol++)
+        if (symbol_is(symbol, STT_FUNC))
+            search->found |=
+                search->visit(symbol_name(&symbols, symbol), symbols.bias + symbol->st_value,
+                              symbol->st_size, search->context);
+    symbols_close(&symbols);
+}
+
+void functions_each(function_visitor *visit, void *context)
+{
+    objects_each(search_object, &(struct function_search){visit, context, false});
+}
+
+/* In C++ and Rust each part of the name comes after its length. */
+static bool is_mangled_form(const char *symbol, const char *name)
+{
+    bool is_nested = symbol[0] == 'N';
+    symbol += strspn(symbol, "NKL");
+    for (size_t length; (length = strcspn(name, ":")) > 0;
+         name += length + strspn(name + length, ":")) {
+        char prefix[24];
+        symbol += *symbol == 'L';
+        size_t digits = snprintf(prefix, sizeof(prefix), "%zu", length);
+        if (strncmp(symbol, prefix, digits) != 0 || strncmp(symbol + digits, name, length) != 0)
+            return false;
+        symbol += digits + length;
+    }
+    return !is_nested || symbol[0] == 'E' || symbol[0] == 'B' || strncmp(symbol, "17h", 3) == 0;
+}
+
+/* A compiler's copy of the whole function counts; a part that it has split off doesn't. */
+bool function_is_named(const char *symbol, const char *name)
+{
+    size_t length = strlen(name);
+    bool matches = (strncmp(symbol, name, length) == 0 && strchr(".@", symbol[length])) ||
+                   (strncmp(symbol, "_Z", 2) == 0 && is_mangled_form(symbol + 2, name));
+    return matches && !strstr(symbol, ".cold") && !strstr(symbol, ".part");
+}
+
+bool patch_locate(struct patch *patches, size_t count, const char *name, uintptr_t address,
+                  size_t size)
+{
+    for (size_t i = 0; i < count; i++)
+        if (patches[i].function == address)
+            return false;
+    patches[count] = (struct patch){.function = address, .size = size};
+    snprintf(patches[count].name, sizeof(patches[count].name), "%s", name);
+    return true;
+}
