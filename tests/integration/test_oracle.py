@@ -11,6 +11,7 @@ import sys
 import pytest
 
 import trees
+from harness import LONG
 
 STEPS = 30
 PROCESSES_MAX = 6
@@ -130,16 +131,11 @@ def check_schedule(seed):
     shutil.rmtree("rec")
 
 
-def test_every_phase_is_exact_or_marked():
-    for seed in range(25):
-        check_schedule(seed)
-
-
 @pytest.mark.soak
-@pytest.mark.parametrize("loaded", [False, True])
-@pytest.mark.parametrize("hundred", range(10))
-def test_many_schedules(hundred, loaded, spawn):
+@pytest.mark.parametrize("loaded", [False, True] if LONG else [False])
+@pytest.mark.parametrize("hundred", range(10 if LONG else 1))
+def test_every_phase_is_exact_or_marked(hundred, loaded, spawn):
     for _ in range(os.cpu_count() * loaded):
         spawn([sys.executable, "-c", "while True: pass"], stdin=subprocess.DEVNULL)
-    for seed in range(100):
-        check_schedule(1000 * (1 + loaded) + 100 * hundred + seed)
+    for seed in range(100 if LONG else 25):
+        check_schedule(1000 * loaded + 100 * hundred + seed)
