@@ -43,7 +43,7 @@ struct reading {
 static struct {
     int64_t balance;
     struct reading credited; /* `live` is the highest so far */
-    uint64_t heap_cost;      /* of the last checkpoint for growth */
+    uint64_t heap_cost;      /* of recent checkpoints for growth */
 } budget;
 
 static uint64_t span_start, cpu_at_span_start, next_look;
@@ -86,6 +86,14 @@ static bool can_afford_growth(void)
 {
     uint64_t cost = budget.heap_cost > CHEAP ? budget.heap_cost : CHEAP;
     return budget.balance + (int64_t)(OVERDRAFT_MAX * CHEAP / cost) >= 0;
+}
+
+/* The estimate rises slowly: one that a busy file system slowed must not stop the next ones. */
+static void note_heap_cost(uint64_t cost)
+{
+    uint64_t limit =
+        budget.heap_cost > CHEAP ? budget.heap_cost + budget.heap_cost / 4 : CHEAP * 5 / 4;
+    budget.heap_cost = cost < limit ? cost : limit;
 }
 
 static uint64_t after_growth(uint64_t live)
@@ -144,7 +152,7 @@ static void look(uint64_t now, uint64_t live, const struct backend *heap, bool h
         saved = reading;
         is_up_to_date = !profiler_sets().running;
     } else if ((has_grown || (!saved.time && live)) && can_afford_growth()) {
-        budget.heap_cost = write_checkpoints(heap);
+        note_heap_cost(write_checkpoints(heap));
         saved.time = now;
         saved.live = live;
     }
