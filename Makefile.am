@@ -86,5 +86,3 @@ include debian/local.mk
 include man/local.mk
 include portable/local.mk
 include tests/local.mk
-
-tests_unit_libagent_a_SOURCES += agent/os/link_maps.c

@@ -1,5 +1,6 @@
 #include "control/commands.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -136,7 +137,9 @@ static const char *run_dump(struct call *call)
         fail_with(call->failure, "no profiler ran in this phase; use \"start\" first");
         return CODE_NOTHING;
     }
+    const char *work = option_value(call->options, "work");
     struct span_end end = {.reason = SAVE_DUMP,
+                           .work = work ? strtoull(work, NULL, 10) : 0,
                            .label = option_value(call->options, "label"),
                            .phase = option_value(call->options, "phase"),
                            .find_leaks = option_is_on(call->options, "find-leaks"),
@@ -186,12 +189,14 @@ static const struct command {
     {"flush", run_flush, {"profilers"}},
     {"peek", run_peek, {"profilers"}},
     {"zero", run_zero, {"phase"}},
-    {"dump", run_dump, {"label", "phase", "find-leaks"}},
+    {"dump", run_dump, {"label", "phase", "find-leaks", "work"}},
     {"mark", run_mark, {"label"}},
     {"detach", run_detach, {"phase"}},
     {"absent", run_absent, {"phase", "unanswered"}},
     {"patch", run_patch, {"pool", "work-fn", "no-patching"}},
 };
+
+enum { WORK_DIGITS_MAX = 16 };
 
 static bool check_value(const char *key, const char *value, struct failure *failure)
 {
@@ -199,6 +204,10 @@ static bool check_value(const char *key, const char *value, struct failure *fail
         return fail_with(failure, "a label is UTF-8 text of at most %d bytes", PROTOCOL_LABEL_MAX);
     if (strcmp(key, "phase") == 0 && strlen(value) > PROTOCOL_TOKEN_MAX)
         return fail_with(failure, "a phase token has at most %d bytes", PROTOCOL_TOKEN_MAX);
+    if (strcmp(key, "work") == 0 &&
+        (value[0] < '1' || value[strspn(value, "0123456789")] || strlen(value) > WORK_DIGITS_MAX))
+        return fail_with(failure, "work is a whole number above 0, of at most %d digits",
+                         WORK_DIGITS_MAX);
     if (strcmp(key, "dir") == 0 && value[0] != '/')
         return fail_with(failure, "dir must be an absolute path");
     if (strcmp(key, "file") == 0 && !part_name_allowed(value))

@@ -384,6 +384,8 @@ bool span_finish(const struct span_end *end, struct failure *failure)
     struct text line = {0};
     struct failure later;
     describe_end(&line, reason, end->label, end->phase);
+    if (end->work)
+        json_integer(&line, "work", (int64_t)end->work);
     if (end->signal)
         json_string(&line, "signal", signal_name(end->signal, (char[SIGNAL_NAME_MAX]){0}));
     bool saved = save(sets.collected, &span, failure);

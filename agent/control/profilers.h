@@ -65,6 +65,7 @@ bool span_note_absent(const char *phase, const char *unanswered, struct failure 
 
 struct span_end {
     enum save_reason reason; /* SAVE_DUMP, SAVE_EXIT or SAVE_EXEC */
+    uint64_t work;           /* that the phase did, or 0 */
     const char *label, *phase;
     int signal;         /* that ends the process, or 0 */
     const char *loss;   /* why the rest of the process's costs will be missing, or NULL */

@@ -18,6 +18,8 @@
 
 static bool start(const struct late_request *request, struct failure *failure)
 {
+    if (!glibc_is_usable(failure))
+        return false;
     if (request->size >= sizeof(*request)) {
         process_set_attached(request->host_pid, request->parent);
         listener_rule_out_unmapped_peers(request->no_unmapped_peers);

@@ -18,6 +18,7 @@
 #include "entry/program_filter.h"
 #include "hooks/confinement.h"
 #include "hooks/libraries.h"
+#include "os/glibc.h"
 #include "os/next.h"
 #include "os/process.h"
 #include "os/rebind.h"
@@ -128,6 +129,7 @@ static bool is_valgrind_launcher(int count, char **arguments)
 __attribute__((constructor)) static void load(int count, char **arguments)
 {
     struct saved_state saved;
+    struct failure failure;
     next_find_all();
     rebind_agent_to_libc();
     if (!command_lock_enter(&saved))
@@ -136,7 +138,9 @@ __attribute__((constructor)) static void load(int count, char **arguments)
     settings_load();
     if (!agent_is_attached() && !getauxval(AT_SECURE) && !is_valgrind_launcher(count, arguments)) {
         notes_load();
-        if (program_is_wanted(count, arguments))
+        if (!glibc_is_usable(&failure))
+            note_aloud("%s", failure.message);
+        else if (program_is_wanted(count, arguments))
             start_preloaded();
         else
             stand_by();

@@ -32,4 +32,5 @@ profctl_SOURCES += \
 	ctl/cmd/trend.c \
 	ctl/cmd/typed_flags.c ctl/cmd/typed_flags.h \
 	ctl/cmd/verbs.c \
-	ctl/cmd/watch.c
+	ctl/cmd/watch.c \
+	ctl/cmd/work_flag.c ctl/cmd/work_flag.h

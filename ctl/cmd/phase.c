@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cmd/target_flags.h"
+#include "cmd/work_flag.h"
 #include "target/child.h"
 #include "target/program.h"
 
@@ -43,6 +44,7 @@ static int measure(struct target *target, const char *label, struct command_line
 
     target_refresh(target);
     AUTO_FREE char *dump = xstrdup("dump");
+    request_add_work(&dump);
     request_add(&dump, "label", label);
     request_add_phase(&dump);
     request_add_dump_flags(&dump);
@@ -82,6 +84,6 @@ COMMAND(phase) = {
                "as the command did, or with 1 if the command succeeded and the dump did not.",
     .examples = "profctl phase warm-up -- redis-benchmark -p 7777 -n 10000 -t set\n"
                 "profctl phase -n nginx \"one minute\" -- sleep 60",
-    .flags = {dump_flags, target_flags},
+    .flags = {work_flags, dump_flags, target_flags},
     .run = run,
 };

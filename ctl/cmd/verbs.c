@@ -4,6 +4,7 @@
 
 #include "cmd/agent_settings.h"
 #include "cmd/target_flags.h"
+#include "cmd/work_flag.h"
 
 static struct {
     const char *heap_mode, *file;
@@ -102,6 +103,7 @@ static int with_label(const struct call *call, char **request)
 static int end_phase(const struct call *call)
 {
     AUTO_FREE char *request = xstrdup(call->command->name);
+    request_add_work(&request);
     request_add_phase(&request);
     request_add_dump_flags(&request);
     return with_label(call, &request);
@@ -119,7 +121,7 @@ COMMAND(dump) = {
         "place of the paths.",
     .examples = "profctl dump \"load complete\"\n"
                 "profctl dump --only -p 4242",
-    .flags = {dump_flags, target_flags},
+    .flags = {work_flags, dump_flags, target_flags},
     .run = end_phase,
 };
 

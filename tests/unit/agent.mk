@@ -6,7 +6,7 @@ tests_unit_libagent_a_SOURCES = \
 	agent/util/failure.c agent/util/options.c agent/util/pages.c agent/util/self.c \
 	agent/util/settings.c agent/util/text.c \
 	agent/os/descriptor.c agent/os/exports.c agent/os/glibc.c agent/os/modules.c agent/os/object.c \
-	agent/os/objects.c agent/os/process.c agent/os/unloading.c $(OS_ARCH_SOURCES) \
+	agent/os/link_maps.c agent/os/objects.c agent/os/process.c agent/os/unloading.c $(OS_ARCH_SOURCES) \
 	agent/os/slow_path.c $(OWN_STACK_SOURCES) \
 	agent/unwind/cfi.c agent/unwind/expression.c agent/unwind/memory.c agent/unwind/rules.c \
 	agent/unwind/stacks.c agent/unwind/tables.c agent/unwind/unwinder.c \

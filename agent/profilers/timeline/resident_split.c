@@ -20,6 +20,7 @@ enum { HEAPS_IN_A_ROW_MAX = 1024 };
 struct region {
     uintptr_t start, end;
     bool arena;
+    uintptr_t stacks_end; /* up to where it has been counted as stacks */
 };
 
 struct regions {
@@ -48,7 +49,7 @@ static void push(struct regions *regions, struct region region)
 
 static void add_region(struct survey *survey, uintptr_t start, uintptr_t end, bool arena)
 {
-    push(&survey->mapped, (struct region){start, end, arena});
+    push(&survey->mapped, (struct region){start, end, arena, start});
     if (arena)
         survey->allocator += resident_pages_bytes(start, end);
 }
@@ -101,7 +102,7 @@ static int compare_to_region(const void *key, const void *element)
     return address < region->start ? -1 : address >= region->end;
 }
 
-static const struct region *find_region(const struct survey *survey, uintptr_t address)
+static struct region *find_region(const struct survey *survey, uintptr_t address)
 {
     if (!survey->mapped.count)
         return NULL;
@@ -109,7 +110,8 @@ static const struct region *find_region(const struct survey *survey, uintptr_t a
                    compare_to_region);
 }
 
-/* glibc keeps a thread's robust list in its descriptor, at the top of its stack. */
+/* glibc keeps a thread's robust list in its descriptor, at the top of its stack. Since 2.42 its
+ * guard pages need no mapping of their own, so neighbouring stacks share one. */
 static void add_stack(pid_t tid, void *context)
 {
     struct survey *survey = context;
@@ -117,10 +119,12 @@ static void add_stack(pid_t tid, void *context)
     size_t length;
     if (tid == getpid() || syscall(SYS_get_robust_list, tid, &top, &length) != 0)
         return;
-    const struct region *region = find_region(survey, top);
-    if (region && !region->arena)
-        *(tid == threads_agent_id() ? &survey->agent : &survey->stacks) +=
-            resident_pages_bytes(region->start, top);
+    struct region *region = find_region(survey, top);
+    if (!region || region->arena || top <= region->stacks_end)
+        return;
+    *(tid == threads_agent_id() ? &survey->agent : &survey->stacks) +=
+        resident_pages_bytes(region->stacks_end, top);
+    region->stacks_end = top;
 }
 
 static void list_large_block(uintptr_t address, uint64_t size, void *blocks)
