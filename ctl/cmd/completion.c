@@ -1,6 +1,7 @@
 /* Shell completion, written from the commands' own descriptions. */
 #include <string.h>
 
+#include "base/intern.h"
 #include "cmd/command.h"
 
 enum value_kind { VALUE_OTHER, VALUE_FILE, VALUE_PID, VALUE_PROFILER, VALUE_SHELL };
@@ -14,13 +15,13 @@ static const struct {
     {"DIR", VALUE_FILE},
 };
 
-static const struct {
+/* The profilers' names are filled in from their table. */
+static struct {
     const char *bash, *zsh;
 } actions[] = {
     [VALUE_OTHER] = {"", " "},
     [VALUE_FILE] = {"files", "_files"},
     [VALUE_PID] = {"pids", "_pids"},
-    [VALUE_PROFILER] = {"heap|cpu|wall|callgrind", "(heap cpu wall callgrind)"},
     [VALUE_SHELL] = {"bash|zsh", "(bash zsh)"},
 };
 
@@ -186,6 +187,9 @@ static void print_zsh(void)
 
 static int run(const struct call *call)
 {
+    AUTO_FREE char *names = profiler_list(NULL, " ");
+    actions[VALUE_PROFILER].bash = intern(names);
+    actions[VALUE_PROFILER].zsh = intern_format("(%s)", names);
     const char *shell = call->operands.items[0];
     if (strcmp(shell, "bash") == 0)
         print_bash();

@@ -38,7 +38,7 @@ static const struct flag run_flags[] = {
      .value = "MODE",
      .value_optional = true,
      .help = "track the heap: exact, sampled, or a sampling gap such as 256K",
-     .given = &launch.heap,
+     .given = &launch.profilers[PROFILE_HEAP],
      .text = &options.heap_mode,
      .range = &heap_mode_range},
     {.name = "find-leaks",
@@ -48,17 +48,19 @@ static const struct flag run_flags[] = {
      .value = "HZ",
      .value_optional = true,
      .help = "sample the CPU; with no rate, fast at first and then 100 Hz",
-     .given = &launch.cpu,
+     .given = &launch.profilers[PROFILE_CPU],
      .number = &options.cpu_hz,
      .range = &cpu_rate_range},
     {.name = "wall",
      .help = "see where threads wait, and who holds locks; implies --cpu",
-     .given = &launch.wall},
-    {.name = "callgrind", .help = "run under valgrind's callgrind", .given = &launch.callgrind},
+     .given = &launch.profilers[PROFILE_WALL]},
+    {.name = "callgrind",
+     .help = "run under valgrind's callgrind",
+     .given = &launch.profilers[PROFILE_CALLGRIND]},
     {.name = "callgrind-opt",
      .value = "OPT",
      .help = "one more valgrind option; may be repeated",
-     .given = &launch.callgrind,
+     .given = &launch.profilers[PROFILE_CALLGRIND],
      .words = &launch.valgrind_options},
     {.name = "paused",
      .help = "select the profilers, but wait for \"profctl start\"",
@@ -94,21 +96,21 @@ static int check(const struct call *call)
         return call_error(call, "-o needs the name of a folder");
     if (options.only_programs && !pattern_is_valid(options.only_programs))
         return STATUS_USAGE;
-    if (options.only_programs && launch.callgrind)
+    if (options.only_programs && launch.profilers[PROFILE_CALLGRIND])
         return call_error(call,
                           "valgrind runs every process of the tree; in place of --only-programs, "
                           "use --callgrind-opt=--trace-children-skip=PATTERN");
-    if (launch.callgrind && launch.cpu)
+    if (launch.profilers[PROFILE_CALLGRIND] && launch.profilers[PROFILE_CPU])
         return call_error(call, "--%s would measure valgrind; use it or --callgrind, not both",
-                          launch.wall ? "wall" : "cpu");
-    if (launch.dump_at_live && !launch.heap)
+                          launch.profilers[PROFILE_WALL] ? "wall" : "cpu");
+    if (launch.dump_at_live && !launch.profilers[PROFILE_HEAP])
         return call_error(call, "--dump-at-live needs the heap tracker; add --heap");
     if (patch_flags_check(call) != STATUS_OK)
         return STATUS_USAGE;
-    if (patch_flags_have_pool() && !launch.heap)
+    if (patch_flags_have_pool() && !launch.profilers[PROFILE_HEAP])
         return call_error(call, "--pool needs the heap tracker; add --heap");
-    if (launch.find_leaks &&
-        (!launch.heap || (launch.heap_mode && strcasecmp(launch.heap_mode, "exact") != 0)))
+    if (launch.find_leaks && (!launch.profilers[PROFILE_HEAP] ||
+                              (launch.heap_mode && strcasecmp(launch.heap_mode, "exact") != 0)))
         return call_error(call, "--find-leaks needs the exact heap tracker; give --heap");
     for (size_t i = 0; i < launch.valgrind_options.count; i++)
         if (launch.valgrind_options.items[i][0] != '-')
@@ -129,11 +131,12 @@ static int run(const struct call *call)
     launch.cpu_hz = number_setting(options.cpu_hz, "");
     launch.dump_every = number_setting(options.dump_every / 1e6, "ms");
     launch.dump_at_live = number_setting(options.dump_at_live, "");
-    launch.cpu |= launch.wall;
-    if (!launch.heap && !launch.cpu && !launch.callgrind)
-        launch.heap = launch.cpu = true;
+    launch.profilers[PROFILE_CPU] |= launch.profilers[PROFILE_WALL];
+    if (!launch.profilers[PROFILE_HEAP] && !launch.profilers[PROFILE_CPU] &&
+        !launch.profilers[PROFILE_CALLGRIND])
+        launch.profilers[PROFILE_HEAP] = launch.profilers[PROFILE_CPU] = true;
     /* Instrumentation would make a server's start-up and warm-up many times slower. */
-    launch.paused |= launch.callgrind && launch.background;
+    launch.paused |= launch.profilers[PROFILE_CALLGRIND] && launch.background;
     return check(call) == STATUS_OK ? launch_run(&launch) : STATUS_USAGE;
 }
 

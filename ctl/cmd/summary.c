@@ -63,9 +63,11 @@ static void show_heading(struct output *output, const struct view *view,
 
     progress_clear();
     const char *flags = typed_flags(NULL);
-    const char *extent = view->recording || measures->count == 0 ? summary_extent(phases, processes) : measure_title(measures->items[0]);
-    const char *title = intern_format("%s: %s%s%s", headline_title(view), extent,
-                                      flags[0] ? ", with" : "", flags);
+    const char *extent = view->recording || measures->count == 0
+                             ? summary_extent(phases, processes)
+                             : measure_title(measures->items[0]);
+    const char *title =
+        intern_format("%s: %s%s%s", headline_title(view), extent, flags[0] ? ", with" : "", flags);
     if (output->format == FORMAT_MARKDOWN) {
         fputs("### ", output->stream);
         markdown_print(output->stream, title);

@@ -60,25 +60,22 @@ int target_from_call(const struct call *call, struct target *target)
 
 int request_add_profilers(const struct call *call, char **request)
 {
-    static const char *const known[] = {"heap", "cpu", "wall", "callgrind"};
-    bool named[COUNT_OF(known)] = {0};
+    bool named[PROFILE_OTHER] = {0};
     for (size_t i = 0; i < call->operands.count; i++) {
         AUTO_FREE char *words = xstrdup(call->operands.items[i]);
         for (char *rest = words, *word; (word = strsep(&rest, ","));) {
-            size_t which = 0;
-            while (which < COUNT_OF(known) && strcasecmp(word, known[which]) != 0)
-                which++;
-            if (which == COUNT_OF(known))
-                return call_error(
-                    call, "there is no profiler \"%s\", only heap, cpu, wall and callgrind", word);
-            named[which] = true;
+            enum profile_kind kind = 0;
+            while (kind < PROFILE_OTHER && strcasecmp(word, profiler_name(kind)) != 0)
+                kind++;
+            if (kind == PROFILE_OTHER) {
+                AUTO_FREE char *all = profiler_list(NULL, ", ");
+                return call_error(call, "there is no profiler \"%s\", only %s", word, all);
+            }
+            named[kind] = true;
         }
     }
-    char list[sizeof(",heap,cpu,wall,callgrind")] = "", *end = list;
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (named[i])
-            end += sprintf(end, ",%s", known[i]);
-    request_add(request, "profilers", list[0] ? list + 1 : NULL);
+    AUTO_FREE char *list = profiler_list(named, ",");
+    request_add(request, "profilers", list[0] ? list : NULL);
     return STATUS_OK;
 }
 

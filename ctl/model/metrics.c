@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/memory.h"
+
 static const char *const profiler_names[] = {
     [PROFILE_CPU] = "cpu",     [PROFILE_WALL] = "wall",
     [PROFILE_HEAP] = "heap",   [PROFILE_CALLGRIND] = "callgrind",
@@ -89,4 +91,16 @@ enum profile_kind profiler_named(const char *name)
     while (kind < PROFILE_OTHER && strcmp(profiler_names[kind], name) != 0)
         kind++;
     return kind;
+}
+
+char *profiler_list(const bool *marks, const char *separator)
+{
+    char *list = xstrdup("");
+    for (enum profile_kind kind = 0; kind < PROFILE_OTHER; kind++) {
+        if (marks && !marks[kind])
+            continue;
+        AUTO_FREE char *before = list;
+        list = xformat("%s%s%s", before, before[0] ? separator : "", profiler_names[kind]);
+    }
+    return list;
 }

@@ -2,6 +2,8 @@
  * A file may also bring metrics of its own, such as perf's events; those are plain counters. */
 #pragma once
 
+#include <stdbool.h>
+
 enum unit { UNIT_COUNT, UNIT_BYTES, UNIT_NANOSECONDS };
 
 /* The profiler that a profile comes from, in the order in which reports show them. */
@@ -42,3 +44,6 @@ enum profile_kind metric_profiler(const char *name);
 /* As a recording's index spells it: "heap". Any other name gives PROFILE_OTHER. */
 const char *profiler_name(enum profile_kind kind);
 enum profile_kind profiler_named(const char *name);
+
+/* The names of the profilers that are marked by kind, or with NULL of all. The caller frees it. */
+char *profiler_list(const bool *marks, const char *separator);

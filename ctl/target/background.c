@@ -137,23 +137,16 @@ static int report_no_agent(const struct launched *launched, const char *name, co
 /* Warns of each profiler that was asked for and can't run. Returns whether any can. */
 static bool check_profilers(const struct launch *launch, const struct reply *status)
 {
-    const struct {
-        const char *name;
-        bool wanted;
-    } profilers[] = {{"heap", launch->heap},
-                     {"cpu", launch->cpu},
-                     {"wall", launch->wall},
-                     {"callgrind", launch->callgrind}};
     bool any = false;
-    for (size_t i = 0; i < COUNT_OF(profilers); i++) {
+    for (enum profile_kind kind = 0; kind < PROFILE_OTHER; kind++) {
         json_t *state =
-            json_object_get(json_object_get(status->json, "profilers"), profilers[i].name);
+            json_object_get(json_object_get(status->json, "profilers"), profiler_name(kind));
         const char *why = intern_printable(json_string_value(json_object_get(state, "why")));
         bool fine = !why[0] ||
                     json_is_true(json_object_get(state, launch->paused ? "available" : "running"));
-        if (profilers[i].wanted && !fine)
-            warning("%s: %s", profilers[i].name, why);
-        any = any || (profilers[i].wanted && fine);
+        if (launch->profilers[kind] && !fine)
+            warning("%s: %s", profiler_name(kind), why);
+        any = any || (launch->profilers[kind] && fine);
     }
     return any;
 }
@@ -163,7 +156,7 @@ int background_await(const struct launch *launch, pid_t pid, const char *folder)
     CLEANUP(launched_free) struct launched launched = {.pid = pid};
     await_agent(&launched);
     if (launched.tree.count)
-        await_first_sleep(&launched, launch->callgrind ? 5 : 0.2);
+        await_first_sleep(&launched, launch->profilers[PROFILE_CALLGRIND] ? 5 : 0.2);
     if (launched.tree.count == 0)
         return report_no_agent(&launched, launch->program[0], folder);
 

@@ -38,10 +38,8 @@ static char *folder_name(const struct launch *launch, pid_t pid)
 
 static void set_profilers(const struct launch *launch)
 {
-    AUTO_FREE char *list =
-        xformat("%s%s%s%s", launch->heap ? ",heap" : "", launch->cpu ? ",cpu" : "",
-                launch->wall ? ",wall" : "", launch->callgrind ? ",callgrind" : "");
-    setenv(launch->paused ? ENV_SELECT : ENV_START, list + 1, true);
+    AUTO_FREE char *list = profiler_list(launch->profilers, ",");
+    setenv(launch->paused ? ENV_SELECT : ENV_START, list, true);
     unsetenv(launch->paused ? ENV_START : ENV_SELECT);
 }
 
@@ -95,10 +93,11 @@ static int exec_program(void *context)
 
     int status = EXIT_FAILURE;
     int messages = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    char **command =
-        launch->callgrind ? valgrind_command(plan->valgrind, launch, folder) : launch->program;
+    char **command = launch->profilers[PROFILE_CALLGRIND]
+                         ? valgrind_command(plan->valgrind, launch, folder)
+                         : launch->program;
     if (command && (!launch->background || background_detach(folder) == 0)) {
-        execvp(launch->callgrind ? plan->valgrind : plan->program, command);
+        execvp(launch->profilers[PROFILE_CALLGRIND] ? plan->valgrind : plan->program, command);
         int error = errno;
         dup2(messages, STDERR_FILENO);
         status = child_cannot_run(command[0], error);
@@ -115,9 +114,9 @@ static int make_plan(struct plan *plan)
     plan->agent = agent_preload_path();
     if (!plan->agent || program_check_preload(plan->program, plan->agent) != 0)
         return EXIT_FAILURE;
-    if (plan->launch->callgrind)
+    if (plan->launch->profilers[PROFILE_CALLGRIND])
         plan->valgrind = valgrind_find();
-    return plan->launch->callgrind && !plan->valgrind ? EXIT_FAILURE : 0;
+    return plan->launch->profilers[PROFILE_CALLGRIND] && !plan->valgrind ? EXIT_FAILURE : 0;
 }
 
 /* Whoever is at the other end of a pipe must see it close when the program closes it. */
@@ -146,7 +145,7 @@ int launch_run(const struct launch *launch)
     status = child_start(&child, exec_program, &plan);
     if (status != 0)
         return status;
-    if (launch->heap)
+    if (launch->profilers[PROFILE_HEAP])
         program_check_allocator(plan.program);
     AUTO_FREE char *folder = folder_name(launch, child.pid);
     if (launch->keep)

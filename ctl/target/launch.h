@@ -13,7 +13,7 @@ struct launch {
     bool replace, background;
     double keep; /* how many phases, or 0 for all */
 
-    bool heap, cpu, wall, callgrind;
+    bool profilers[PROFILE_OTHER]; /* by kind */
     bool paused, find_leaks;
     bool must_patch; /* the program is not to run if its functions can't be patched */
     const char *heap_mode, *cpu_hz, *dump_every, *dump_at_live; /* each may be NULL */
