@@ -73,7 +73,7 @@ static bool *choose_live(const struct reading *readings, size_t count, bool by_p
     struct id_map seen = {0};
     for (size_t i = count; i-- > 0;) {
         const struct reading *reading = &readings[i];
-        if (!reading->is_held)
+        if (!last || !reading->is_held)
             continue;
         uint32_t *later =
             id_map_slot(&seen, id_pair(reading->process, by_phase ? reading->phase : 0));

@@ -70,7 +70,10 @@ struct amount amount_percent_change(double before, double after)
 {
     struct amount result;
     if (before == after || before == 0 || after == 0)
-        strcpy(result.text, before == after ? "same" : before == 0 ? "new" : "gone");
+        snprintf(result.text, sizeof(result.text), "%s",
+                 before == after ? "same"
+                 : before == 0   ? "new"
+                                 : "gone");
     else if (after >= 100 * before && before > 0)
         strcpy(result.text, ">100x");
     else

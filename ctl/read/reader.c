@@ -41,7 +41,7 @@ uint32_t reader_metric(struct reader *reader, const char *name, enum unit unit)
         if (strcmp(type->name, name) == 0)
             profile->metrics.items[metric].display = type->display;
     }
-    reader->metrics |= UINT64_C(1) << metric;
+    reader->metrics |= UINT64_C(1) << metric % METRICS_MAX;
     return metric;
 }
 

@@ -181,7 +181,8 @@ static bool ended_during(const struct verbs *verbs, const struct recorded_span *
     uint64_t token = token_of(recording, verb);
     uint32_t absence = id_map_get(&verbs->absence, token);
     uint32_t first = id_map_get(&verbs->first_span, token);
-    return absence != NONE && first != NONE && span->start < recording->spans.items[first].end &&
+    return absence < recording->absences.count && first < recording->spans.count &&
+           recording->spans.items && span->start < recording->spans.items[first].end &&
            span->end <= recording->absences.items[absence].time;
 }
 

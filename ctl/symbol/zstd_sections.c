@@ -23,8 +23,8 @@ static bool unpack(Elf *elf, Elf_Scn *section, const GElf_Chdr *compression, int
 {
     Elf_Data *packed = elf_rawdata(section, NULL);
     Elf64_Shdr header;
-    AUTO_FREE char *contents = malloc(compression->ch_size + 1);
-    if (!packed || !contents || !gelf_getshdr(section, &header) ||
+    AUTO_FREE char *contents = xcalloc(compression->ch_size + 1, 1);
+    if (!packed || !gelf_getshdr(section, &header) ||
         ZSTD_decompress(contents, compression->ch_size, (char *)packed->d_buf + sizeof(Elf64_Chdr),
                         packed->d_size - sizeof(Elf64_Chdr)) != compression->ch_size)
         return false;

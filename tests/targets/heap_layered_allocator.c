@@ -11,16 +11,16 @@ enum { HEADER = 16 };
 
 void *memalign(size_t alignment, size_t size)
 {
-    static char *_Atomic next;
+    static _Atomic uintptr_t next;
     if (!next)
-        next = mmap(NULL, (size_t)1 << 36, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        next = (uintptr_t)mmap(NULL, (size_t)1 << 36, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     size_t room = size + alignment + HEADER;
     if (size >> 32) {
         errno = ENOMEM;
         return NULL;
     }
-    size_t *block = (size_t *)((uintptr_t)((next += room) - size) & -alignment);
+    size_t *block = (size_t *)(((next += room) - size) & -alignment);
     block[-1] = size;
     return block;
 }

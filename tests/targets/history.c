@@ -37,7 +37,7 @@ static double cpu_milliseconds(void)
 #define COMPUTE(milliseconds)                                                         \
     for (double end = cpu_milliseconds() + (milliseconds); cpu_milliseconds() < end;) \
         for (int i = 0; i < 100000; i++)                                              \
-    sink = sink * 31 + i
+    (sink = sink * 31 + i)
 
 KEEP static void read_pages(double count){ALLOCATE(count, 200)}
 

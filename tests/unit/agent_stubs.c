@@ -51,3 +51,15 @@ int backends_sigaction(action_setter *set, int signal, const struct sigaction *a
 void mappings_forget(void)
 {
 }
+
+const char *proc_stat_field(pid_t pid, int number, char *word, size_t size)
+{
+    (void)pid, (void)number, (void)size;
+    word[0] = '\0';
+    return word;
+}
+
+bool agent_is_attached(void)
+{
+    return false;
+}

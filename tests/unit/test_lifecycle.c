@@ -84,6 +84,11 @@ int backends_sigaction(action_setter *set, int signal, const struct sigaction *a
     return set(signal, action, old);
 }
 
+void backends_on_tick_request(bool (*wake)(void))
+{
+    (void)wake;
+}
+
 #define assert_calls(expected) (assert_string_equal(calls, expected), calls[0] = '\0')
 
 static bool has_socket(void)
