@@ -32,7 +32,7 @@ static int obey(void *unused);
 
 __attribute__((noinline)) static pid_t vfork_and_exec(void)
 {
-    pid_t child = vfork();
+    pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (child == 0) {
         execv(words[0], words);
         _exit(9);
