@@ -28,12 +28,14 @@ _Thread_local struct acquisition lock_acquisitions[1 << ACQUISITION_BITS];
 static struct wait *waits;                /* by the registry's index */
 static struct stack_queue *_Atomic queue; /* NULL while stopped */
 static _Atomic unsigned span, forks;
+static _Atomic uint64_t span_began;
 
 static _Thread_local struct {
     struct thread_record *record;
     struct lock_slot *slot; /* in which it counts as a waiter */
     unsigned span, forks, events;
     uint64_t wait_credit, hold_credit; /* time toward the next stack */
+    uint64_t wait_began;
 } own;
 
 static uint64_t pack(uint64_t waiters, uint64_t since)
@@ -82,6 +84,7 @@ void locks_begin_wait(const void *lock)
         return;
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     leave_slot(now, false); /* of a wait that longjmp() ended */
+    own.wait_began = now;
     atomic_store_explicit(&waits[self->index].lock, lock, memory_order_relaxed);
     atomic_store_explicit(&waits[self->index].since, now, memory_order_release);
 
@@ -193,6 +196,13 @@ void locks_end_wait(bool acquired, struct caller caller)
                                              .detail = (uintptr_t)wait->lock},
                         caller);
     }
+    /* A checkpoint has counted the first part of this wait, but couldn't know its length. */
+    uint64_t began = own.wait_began > span_began ? own.wait_began : span_began;
+    if (time && began < since)
+        post_with_stack((struct stack_event){.kind = TALLY_LOCK_LENGTH,
+                                             .time = now - began,
+                                             .detail = (uintptr_t)wait->lock},
+                        caller);
 }
 
 uint64_t locks_take_waited(const void *lock)
@@ -256,6 +266,7 @@ void locks_stop(void)
 void locks_new_span(void)
 {
     span++;
+    span_began = clock_read(CLOCK_MONOTONIC);
 }
 
 void locks_after_fork(void)

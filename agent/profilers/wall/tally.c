@@ -45,6 +45,13 @@ static bool add(struct tally *tally, struct stack_sums *sums, struct stack_key k
     return sum;
 }
 
+static void note_length(struct tally *tally, struct stack_key key, uint64_t length)
+{
+    struct stack_sum *sum = key.node != NODE_NONE ? stack_sums_get(&tally->lock_waits, key) : NULL;
+    if (sum && length > sum->longest)
+        sum->longest = length;
+}
+
 void tally_event(struct tally *tally, const struct stack_event *event, uint32_t node)
 {
     struct tallied_thread *thread = tally_thread(tally, event->tid);
@@ -69,6 +76,9 @@ void tally_event(struct tally *tally, const struct stack_event *event, uint32_t 
     case TALLY_LOCK_WAIT:
         add(tally, &tally->lock_waits, key, event->time, count);
         tally->has_estimated_locks |= count > 1;
+        break;
+    case TALLY_LOCK_LENGTH:
+        note_length(tally, key, event->time);
         break;
     default:
         add(tally, &tally->lock_holds, key, event->time, 0);

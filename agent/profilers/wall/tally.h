@@ -11,11 +11,12 @@ enum { STRETCHES_MAX = 256 };
 
 /* The kinds of a struct stack_event. */
 enum {
-    TALLY_LIVED,     /* for `time`; `detail` is the thread's routine */
-    TALLY_RAN,       /* `time` on a CPU and `detail` ready for one */
-    TALLY_LOCK_WAIT, /* `detail` is the lock; the number of waits is in the kind's upper bits */
-    TALLY_LOCK_HELD, /* others waited for `time` */
-    TALLY_COUNT_SHIFT = 2,
+    TALLY_LIVED,       /* for `time`; `detail` is the thread's routine */
+    TALLY_RAN,         /* `time` on a CPU and `detail` ready for one */
+    TALLY_LOCK_WAIT,   /* `detail` is the lock; the number of waits is in the kind's upper bits */
+    TALLY_LOCK_LENGTH, /* `time` is the whole of a wait that was counted in parts */
+    TALLY_LOCK_HELD,   /* others waited for `time` */
+    TALLY_COUNT_SHIFT = 3,
 };
 
 struct tallied_thread {
