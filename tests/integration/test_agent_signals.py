@@ -18,9 +18,10 @@ FATAL = "TERM,INT,HUP"
 def test_two_signals_alone_start_dump_and_stop(launch):
     target = launch("signals", "alloc=100 pause alloc=2000 pause alloc=30000", START=None, DIR=None)
     folder = f"profctl.host_signals.{target.paused()}"
+    assert os.listdir() == []
     os.kill(target.pid, signal.SIGUSR1)
     wait_until(lambda: running(target.pid) == {"heap", "cpu"})
-    assert os.listdir() == []
+    assert os.listdir() == [folder] and not ends(folder)
     target.resume()
     os.kill(target.paused(), signal.SIGUSR2)
     wait_until(lambda: ends(folder))

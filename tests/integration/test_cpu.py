@@ -84,7 +84,7 @@ def test_a_flush_opens_in_pprof_after_kill_9_and_disturbs_nothing(begin):
     running.step()
     (file,) = [path for path in profctl("flush").stdout.splitlines() if path.endswith(".cpu.prof")]
     os.kill(running.pid, signal.SIGKILL)
-    assert "last phase is lost" in running.end(-signal.SIGKILL)
+    assert "was killed by SIGKILL; up to the last" in running.end(-signal.SIGKILL)
     total = sum(costs("cpu").values()) / MS
     assert pprof(file) == (pytest.approx(total, abs=0.01), "first") and 380 < total < 480
     assert labels() == ["unfinished"]
@@ -221,9 +221,10 @@ def test_a_thread_that_no_hook_announced_is_found():
 
 
 def test_time_that_cannot_be_sampled_is_shown_as_such():
-    assert "profctl_unsampled_time" in host("raw-block", 100, "--cpu=250").stderr
+    """A checkpoint may take the first ten periods of silence for sampled time."""
+    assert "profctl_unsampled_time" in host("raw-block", 200, "--cpu=250").stderr
     spent = costs("cpu", column="total")
-    assert (spent["first"], spent["profctl_unsampled_time"]) == (near(100), near(300))
+    assert (spent["first"], spent["profctl_unsampled_time"]) == (near(200), near(600))
 
 
 def test_blocked_signals_do_not_outlive_an_exec():

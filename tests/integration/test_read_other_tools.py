@@ -57,12 +57,14 @@ def test_every_field_list_of_perf_script_gives_the_same_samples(perf_data, name)
         "-F -comm",
         "-F +misc,+addr,+data_src,+iregs,+insn,+insnlen --ns",
         "-F +srcline,+srccode",
-        "--header --show-mmap-events --show-task-events --show-round-events",
+        "--header --show-mmap-events --show-task-events",
     ]:
         found = costs(perf_script(perf_data / name, options))
         assert {name: found.get(name) for name in expected} == expected, options
         assert total("script") == total(perf_data / name), options
-    assert total(perf_script(perf_data / name, "-F comm,tid,time")) == total(perf_data / name)
+    # With round events, perf itself may print samples before it knows their mappings.
+    for options in ["-F comm,tid,time", "--show-round-events"]:
+        assert total(perf_script(perf_data / name, options)) == total(perf_data / name), options
     for options in ["-F comm,period,event,ip", "-F tid,period,event", "-F -time"]:
         found = total(perf_script(perf_data / name, options), "--metric", "cpu")
         assert found == 4_000_000 * total(perf_data / name), options

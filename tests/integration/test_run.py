@@ -36,10 +36,10 @@ def test_the_summary_has_the_recordings_totals():
 @pytest.mark.parametrize(
     "options, heap, cpu",
     [
-        ((), "exact", 100),
+        ((), "exact", 2000),
         (("--heap=sampled",), "sampled", None),
         (("--heap=64K", "--cpu=50"), "sampled", 50),
-        (("--cpu",), None, 100),
+        (("--cpu",), None, 2000),
     ],
 )
 @pytest.mark.parametrize("paused", [False, True])
