@@ -80,8 +80,9 @@ bool patches_install(struct patch *patches, size_t count, struct failure *failur
     if (count == 0 || patches[0].is_installed)
         return true;
     struct pause *pause = pause_new();
-    bool done = false,
-         again = pause || fail_with(failure, "no memory to patch %s", patches[0].name);
+    if (!pause)
+        return fail_with(failure, "no memory to patch %s", patches[0].name);
+    bool done = false, again = true;
     for (int stops = 1; again; stops++) {
         bool stopped = pause_stop(pause, failure);
         again = stopped && any_thread_is_inside(pause, patches, count);

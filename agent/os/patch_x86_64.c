@@ -17,7 +17,7 @@ enum {
 };
 
 /* patch_common() finds the handler and the context by these offsets. */
-struct thunk {
+struct thunk { // NOLINT(clang-analyzer-optin.performance.Padding): the counter has its own page
     uint8_t code[128];
     void *handler, *context;
     void *common;

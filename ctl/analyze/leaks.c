@@ -92,7 +92,7 @@ static void add_search(struct measure live, const struct metric *lost, const uin
         uint32_t *holder = id_map_slot(&holder_ids, (uintptr_t)sample->held_by);
         *holder = *holder == NONE ? i : *holder;
         uint32_t *id = id_map_slot(&holding_ids, id_pair(leak, *holder));
-        if (*id == NONE) {
+        if (*id >= holdings.count) {
             *id = holdings.count;
             VECTOR_PUSH(holdings, (struct holding){leak, sample->held_by, 0});
         }

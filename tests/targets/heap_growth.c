@@ -100,7 +100,7 @@ KEPT void by_break(void)
 KEPT void by_malloc(void)
 {
     use(malloc(50 * MIB));
-}
+} // NOLINT(clang-analyzer-unix.Malloc): it is meant to stay
 
 static void *end_at_once(void *detaches)
 {

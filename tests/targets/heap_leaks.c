@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+// NOLINTBEGIN(clang-analyzer-*, bugprone-misplaced-pointer-arithmetic-in-alloc): on purpose
+
 #define KEPT __attribute__((noipa)) static
 
 static void *volatile route_cache[1000], *volatile list_head, *volatile early;
@@ -151,3 +153,5 @@ int main(int argc, char **argv)
         return 2;
     return interrupted;
 }
+
+// NOLINTEND(clang-analyzer-*, bugprone-misplaced-pointer-arithmetic-in-alloc)

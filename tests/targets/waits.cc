@@ -306,7 +306,8 @@ void results()
     CHECK(pthread_mutex_lock(&mutex) == EOWNERDEAD && pthread_mutex_consistent(&mutex) == 0);
     CHECK(pthread_mutex_lock(&mutex) == EDEADLK && errno == ENOTTY);
     std::thread([&] { CHECK(pthread_mutex_timedlock(&mutex, &past) == ETIMEDOUT); }).join();
-    CHECK(pthread_mutex_unlock(&mutex) == 0 && pthread_mutex_unlock(&mutex) == EPERM);
+    CHECK(pthread_mutex_unlock(&mutex) == 0);
+    CHECK(pthread_mutex_unlock(&mutex) == EPERM);
     CHECK(pthread_rwlock_wrlock(&lock) == 0 && pthread_rwlock_rdlock(&lock) == EDEADLK);
     sem_init(&semaphore, 0, 0);
     CHECK(sem_timedwait(&semaphore, &past) == -1 && errno == ETIMEDOUT);
