@@ -105,12 +105,14 @@ def test_other_signals_are_passed_on(begin):
 
 
 def test_ctrl_c_reaches_the_program_once(spawn):
-    script = 'trap "echo caught" INT; echo ready; until read line; do :; done; sleep 0.1; echo end'
+    script = 'trap "echo caught" INT; echo $$; until read line; do :; done; sleep 0.1; echo end'
     ours, theirs = pty.openpty()
     command = "setsid", "--ctty", PROFCTL, "run", "sh", "-c", script
     default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     client = spawn(command, stdin=theirs, stdout=subprocess.PIPE, **default)
-    assert client.stdout.readline() == b"ready\n"
+    # The shell misses a signal that comes just before it reads.
+    stat = Path(f"/proc/{int(client.stdout.readline())}/stat")
+    wait_until(lambda: stat.read_text().split()[2] == "S")
     os.write(ours, b"\x03")
     assert client.stdout.readline() == b"caught\n"
     os.write(ours, b"\n")
