@@ -37,7 +37,7 @@ enum { CPU_DIVISOR = 200, WALL_DIVISOR = 2000, BYTES_PER_NANOSECOND = 20 };
 enum { GO_DIVISOR = 10, NT_GO_BUILD_ID = 4 };
 
 struct reading {
-    uint64_t time, cpu, live;
+    uint64_t time, cpu, live, allocs;
 };
 
 static struct {
@@ -79,7 +79,7 @@ static void credit(const struct reading *now)
                   excess(now->time, last->time) / WALL_DIVISOR + growth / BYTES_PER_NANOSECOND);
     if (budget.balance > BALANCE_MAX)
         budget.balance = BALANCE_MAX;
-    *last = (struct reading){now->time, now->cpu, last->live + growth};
+    *last = (struct reading){now->time, now->cpu, last->live + growth, now->allocs};
 }
 
 static bool can_afford_growth(void)
@@ -112,11 +112,11 @@ static uint64_t write_checkpoints(const struct backend *only)
     return cost;
 }
 
-/* A program that sleeps is looked at less often. */
-static uint64_t period_at(uint64_t now, bool has_run)
+/* A program with nothing new to save is looked at less often. */
+static uint64_t period_at(uint64_t now, bool has_news)
 {
     uint64_t period = (now - span_start) / GROWTH_DIVISOR;
-    period = (period < SHORTEST_PERIOD ? SHORTEST_PERIOD : period) * (has_run ? 1 : SLEEP_FACTOR);
+    period = (period < SHORTEST_PERIOD ? SHORTEST_PERIOD : period) * (has_news ? 1 : SLEEP_FACTOR);
     return period < LONGEST_PERIOD ? period : LONGEST_PERIOD;
 }
 
@@ -139,14 +139,25 @@ static bool is_due_for_go(uint64_t cpu)
            is_go_program();
 }
 
+/* Whether only the heap is profiled, and a recent checkpoint has all of it. */
+static bool is_unchanged(const struct reading *now, const struct backend *heap)
+{
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        if (set_has(profiler_sets().running, i) && backends[i] != heap)
+            return false;
+    return saved.cpu && now->allocs == saved.allocs && now->live == saved.live &&
+           now->time - saved.time < LONGEST_PERIOD && !is_go_program();
+}
+
 /* Writes the checkpoints that are due, if the budget allows. */
 static void look(uint64_t now, uint64_t live, const struct backend *heap, bool has_grown)
 {
-    struct reading reading = {now, program_cpu_time(), live};
+    struct reading reading = {now, program_cpu_time(), live, heap ? heap->allocs() : 0};
     bool has_run = !saved.cpu || reading.cpu > saved.cpu + CLOCK_NOISE ||
                    saved.cpu > reading.cpu + CLOCK_NOISE;
+    bool has_news = has_run && !is_unchanged(&reading, heap);
     credit(&reading);
-    if (now >= next_look && (has_run || !profiler_sets().running) &&
+    if (now >= next_look && (has_news || !profiler_sets().running) &&
         (budget.balance >= 0 || is_due_for_go(reading.cpu))) {
         write_checkpoints(NULL);
         saved = reading;
@@ -157,7 +168,7 @@ static void look(uint64_t now, uint64_t live, const struct backend *heap, bool h
         saved.live = live;
     }
     if (now >= next_look)
-        next_look = now + period_at(now, has_run);
+        next_look = now + period_at(now, has_news);
 }
 
 uint64_t checkpoint_policy_run(uint64_t now)

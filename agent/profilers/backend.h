@@ -65,6 +65,7 @@ struct backend {
     uint64_t (*tick)(uint64_t now); /* does periodic work; returns when it is next due, or NEVER */
     void (*mark)(const char *label);
     uint64_t (*live_bytes)(void);
+    uint64_t (*allocs)(void);
     void (*wake_at_live)(uint64_t bytes, bool (*wake)(void)); /* calls it once, on any thread */
     void (*attach)(void); /* before the program's calls are redirected to the hooks */
     void (*detach)(void); /* undoes the backend's own redirections */

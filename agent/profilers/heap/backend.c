@@ -225,6 +225,13 @@ static uint64_t heap_live_bytes(void)
     return levels.live_bytes;
 }
 
+static uint64_t heap_allocs(void)
+{
+    struct heap_levels levels = {0};
+    heap_read_levels(&levels);
+    return levels.allocs;
+}
+
 const struct backend heap_backend = {
     .name = "heap",
     .kind = BACKEND_DEFAULT,
@@ -244,6 +251,7 @@ const struct backend heap_backend = {
     .attach = heap_attach,
     .detach = redirects_undo,
     .live_bytes = heap_live_bytes,
+    .allocs = heap_allocs,
     .wake_at_live = level_set_alarm,
     .before_new_thread = thread_stacks_before_create,
     .after_new_thread = thread_stacks_after_create,
