@@ -204,7 +204,8 @@ void *mappings_hook_for(const char *symbol, void *original)
     };
     for (size_t i = 0; i < COUNT_OF(hooks); i++) {
         void **kept = hooks[i].pointer_to_original;
-        if (strcmp(symbol, hooks[i].symbol) == 0 && (!*kept || *kept == original)) {
+        if (*symbol == *hooks[i].symbol && strcmp(symbol, hooks[i].symbol) == 0 &&
+            (!*kept || *kept == original)) {
             *kept = original;
             return hooks[i].hook;
         }

@@ -25,8 +25,17 @@ static struct redirect redirects[REDIRECTS_MAX];
 static size_t count;
 static bool are_applied;
 
+/* Turns away most of a program's thousands of pointers without a search. */
+static bool may_be_listed[1024];
+
+static bool *filter_for(const void *address)
+{
+    return &may_be_listed[(uintptr_t)address / 16 % COUNT_OF(may_be_listed)];
+}
+
 static void add(const char *symbol, void *hook, void *original)
 {
+    *filter_for(hook) = *filter_for(original) = true;
     if (count < REDIRECTS_MAX)
         redirects[count++] = (struct redirect){symbol, hook, original};
 }
@@ -72,6 +81,8 @@ static void list_mapping_calls(void)
 static void *choose(const char *symbol, void *current, void *context)
 {
     bool undo = *(const bool *)context;
+    if (!*filter_for(current))
+        return NULL;
     for (const struct redirect *redirect = redirects; redirect < redirects + count; redirect++)
         if (current == (undo ? redirect->hook : redirect->original) &&
             strcmp(symbol, redirect->symbol) == 0)

@@ -155,7 +155,8 @@ void *thread_stacks_hook_for(const char *symbol, void *original)
     } hooks[] = {LETTING_GO(LIST_HOOK)};
     for (size_t i = 0; i < COUNT_OF(hooks); i++) {
         letting_go *kept = *hooks[i].original;
-        if (strcmp(symbol, hooks[i].symbol) == 0 && (!kept || kept == original)) {
+        if (*symbol == *hooks[i].symbol && strcmp(symbol, hooks[i].symbol) == 0 &&
+            (!kept || kept == original)) {
             *hooks[i].original = original;
             return hooks[i].hook;
         }
