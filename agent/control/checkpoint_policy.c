@@ -42,8 +42,8 @@ struct reading {
 
 static struct {
     int64_t balance;
-    struct reading credited; /* `live` is the highest so far */
-    uint64_t heap_cost;      /* of recent checkpoints for growth */
+    uint64_t time, cpu, highest_live; /* as far as they have been credited */
+    uint64_t heap_cost;               /* of recent checkpoints for growth */
 } budget;
 
 static uint64_t span_start, cpu_at_span_start, next_look;
@@ -56,13 +56,12 @@ void checkpoint_policy_new_span(void)
     next_look = span_start + FIRST_DELAY;
     saved = (struct reading){0};
     is_up_to_date = false;
-    cpu_at_span_start = budget.credited.cpu;
+    cpu_at_span_start = budget.cpu;
 }
 
 void checkpoint_policy_new_process(void)
 {
-    budget = (__typeof__(budget)){.balance = FIRST_BALANCE,
-                                  .credited.time = clock_read(CLOCK_MONOTONIC)};
+    budget = (__typeof__(budget)){.balance = FIRST_BALANCE, .time = clock_read(CLOCK_MONOTONIC)};
 }
 
 static uint64_t excess(uint64_t value, uint64_t over)
@@ -72,14 +71,15 @@ static uint64_t excess(uint64_t value, uint64_t over)
 
 static void credit(const struct reading *now)
 {
-    struct reading *last = &budget.credited;
-    uint64_t growth = excess(now->live, last->live);
+    uint64_t growth = excess(now->live, budget.highest_live);
     budget.balance +=
-        (int64_t)(excess(now->cpu, last->cpu) / CPU_DIVISOR +
-                  excess(now->time, last->time) / WALL_DIVISOR + growth / BYTES_PER_NANOSECOND);
+        (int64_t)(excess(now->cpu, budget.cpu) / CPU_DIVISOR +
+                  excess(now->time, budget.time) / WALL_DIVISOR + growth / BYTES_PER_NANOSECOND);
     if (budget.balance > BALANCE_MAX)
         budget.balance = BALANCE_MAX;
-    *last = (struct reading){now->time, now->cpu, last->live + growth, now->allocs};
+    budget.time = now->time;
+    budget.cpu = now->cpu;
+    budget.highest_live += growth;
 }
 
 static bool can_afford_growth(void)
@@ -150,9 +150,11 @@ static bool is_unchanged(const struct reading *now, const struct backend *heap)
 }
 
 /* Writes the checkpoints that are due, if the budget allows. */
-static void look(uint64_t now, uint64_t live, const struct backend *heap, bool has_grown)
+static void look(uint64_t now, const struct heap_levels *levels, const struct backend *heap,
+                 bool has_grown)
 {
-    struct reading reading = {now, program_cpu_time(), live, heap ? heap->allocs() : 0};
+    uint64_t live = levels->live_bytes;
+    struct reading reading = {now, program_cpu_time(), live, levels->allocs};
     bool has_run = !saved.cpu || reading.cpu > saved.cpu + CLOCK_NOISE ||
                    saved.cpu > reading.cpu + CLOCK_NOISE;
     bool has_news = has_run && !is_unchanged(&reading, heap);
@@ -177,10 +179,13 @@ uint64_t checkpoint_policy_run(uint64_t now)
     if (!profilers_can_checkpoint() || is_up_to_date)
         return NEVER;
     const struct backend *heap = BACKEND_WITH(wake_at_live);
-    uint64_t live = heap ? heap->live_bytes() : 0;
+    struct heap_levels levels = {0};
+    if (heap)
+        heap->read_levels(&levels);
+    uint64_t live = levels.live_bytes;
     bool has_grown = saved.time && live >= after_growth(saved.live);
     if (now >= next_look || has_grown)
-        look(now, live, heap, has_grown);
+        look(now, &levels, heap, has_grown);
     /* Past a growth that the budget didn't cover, the next one earns some more. */
     uint64_t alarm = after_growth(saved.live);
     if (heap && saved.time)

@@ -69,14 +69,15 @@ void periodic_catch_up(void)
 /* Once for each rise: the heap has to fall to half the limit before the next. */
 static uint64_t dump_at_live(uint64_t now)
 {
-    const struct backend *heap = BACKEND_WITH(live_bytes);
+    const struct backend *heap = BACKEND_WITH(read_levels);
     if (!live_limit || !heap || !profiler_sets().running)
         return NEVER;
-    uint64_t live_bytes = heap->live_bytes();
-    if (live_bytes >= live_limit && !above_limit) {
+    struct heap_levels levels = {0};
+    heap->read_levels(&levels);
+    if (levels.live_bytes >= live_limit && !above_limit) {
         above_limit = true;
         dump(ENV_DUMP_AT_LIVE, "live", 0);
-    } else if (live_bytes < live_limit / 2) {
+    } else if (levels.live_bytes < live_limit / 2) {
         above_limit = false;
     }
     return now + LIVE_CHECK_PERIOD;

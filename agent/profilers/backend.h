@@ -24,6 +24,13 @@ enum backend_kind {
     BACKEND_COMPANION,  /* whenever another runs; users can't name it */
 };
 
+/* Sums over all threads since tracking first started; dump and zero don't reset them. They are
+ * estimates in sampled mode. */
+struct heap_levels {
+    uint64_t allocs, bytes;
+    uint64_t live_bytes;
+};
+
 enum { BACKEND_OPTIONS_MAX = 4 };
 
 typedef int action_setter(int signal, const struct sigaction *action, struct sigaction *old);
@@ -64,8 +71,7 @@ struct backend {
     const char *(*gave_up)(void);      /* why it stopped by itself, or NULL; it is still saved */
     uint64_t (*tick)(uint64_t now); /* does periodic work; returns when it is next due, or NEVER */
     void (*mark)(const char *label);
-    uint64_t (*live_bytes)(void);
-    uint64_t (*allocs)(void);
+    bool (*read_levels)(struct heap_levels *levels);          /* false unless it is running */
     void (*wake_at_live)(uint64_t bytes, bool (*wake)(void)); /* calls it once, on any thread */
     void (*attach)(void); /* before the program's calls are redirected to the hooks */
     void (*detach)(void); /* undoes the backend's own redirections */

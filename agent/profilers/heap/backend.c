@@ -218,20 +218,6 @@ static void heap_attach(void)
     }
 }
 
-static uint64_t heap_live_bytes(void)
-{
-    struct heap_levels levels = {0};
-    heap_read_levels(&levels);
-    return levels.live_bytes;
-}
-
-static uint64_t heap_allocs(void)
-{
-    struct heap_levels levels = {0};
-    heap_read_levels(&levels);
-    return levels.allocs;
-}
-
 const struct backend heap_backend = {
     .name = "heap",
     .kind = BACKEND_DEFAULT,
@@ -250,8 +236,7 @@ const struct backend heap_backend = {
     .after_fork = heap_after_fork,
     .attach = heap_attach,
     .detach = redirects_undo,
-    .live_bytes = heap_live_bytes,
-    .allocs = heap_allocs,
+    .read_levels = heap_read_levels,
     .wake_at_live = level_set_alarm,
     .before_new_thread = thread_stacks_before_create,
     .after_new_thread = thread_stacks_after_create,

@@ -4,12 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Sums over all threads since tracking first started; dump and zero don't reset them. They are
- * estimates in sampled mode. */
-struct heap_levels {
-    uint64_t allocs, bytes;
-    uint64_t live_bytes;
-};
+#include "profilers/backend.h"
 
 /* Cheap enough to call many times a second. False if the tracker isn't running. */
 bool heap_read_levels(struct heap_levels *levels);
