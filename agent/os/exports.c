@@ -122,12 +122,41 @@ bool exports_move(const struct exported *function, void *address)
     return protect(function->object, function->symbol, 1, 0);
 }
 
+/* The table stays writable from the first move to the last. */
+struct redirection {
+    export_chooser *choose;
+    void *context;
+    bool is_writable, failed;
+};
+
+static bool protect_table(const struct dl_phdr_info *object, int extra)
+{
+    return protect(object, object_dynamic_table(object, DT_SYMTAB), symbol_count(object), extra);
+}
+
+static void move_if_chosen(const struct exported *function, void *context)
+{
+    struct redirection *state = context;
+    void *wanted = state->choose(function->name, function->address, state->context);
+    if (!wanted)
+        return;
+    state->is_writable = state->is_writable || protect_table(function->object, PROT_WRITE);
+    state->failed |= !state->is_writable;
+    if (state->is_writable)
+        store(function, wanted);
+}
+
+bool exports_redirect(const struct dl_phdr_info *object, export_chooser *choose, void *context)
+{
+    struct redirection state = {.choose = choose, .context = context};
+    exports_visit(object, move_if_chosen, &state);
+    return (!state.is_writable || protect_table(object, 0)) && !state.failed;
+}
+
 void exports_move_all(const struct dl_phdr_info *object, const struct export_move *moves,
                       size_t count)
 {
-    const ElfW(Sym) *symbols = object_dynamic_table(object, DT_SYMTAB);
-    size_t symbols_count = symbol_count(object);
-    if (!protect(object, symbols, symbols_count, PROT_WRITE))
+    if (!protect_table(object, PROT_WRITE))
         return;
     for (size_t i = 0; i < count; i++) {
         struct exported function;
@@ -136,5 +165,5 @@ void exports_move_all(const struct dl_phdr_info *object, const struct export_mov
             store(&function, moves[i].address);
         }
     }
-    protect(object, symbols, symbols_count, 0);
+    protect_table(object, 0);
 }

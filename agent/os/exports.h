@@ -25,6 +25,10 @@ bool exports_find(const struct dl_phdr_info *object, const char *name, struct ex
 /* Makes the loader resolve the function to another address from now on. */
 bool exports_move(const struct exported *function, void *address);
 
+/* The same for each function for which `choose` gives an address. On failure errno says why. */
+typedef void *export_chooser(const char *name, void *current, void *context);
+bool exports_redirect(const struct dl_phdr_info *object, export_chooser *choose, void *context);
+
 struct export_move {
     const char *name;
     void *address;

@@ -20,19 +20,11 @@ struct walk {
     int error;
 };
 
-static void turn_definition(const struct exported *function, void *context)
-{
-    struct walk *walk = context;
-    void *wanted = walk->choose(function->name, function->address, walk->context);
-    if (wanted && !exports_move(function, wanted))
-        walk->error = errno;
-}
-
 static void turn_definitions(const struct dl_phdr_info *object, void *context)
 {
     struct walk *walk = context;
-    if (walk->defines(object))
-        exports_visit(object, turn_definition, walk);
+    if (walk->defines(object) && !exports_redirect(object, walk->choose, walk->context))
+        walk->error = errno;
 }
 
 static void turn_imports(const struct dl_phdr_info *object, void *context)

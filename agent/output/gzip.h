@@ -8,10 +8,13 @@
 struct gzip {
     z_stream stream;
     struct part *part;
-    unsigned char *memory;
-    size_t memory_used;
+    int level;
+    unsigned char *memory; /* NULL until there is something to write */
+    size_t memory_used, output_size;
 };
 
 void gzip_begin(struct gzip *gzip, struct part *part, int level);
 void gzip_write(struct gzip *gzip, const void *bytes, size_t count);
-void gzip_end(struct gzip *gzip);
+
+/* Writes the last bytes. If they are the only ones, zlib gets tables no larger than they need. */
+void gzip_end(struct gzip *gzip, const void *bytes, size_t count);

@@ -254,8 +254,7 @@ static void write_profile(struct writer *writer, struct part *part)
     for (uint32_t i = source->first; i < source->end; i++)
         if (writer->sample_stacks[i - source->first] != NODE_NONE)
             write_sample(writer, i, writer->sample_stacks[i - source->first]);
-    gzip_write(&writer->gzip, writer->buffer, writer->at - writer->buffer);
-    gzip_end(&writer->gzip);
+    gzip_end(&writer->gzip, writer->buffer, writer->at - writer->buffer);
 }
 
 void pprof_write(struct part *part, const struct pprof_source *source)

@@ -18,6 +18,28 @@ static struct {
 } listed[LISTED_MAX];
 static _Atomic size_t listed_end;
 
+/* Blocks of one page come and go in every save. Clearing one is cheaper than mapping it again. */
+enum { SMALL_BYTES = 4096, SPARES_MAX = 8 };
+static _Atomic(void *) spares[SPARES_MAX];
+
+static void *take_spare(void)
+{
+    for (size_t i = 0; i < SPARES_MAX; i++) {
+        void *block = spares[i] ? atomic_exchange(&spares[i], NULL) : NULL;
+        if (block)
+            return memset(block, 0, SMALL_BYTES);
+    }
+    return NULL;
+}
+
+static bool keep_spare(void *block)
+{
+    for (size_t i = 0; i < SPARES_MAX; i++)
+        if (atomic_compare_exchange_strong(&spares[i], &(void *){NULL}, block))
+            return true;
+    return false;
+}
+
 static void relist(void *old_start, void *start, size_t size)
 {
     for (size_t i = 0; i < LISTED_MAX && (!old_start || i < listed_end); i++) {
@@ -36,9 +58,12 @@ static void relist(void *old_start, void *start, size_t size)
 
 void *pages_map(size_t size)
 {
+    void *block = size && size <= SMALL_BYTES ? take_spare() : NULL;
+    if (block)
+        return block;
     int saved_errno = errno;
-    void *block = (void *)syscall(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE),
-                                  (long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE), -1L, 0L);
+    block = (void *)syscall(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE),
+                            (long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE), -1L, 0L);
     errno = saved_errno;
     if (block == MAP_FAILED)
         return NULL;
@@ -90,7 +115,7 @@ static void *pages_resize(void *block, size_t old_size, size_t new_size)
 
 void pages_unmap(void *block, size_t size)
 {
-    if (!block)
+    if (!block || (size <= SMALL_BYTES && keep_spare(block)))
         return;
     int saved_errno = errno;
     relist(block, NULL, 0);

@@ -190,8 +190,7 @@ static bool write_part(struct span *span, const struct text *json, struct failur
         return false;
     struct gzip gzip;
     gzip_begin(&gzip, &part, Z_DEFAULT_COMPRESSION);
-    gzip_write(&gzip, json->data, json->length);
-    gzip_end(&gzip);
+    gzip_end(&gzip, json->data, json->length);
     rows_describe_names(&part.details);
     describe_losses(&part.details);
     return part_commit(&part, failure);
