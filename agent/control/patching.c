@@ -1,18 +1,19 @@
 #include "control/patching.h"
 
 #include <stdlib.h>
-#include <sys/syscall.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "os/patch.h"
-#include "os/process.h"
 #include "output/note.h"
 #include "profilers/backends.h"
 #include "util/settings.h"
 
-enum { WORK_PATCHES_MAX = 16 };
+enum { WORK_PATCHES_MAX = 64 };
 
-static struct patch work_patches[WORK_PATCHES_MAX];
+static struct patch work_patches[WORK_PATCHES_MAX + 1];
 static size_t work_patch_count;
 static uint64_t calls_before_span, calls_at_end;
 
@@ -20,7 +21,7 @@ static bool add_if_named(const char *symbol, uintptr_t address, size_t size, voi
 {
     if (!function_is_named(symbol, name))
         return false;
-    if (work_patch_count < WORK_PATCHES_MAX)
+    if (work_patch_count <= WORK_PATCHES_MAX)
         work_patch_count += patch_locate(work_patches, work_patch_count, name, address, size);
     return true;
 }
@@ -42,6 +43,9 @@ static bool patch_work_function(const char *name, struct failure *failure)
                          "the program has no function \"%s\": it may be stripped or inlined, or in "
                          "a library that isn't loaded yet",
                          name);
+    if (work_patch_count > WORK_PATCHES_MAX)
+        return fail_with(failure, "the program has over %d functions \"%s\"", WORK_PATCHES_MAX,
+                         name);
     for (size_t i = 0; i < work_patch_count; i++) {
         work_patches[i].style = PATCH_COUNT;
         if (!patch_prepare(&work_patches[i], failure))
@@ -62,22 +66,38 @@ bool patching_apply(const struct options *options, struct failure *failure)
     return done;
 }
 
+/* Descendants inherit the setting, but not the socket: the first program closes it. */
+static int launcher_socket(void)
+{
+    char *inode = NULL;
+    struct stat status;
+    const char *value = setting(ENV_PATCH_SOCKET);
+    int fd = value ? (int)strtol(value, &inode, 10) : -1;
+    bool is_open = value && *inode == ':' && fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) &&
+                   status.st_ino == strtoull(inode + 1, NULL, 10);
+    return is_open ? fd : -1;
+}
+
 void patching_apply_settings(void)
 {
     const struct options options = {3,
                                     {{"pool", setting(ENV_POOL)},
                                      {"work-fn", setting(ENV_WORK_FN)},
                                      {"no-patching", setting(ENV_NO_PATCHING)}}};
-    const char *insisting = setting(ENV_MUST_PATCH);
     struct failure failure;
     if (patching_apply(&options, &failure))
         return;
-    if (!insisting || strtol(insisting, NULL, 10) != getpid() || process_self()->parent[0]) {
-        note("%s", failure.message);
-        return;
-    }
-    note_aloud("%s", failure.message);
-    syscall(SYS_exit_group, EXIT_FAILURE);
+    int launcher = launcher_socket();
+    if (launcher >= 0 && send(launcher, failure.message, strlen(failure.message), MSG_NOSIGNAL) > 0)
+        recv(launcher, &(char){0}, 1, 0);
+    note("%s", failure.message);
+}
+
+void patching_release_launcher(void)
+{
+    int launcher = launcher_socket();
+    if (launcher >= 0)
+        close(launcher);
 }
 
 static uint64_t work_calls(void)

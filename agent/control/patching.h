@@ -8,9 +8,12 @@
 /* Takes "pool", "work-fn" and "no-patching". If it fails, nothing is patched. */
 bool patching_apply(const struct options *options, struct failure *failure);
 
-/* The same from the settings. It ends a process that was launched for the sake of a patch that
- * fails. */
+/* The same from the settings. If "profctl run" has launched this very program, it is told of a
+ * failure, and the call returns only if it leaves the program running. */
 void patching_apply_settings(void);
+
+/* Tells it that nothing more will come. */
+void patching_release_launcher(void);
 
 /* Adds the calls of the work function in this span, if there is one, to the line that ends the
  * span. */

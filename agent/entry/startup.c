@@ -144,6 +144,7 @@ __attribute__((constructor)) static void load(int count, char **arguments)
             start_preloaded();
         else
             stand_by();
+        patching_release_launcher();
     }
     command_lock_leave(&saved);
 }

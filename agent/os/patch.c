@@ -9,6 +9,7 @@
 #include "os/glibc.h"
 #include "os/objects.h"
 #include "os/pause.h"
+#include "os/readable.h"
 #include "os/symbols.h"
 #include "util/clock.h"
 #include "util/compiler.h"
@@ -18,9 +19,18 @@ enum { STOPS_MAX = 50, INSTALLED_MAX = 256 };
 static struct patch *installed[INSTALLED_MAX];
 static size_t installed_count;
 
+/* Its library may have been unloaded, or a debugger may have set a breakpoint. */
+static bool is_as_expected(const struct patch *patch)
+{
+    return page_is_readable(patch->function & -(uintptr_t)SMALLEST_PAGE) &&
+           page_is_readable((patch->function + PATCH_SIZE) & -(uintptr_t)SMALLEST_PAGE) &&
+           memcmp((const void *)patch->function, &patch->bytes[patch->is_installed], PATCH_SIZE) ==
+               0;
+}
+
 /* One store, so that a running thread sees either the jump or the instructions. The word's last
  * bytes may belong to the next function, which may have been patched since. */
-static bool write_first_bytes(struct patch *patch, bool installs)
+static bool swap_first_bytes(const struct patch *patch)
 {
     typedef uint64_t __attribute__((may_alias, aligned(1))) code_word;
     volatile code_word *word = (code_word *)patch->function;
@@ -30,24 +40,54 @@ static bool write_first_bytes(struct patch *patch, bool installs)
         return false;
     *word ^= patch->bytes[0] ^ patch->bytes[1];
     mprotect((void *)page, size, PROT_READ | PROT_EXEC);
-    patch->is_installed = installs;
     return true;
+}
+
+static bool is_inside(uintptr_t address, const struct patch *patches, size_t count)
+{
+    for (const struct patch *patch = patches; patch < patches + count; patch++)
+        if (address - patch->function - 1 < PATCH_SIZE - 1)
+            return true;
+    return false;
+}
+
+/* A signal handler will return to an address that the kernel has saved on its stack. */
+static bool will_return_inside(uintptr_t sp, const struct patch *patches, size_t count)
+{
+    enum { HANDLER_STACK_MAX = 64 << 10 };
+    uintptr_t start = sp & -sizeof(uintptr_t), lowest = UINTPTR_MAX, highest = 0;
+    for (const struct patch *patch = patches; patch < patches + count; patch++) {
+        lowest = patch->function < lowest ? patch->function : lowest;
+        highest = patch->function > highest ? patch->function : highest;
+    }
+    for (uintptr_t at = start; at < start + HANDLER_STACK_MAX; at += sizeof(uintptr_t)) {
+        if ((at == start || at % SMALLEST_PAGE == 0) && !page_is_readable(at))
+            break;
+        uintptr_t word = *(const uintptr_t *)at;
+        if (word > lowest && word < highest + PATCH_SIZE && is_inside(word, patches, count))
+            return true;
+    }
+    return false;
 }
 
 static bool any_thread_is_inside(const struct pause *pause, const struct patch *patches,
                                  size_t count)
 {
-    for (size_t i = 0; i < pause->count; i++)
-        for (const struct patch *patch = patches; patch < patches + count; patch++)
-            if (pause->threads[i].pc - patch->function - 1 < patch->moved_size - 1)
-                return true;
+    for (const struct paused_thread *thread = pause->threads;
+         thread < pause->threads + pause->count; thread++)
+        if (is_inside(thread->pc, patches, count) || will_return_inside(thread->sp, patches, count))
+            return true;
     return false;
 }
 
 static void remove_from(size_t first)
 {
-    while (installed_count > first)
-        write_first_bytes(installed[--installed_count], false);
+    while (installed_count > first) {
+        struct patch *patch = installed[--installed_count];
+        if (is_as_expected(patch))
+            swap_first_bytes(patch);
+        patch->is_installed = false;
+    }
 }
 
 static bool is_patched(uintptr_t function)
@@ -58,19 +98,31 @@ static bool is_patched(uintptr_t function)
     return false;
 }
 
+/* Returns NULL, or why it couldn't. */
+static const char *install(struct patch *patch)
+{
+    if (is_patched(patch->function))
+        return "it is patched already";
+    if (installed_count == INSTALLED_MAX)
+        return "too many functions are patched";
+    if (!is_as_expected(patch))
+        return "its code has changed";
+    if (!swap_first_bytes(patch))
+        return error_text(errno);
+    patch->is_installed = true;
+    installed[installed_count++] = patch;
+    return NULL;
+}
+
 static bool write_all(struct patch *patches, size_t count, struct failure *failure)
 {
     size_t before = installed_count;
     for (struct patch *patch = patches; patch < patches + count; patch++) {
-        errno = EBUSY;
-        if (installed_count == INSTALLED_MAX || is_patched(patch->function) ||
-            !write_first_bytes(patch, true)) {
-            fail_with(failure, "cannot patch %s: %s", patch->name,
-                      errno == EBUSY ? "it is patched already" : error_text(errno));
+        const char *problem = install(patch);
+        if (problem) {
             remove_from(before);
-            return false;
+            return fail_with(failure, "cannot patch %s: %s", patch->name, problem);
         }
-        installed[installed_count++] = patch;
     }
     return true;
 }
@@ -153,7 +205,7 @@ static bool is_mangled_form(const char *symbol, const char *name)
             return false;
         symbol += digits + length;
     }
-    return !is_nested || symbol[0] == 'E' || symbol[0] == 'B' || strncmp(symbol, "17h", 3) == 0;
+    return !is_nested || (symbol[0] && strchr("EBI", symbol[0])) || strncmp(symbol, "17h", 3) == 0;
 }
 
 /* A compiler's copy of the whole function counts; a part that it has split off doesn't. */

@@ -19,6 +19,8 @@ enum patch_style {
     PATCH_REPLACE,        /* jumps to a function, with the context as a fifth argument */
 };
 
+enum { PATCH_SIZE = 5 }; /* of the jump */
+
 struct patch_registers {
     uintptr_t arguments[6], result;
 };
@@ -33,6 +35,7 @@ struct patch {
     size_t size;
     enum patch_style style;
     void *handler, *context;
+    bool calls_library; /* so no caller keeps anything in the wide vector registers */
 
     /* Set by patch_prepare(). */
     void *original; /* runs the function as it was */

@@ -9,7 +9,7 @@
 
 enum {
     PAGE = 4096,
-    JUMP_SIZE = 5,
+    JUMP_SIZE = PATCH_SIZE,
     CALL = 0xe8,
     JUMP = 0xe9,
     SHORT_JUMP = 0xeb,
@@ -20,7 +20,8 @@ enum {
 struct thunk { // NOLINT(clang-analyzer-optin.performance.Padding): the counter has its own page
     uint8_t code[128];
     void *handler, *context;
-    void *common;
+    patch_handler *inner_handler;
+    void *inner_context, *common;
     uintptr_t return_address;
     _Alignas(PAGE) _Atomic uint64_t counter;
 };
@@ -69,6 +70,31 @@ __asm__(".pushsection .text\n"
         ".cfi_endproc\n"
         ".size patch_common, . - patch_common\n"
         ".popsection");
+
+/* A handler may call the C library, whose string functions use AVX and AVX-512 registers. */
+static void call_keeping_vectors(struct patch_registers *registers, const uintptr_t *frame,
+                                 void *context)
+{
+    enum { AVX_AND_AVX512 = 0xe4, HEADER_AT = 512, HEADER_SIZE = 64, AREA_SIZE = 2688 };
+    const struct thunk *thunk = context;
+    _Alignas(64) uint8_t area[AREA_SIZE];
+    __builtin_memset(area + HEADER_AT, 0, HEADER_SIZE);
+    __asm__ volatile("xsave %0" : "+m"(area) : "a"(AVX_AND_AVX512), "d"(0) : "memory");
+    thunk->inner_handler(registers, frame, thunk->inner_context);
+    __asm__ volatile("xrstor %0" : : "m"(area), "a"(AVX_AND_AVX512), "d"(0) : "memory");
+}
+
+static void set_handler(struct thunk *thunk, const struct patch *patch)
+{
+    __builtin_cpu_init();
+    bool keeps_vectors =
+        patch->style != PATCH_REPLACE && !patch->calls_library && __builtin_cpu_supports("avx");
+    thunk->handler = keeps_vectors ? (void *)call_keeping_vectors : patch->handler;
+    thunk->context = keeps_vectors ? thunk : patch->context;
+    thunk->inner_handler = patch->handler;
+    thunk->inner_context = patch->context;
+    thunk->common = patch_common;
+}
 
 /* Below the function, where the break won't want to grow, and near enough for a 32-bit distance. */
 static struct thunk *map_thunk(uintptr_t function)
@@ -199,9 +225,7 @@ static const char *fill_thunk(struct patch *patch, struct thunk *thunk)
 {
     struct assembler assembler = {thunk->code, false};
     const uint8_t *code = (const uint8_t *)patch->function, *end = code + patch->moved_size;
-    thunk->handler = patch->handler;
-    thunk->context = patch->context;
-    thunk->common = patch_common;
+    set_handler(thunk, patch);
     put_entry(&assembler, thunk, patch->style);
     patch->original = assembler.at;
     patch->counter = &thunk->counter;

@@ -41,9 +41,10 @@ struct work *work_by_phase(const char *path, const struct recording *recording, 
     if (has_any)
         return work;
     free(work);
-    fail("%s: none of the chosen phases has an amount of work; give --work N to \"profctl dump\" "
-         "or \"profctl phase\", or divide by a number with --per N",
-         path);
+    fail(
+        "%s: none of the chosen phases has an amount of work; give --work N to \"profctl dump\" "
+        "or \"profctl phase\", or --work-fn to \"profctl run\", or divide by a number with --per N",
+        path);
     return NULL;
 }
 

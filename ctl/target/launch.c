@@ -5,12 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "protocol.h"
 #include "target/agent_path.h"
 #include "target/background.h"
 #include "target/child.h"
+#include "target/patch_socket.h"
 #include "target/program.h"
 #include "target/pruner.h"
 #include "target/recording_dir.h"
@@ -21,6 +23,7 @@
 struct plan {
     const struct launch *launch;
     char *program, *agent, *valgrind;
+    struct patch_socket patching;
 };
 
 static void plan_free(struct plan *plan)
@@ -28,6 +31,7 @@ static void plan_free(struct plan *plan)
     free(plan->program);
     free(plan->agent);
     free(plan->valgrind);
+    patch_socket_close(&plan->patching);
 }
 
 static char *folder_name(const struct launch *launch, pid_t pid)
@@ -72,8 +76,7 @@ static void set_environment(const struct plan *plan, const char *folder)
     set_profilers(launch);
     set_if_given(ENV_HEAP, launch->heap_mode);
     set_if_given(ENV_FIND_LEAKS, launch->find_leaks ? "1" : NULL);
-    AUTO_FREE char *pid = xformat("%d", getpid());
-    set_if_given(ENV_MUST_PATCH, launch->must_patch && !is_script(plan->program) ? pid : NULL);
+    patch_socket_export(&plan->patching);
     set_if_given(ENV_CPU_HZ, launch->cpu_hz);
     set_if_given(ENV_DUMP_EVERY, launch->dump_every);
     set_if_given(ENV_DUMP_AT_LIVE, launch->dump_at_live);
@@ -114,6 +117,8 @@ static int make_plan(struct plan *plan)
     plan->agent = agent_preload_path();
     if (!plan->agent || program_check_preload(plan->program, plan->agent) != 0)
         return EXIT_FAILURE;
+    if (plan->launch->must_patch && !is_script(plan->program))
+        plan->patching = patch_socket_open();
     if (plan->launch->profilers[PROFILE_CALLGRIND])
         plan->valgrind = valgrind_find();
     return plan->launch->profilers[PROFILE_CALLGRIND] && !plan->valgrind ? EXIT_FAILURE : 0;
@@ -131,9 +136,19 @@ static void close_streams(void)
         close(null);
 }
 
+/* For a program that has not reached main(). */
+static int abandon(struct child *child, const char *folder)
+{
+    kill(child->pid, SIGKILL);
+    waitpid(child->pid, NULL, 0);
+    child_release(child);
+    recording_dir_abandon(folder);
+    return EXIT_FAILURE;
+}
+
 int launch_run(const struct launch *launch)
 {
-    CLEANUP(plan_free) struct plan plan = {.launch = launch};
+    CLEANUP(plan_free) struct plan plan = {.launch = launch, .patching = {-1, -1}};
     int status = make_plan(&plan);
     if (status != 0)
         return status;
@@ -145,9 +160,11 @@ int launch_run(const struct launch *launch)
     status = child_start(&child, exec_program, &plan);
     if (status != 0)
         return status;
+    AUTO_FREE char *folder = folder_name(launch, child.pid);
+    if (patch_socket_await(&plan.patching) != 0)
+        return abandon(&child, folder);
     if (launch->profilers[PROFILE_HEAP])
         program_check_allocator(plan.program);
-    AUTO_FREE char *folder = folder_name(launch, child.pid);
     if (launch->keep)
         pruner_start(folder, child.pid);
     if (launch->background) {

@@ -12,6 +12,7 @@ libctl_a_SOURCES += \
 	ctl/target/keep_names.c ctl/target/keep_names.h \
 	ctl/target/launch.c ctl/target/launch.h \
 	ctl/target/mapped_files.c ctl/target/mapped_files.h \
+	ctl/target/patch_socket.c ctl/target/patch_socket.h \
 	ctl/target/peek.c ctl/target/peek.h \
 	ctl/target/process.c ctl/target/process.h \
 	ctl/target/program.c ctl/target/program.h \

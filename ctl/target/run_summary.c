@@ -181,6 +181,20 @@ static void show_gaps(const struct recording *recording)
                 recording->gaps.count - GAPS_SHOWN);
 }
 
+/* Behind a script or a wrapper, no single process has to have the functions. */
+static void show_unpatched(const struct recording *recording)
+{
+    bool has_work = false;
+    for (size_t i = 0; i < recording->phases.count; i++)
+        has_work |= recording->phases.items[i].work > 0;
+    if (getenv(ENV_POOL) && !figure_of(recording, "pool-allocs").recorded)
+        fprintf(stderr, "  note       No process had the pool %s in a form that can be patched.\n",
+                intern_printable(getenv(ENV_POOL)));
+    if (getenv(ENV_WORK_FN) && !has_work)
+        fprintf(stderr, "  note       No call of %s was counted.\n",
+                intern_printable(getenv(ENV_WORK_FN)));
+}
+
 static void show_recording(const struct recording *recording, const char *folder)
 {
     fprintf(stderr, "profctl: recorded %s; see \"profctl summary %s\" or \"profctl top %s\"\n",
@@ -188,6 +202,7 @@ static void show_recording(const struct recording *recording, const char *folder
     show_figures(recording);
     show_gaps(recording);
     show_caveats(recording);
+    show_unpatched(recording);
     show_findings(recording);
 }
 

@@ -1,22 +1,35 @@
 """Functions inside the program: compiled-in allocators, pools, and the work function."""
 
+import hashlib
+import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import costs, profctl, profctl_json, target
+import static_allocators
+from harness import BUILD, LONG, PIPES, TARGETS, costs, need, profctl, profctl_json, run, target
 from heap_support import METRICS, heap_parts, record, total
 
-STATIC = {
-    "jemalloc": ["-l:libjemalloc_pic.a", "-lm"],
-    "tcmalloc": ["-l:libtcmalloc_minimal.a"],
-}
+# mimalloc has to be fetched and compiled.
+ALLOCATORS = ["jemalloc", "tcmalloc", *[pytest.param("mimalloc", marks=pytest.mark.soak)] * LONG]
 
 
-@pytest.mark.parametrize("allocator", STATIC)
+def archive(allocator, for_rust=False):
+    if allocator == "mimalloc":
+        return static_allocators.mimalloc(BUILD / "test-targets" / "mimalloc", not for_rust)
+    if allocator == "jemalloc" and for_rust:
+        return static_allocators.rust_jemalloc(Path.cwd())
+    name = "jemalloc_pic" if allocator == "jemalloc" else "tcmalloc_minimal"
+    return static_allocators.system_archive(name)
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_known_counts_are_exact_through_a_static_allocator(allocator):
-    record(target("heap_new.cc", *STATIC[allocator]), "throw")
+    # Compiled as C, mimalloc's operator new aborts where it should throw.
+    record(target("heap_new.cc", archive(allocator), "-lm"), *["throw"] * (allocator != "mimalloc"))
     found = {metric: costs(metric) for metric in METRICS}
     for function, known in {
         "operators": (6000, 328000, 6000, 0, 0),
@@ -25,6 +38,41 @@ def test_known_counts_are_exact_through_a_static_allocator(allocator):
     }.items():
         assert tuple(found[metric][function] for metric in METRICS) == known, function
     assert total("mapped") == 0
+    assert ("its own mmap" in str(heap_parts()[0]["notes"])) == (allocator == "tcmalloc")
+
+
+def ask(process):
+    print(file=process.stdin, flush=True)
+    assert process.stdout.readline() == "\n"
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_known_counts_are_exact_through_rusts_global_allocator(allocator, spawn):
+    libraries = f"-Clink-args={archive(allocator, for_rust=True)} -lstdc++ -lm -lc"
+    source = TARGETS / "heap_global.rs"
+    run(need("rustc"), "-O", "-g", "--edition=2021", "--cfg", allocator, libraries, source)
+
+    def check():
+        found = [costs(metric, column="total")["heap_global::handle"] for metric in METRICS]
+        assert found[:2] + found[3:] == [4000, 458000, 8000, 1000]
+
+    work = ("--work-fn", "heap_global::handle")
+    profctl("run", "--heap", *work, "-o", "rec", "--", "./heap_global", input="\n")
+    check()
+    assert total("mapped") == 0
+    assert profctl_json("phases", "rec")["phases"][0]["work"] == 1000
+
+    shutil.rmtree("rec")
+    process = spawn(["./heap_global"], **PIPES)
+    process.stdout.readline()
+    before = code_of(process.pid, "heap_global")
+    profctl("attach", process.pid, "-o", "rec")
+    profctl("start", "heap", "-p", process.pid)
+    ask(process)
+    profctl("detach", "-p", process.pid)
+    check()
+    assert code_of(process.pid, "heap_global") == before
+    ask(process)
 
 
 def own_malloc(*flags):
@@ -64,15 +112,71 @@ def test_a_pool_has_metrics_of_its_own_and_work_is_counted():
 def test_what_cannot_be_patched_is_refused_before_main(flag, cause):
     done = profctl("run", flag, "-o", "rec", "--", target("heap_pool.c"), input="", status=1)
     assert cause in done.stderr and done.stdout == ""
+    assert not Path("rec").exists()
+
+
+def test_a_refusal_reaches_the_caller_of_a_background_run():
+    command = ("run", "--background", "--pool=nginx", "-o", "rec", "--", target("heap_pool.c"))
+    assert 'pool "nginx"' in profctl(*command, status=1).stderr
+
+
+def test_later_programs_without_the_function_run_and_inherit_no_socket():
+    script = "ls /proc/self/fd -l; /bin/echo done"
+    command = (target("heap_patched.c"), "exec", "sh", "-c", script)
+    output = profctl("run", "--heap", "--pool=take:1", "-o", "rec", "--", *command).stdout
+    assert output.endswith("done\n") and not re.search(r" \d -> socket", output)
+
+
+@pytest.mark.parametrize(
+    "flag, note",
+    [
+        ("--pool=missing:1", "No process had the pool missing:1"),
+        ("--pool=loops_at_once:1", "A pool is not counted: cannot patch loops_at_once safely"),
+        ("--work-fn=missing", "No call of missing was counted"),
+    ],
+)
+def test_behind_a_wrapper_the_program_runs_and_the_summary_says_what_is_missing(flag, note):
+    done = profctl("run", "--heap", flag, "-o", "rec", "--", "env", target("heap_pool.c"), input="")
+    assert note in done.stderr and done.stdout == "\n"
+
+
+def test_a_caller_keeps_its_wide_registers():
+    if " avx2" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("the processor has no AVX2")
+    # Without AVX-512, glibc's string functions clear the upper halves of the first 16 registers.
+    environment = {**os.environ, "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX512VL,-AVX512F"}
+    command = ("run", "--heap", "--pool=take:1", "-o", "rec", "--", target("heap_patched.c"))
+    profctl(*command, env=environment)
+    assert total("pool-bytes") == 8
+
+
+def test_a_function_that_a_signal_handler_will_return_into_is_refused(spawn):
+    process = spawn([target("heap_patched.c"), "handler"], **PIPES)
+    process.stdout.readline()
+    refused = profctl("attach", process.pid, "-o", "rec", "--work-fn", "load", status=1)
+    assert "a thread stays in its first bytes" in refused.stderr
+    process.communicate("\n", timeout=60)
+    assert process.returncode == 0
+
+
+def test_detach_leaves_alone_what_has_replaced_a_patched_library(spawn):
+    process = spawn([target("heap_patched.c"), "unload", "libapr-1.so.0"], **PIPES)
+    process.stdout.readline()
+    profctl("attach", process.pid, "-o", "rec", "--pool", "apr")
+    ask(process)
+    profctl("detach", "-p", process.pid)
+    process.communicate("\n", timeout=60)
+    assert process.returncode == 0
 
 
 def code_of(pid, program):
+    """A hash of the program's code as it is in memory. Patching may split its mapping."""
     lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
-    line = next(line for line in lines if "r-xp" in line and str(program) in line)
-    start, end = (int(address, 16) for address in line.split()[0].split("-"))
+    ranges = [line.split()[0] for line in lines if "r-xp" in line and line.endswith(str(program))]
+    start, end = int(ranges[0].split("-")[0], 16), int(ranges[-1].split("-")[1], 16)
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         memory.seek(start)
-        return memory.read(end - start)
+        return hashlib.sha256(memory.read(end - start)).hexdigest()
 
 
 def test_attach_patches_a_busy_function_and_detach_restores_every_byte(spawn):

@@ -127,6 +127,13 @@ static void add_notes(struct dump *dump, const struct failure *why_no_search)
         json_string(
             &dump->notes, NULL,
             "The program has its own malloc. Calls that the compiler inlined are not counted.");
+    if (compiled_in_hides_mappings())
+        json_string(&dump->notes, NULL,
+                    "The program has its own mmap, so its mappings may be missing.");
+    if (pool_patches_problem()) {
+        fail_with(&note, "A pool is not counted: %s.", pool_patches_problem());
+        json_string(&dump->notes, NULL, note.message);
+    }
     if (dump->search_failed) {
         fail_with(&note, "Lost blocks could not be searched for: %s.", why_no_search->message);
         json_string(&dump->notes, NULL, note.message);
@@ -211,6 +218,7 @@ static void heap_after_fork(bool in_child)
 static void heap_attach(void)
 {
     is_late = has_missed_blocks = true;
+    pool_patches_forget_problem();
     allocator_bind();
     if (tracker_has_begun()) {
         tracker_forget_live();

@@ -10,7 +10,7 @@
 #include "profilers/heap/exact.h"
 #include "profilers/heap/tracker.h"
 
-enum { PATCHES_MAX = 128 };
+enum { PATCHES_MAX = 128, MAPPERS_MAX = 64 };
 
 enum shape { ALLOCATES, ALLOCATES_THROUGH_POINTER, COPIES, RESIZES, RESIZES_IN_PLACE, FREES };
 
@@ -33,8 +33,15 @@ static const struct entry_point {
     {"zalloc_aligned", ALLOCATES, 1, 0},
     {"malloc_small", ALLOCATES, 1, 0},
     {"calloc_aligned", ALLOCATES, 1, 2},
+    {"zalloc_small", ALLOCATES, 1, 0},
+    {"malloc_aligned_at", ALLOCATES, 1, 0},
+    {"zalloc_aligned_at", ALLOCATES, 1, 0},
+    {"mallocn", ALLOCATES, 1, 2},
     {"new", ALLOCATES, 1, 0},
+    {"new_n", ALLOCATES, 1, 2},
+    {"new_nothrow", ALLOCATES, 1, 0},
     {"new_aligned", ALLOCATES, 1, 0},
+    {"new_aligned_nothrow", ALLOCATES, 1, 0},
     {"_Znwm*", ALLOCATES, 1, 0},
     {"_Znam*", ALLOCATES, 1, 0},
     {"posix_memalign", ALLOCATES_THROUGH_POINTER, 3, 0},
@@ -43,6 +50,9 @@ static const struct entry_point {
     {"realloc", RESIZES, 2, 0},
     {"reallocarray", RESIZES, 2, 3},
     {"realloc_aligned", RESIZES, 2, 0},
+    {"reallocn", RESIZES, 2, 3},
+    {"rezalloc", RESIZES, 2, 0},
+    {"recalloc", RESIZES, 2, 3},
     {"rallocx", RESIZES, 2, 0},
     {"xallocx", RESIZES_IN_PLACE, 2, 0},
     {"free", FREES, 0, 0},
@@ -63,8 +73,15 @@ struct hooked {
 static struct patch patches[PATCHES_MAX];
 static struct hooked hooked[PATCHES_MAX];
 static size_t count;
-static bool has_looked, is_forbidden, is_programs_own;
+static bool has_looked, is_forbidden, is_programs_own, hides_mappings;
 static struct failure problem;
+
+/* The allocator's functions that map memory. A constructor, a background thread or a free reaches
+ * them through no hook that would tell. */
+static struct {
+    uintptr_t start, size;
+} mappers[MAPPERS_MAX];
+static size_t mapper_count;
 
 #define PARAMETERS uintptr_t first, uintptr_t second, uintptr_t third, uintptr_t fourth
 #define ARGUMENTS first, second, third, fourth
@@ -191,17 +208,34 @@ static void add_entry_points(const struct symbols *symbols, const char *prefix)
     }
 }
 
+static void add_mappers(const struct symbols *symbols, const char *const *signs)
+{
+    for (const ElfW(Sym) *symbol = symbols->items; symbol < symbols->items + symbols->count;
+         symbol++) {
+        const char *name = symbol_name(symbols, symbol);
+        bool is_mapper = false;
+        for (const char *const *sign = signs; symbol_is(symbol, STT_FUNC) && *sign; sign++)
+            is_mapper |= strncmp(name, *sign, strlen(*sign)) == 0;
+        if (is_mapper && mapper_count < MAPPERS_MAX) {
+            mappers[mapper_count].start = symbols->bias + symbol->st_value;
+            mappers[mapper_count++].size = symbol->st_size;
+        }
+    }
+}
+
 static void find_entry_points(const struct symbols *symbols, bool has_own_malloc)
 {
     bool has_family = false;
     for (const ElfW(Sym) *symbol = symbols->items; symbol < symbols->items + symbols->count;
          symbol++) {
         const char *name = symbol_name(symbols, symbol);
+        hides_mappings |= symbol_is(symbol, STT_FUNC) && strcmp(name, "mmap") == 0;
         for (size_t i = 0; symbol->st_shndx != SHN_UNDEF && i < COUNT_OF(allocator_families); i++) {
             if (name[0] == allocator_families[i].landmark[0] &&
                 strcmp(name, allocator_families[i].landmark) == 0) {
                 has_family = true;
                 add_entry_points(symbols, allocator_families[i].prefix);
+                add_mappers(symbols, allocator_families[i].mappers);
             }
         }
     }
@@ -260,6 +294,19 @@ bool compiled_in_install(struct failure *failure)
     real.is_compiled_in = true;
     real.is_glibc = false;
     return patches_install(patches, count, failure);
+}
+
+bool compiled_in_maps_at(uintptr_t code)
+{
+    for (size_t i = 0; i < mapper_count; i++)
+        if (code - mappers[i].start < mappers[i].size)
+            return true;
+    return false;
+}
+
+bool compiled_in_hides_mappings(void)
+{
+    return hides_mappings;
 }
 
 bool compiled_in_is_programs_own(void)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "os/glibc.h"
+#include "profilers/heap/compiled_in.h"
 #include "profilers/heap/intervals.h"
 #include "profilers/heap/thread_stacks.h"
 #include "profilers/heap/tracker.h"
@@ -75,7 +76,7 @@ static void release(struct interval removed)
 static bool is_allocators_call(struct caller caller)
 {
     struct found_object from, allocator;
-    return real_call_is_in_progress(&caller) ||
+    return real_call_is_in_progress(&caller) || compiled_in_maps_at(caller.frame[1]) ||
            (!real.is_glibc && !real.is_compiled_in &&
             glibc_find_object(real.hot.malloc, &allocator) &&
             glibc_find_object((const void *)arch_code_address(caller.frame[1]), &from) &&
@@ -192,22 +193,27 @@ static int hook_brk(void *after)
     return result;
 }
 
+static const struct mapping_hook hooks[] = {
+    {"mmap", hook_mmap, &real_mmap},
+    {"mmap64", hook_mmap, &real_mmap},
+    {"munmap", hook_munmap, &real_munmap},
+    {"mremap", hook_mremap, &real_mremap},
+    {"sbrk", hook_sbrk, &real_sbrk},
+    {"brk", hook_brk, &real_brk},
+    {0},
+};
+
 void *mappings_hook_for(const char *symbol, void *original)
 {
-    static const struct {
-        const char *symbol;
-        void *hook, *pointer_to_original;
-    } hooks[] = {
-        {"mmap", hook_mmap, &real_mmap},       {"mmap64", hook_mmap, &real_mmap},
-        {"munmap", hook_munmap, &real_munmap}, {"mremap", hook_mremap, &real_mremap},
-        {"sbrk", hook_sbrk, &real_sbrk},       {"brk", hook_brk, &real_brk},
-    };
-    for (size_t i = 0; i < COUNT_OF(hooks); i++) {
-        void **kept = hooks[i].pointer_to_original;
-        if (*symbol == *hooks[i].symbol && strcmp(symbol, hooks[i].symbol) == 0 &&
-            (!*kept || *kept == original)) {
-            *kept = original;
-            return hooks[i].hook;
+    const struct mapping_hook *tables[] = {hooks, thread_stacks_hooks};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (const struct mapping_hook *each = tables[i]; each->symbol; each++) {
+            void **kept = each->pointer_to_original;
+            if (*symbol == *each->symbol && strcmp(symbol, each->symbol) == 0 &&
+                (!*kept || *kept == original)) {
+                *kept = original;
+                return each->hook;
+            }
         }
     }
     return NULL;

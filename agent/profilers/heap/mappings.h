@@ -16,7 +16,13 @@ void mappings_change(void (*change)(void *argument), void *argument, bool may_ch
 uint32_t mappings_charge(struct caller caller, size_t size);
 void mappings_release(uint32_t site, size_t size);
 
-/* Returns the hook for a symbol, which from now on calls `original`; or NULL if it needs none. */
+struct mapping_hook {
+    const char *symbol; /* NULL at the end of a table */
+    void *hook, *pointer_to_original;
+};
+
+/* Returns the hook for a symbol, which from now on calls `original`; or NULL if it needs none.
+ * The first definition keeps the hook, so that a sanitizer's stays in front of glibc's. */
 void *mappings_hook_for(const char *symbol, void *original);
 
 /* Whether the program has moved the break by itself, and so has memory of its own in the heap. */

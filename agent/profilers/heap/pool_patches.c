@@ -7,7 +7,7 @@
 #include "os/patch.h"
 #include "profilers/heap/tracker.h"
 
-enum { PATCHES_MAX = 48 };
+enum { PATCHES_MAX = 256 };
 
 /* The size is one argument, or the product of two; or it is that of a string. They count from 1. */
 static const struct pool_function {
@@ -19,6 +19,7 @@ static const struct pool_function {
     {"postgresql", "palloc0", 1, 0, false},
     {"postgresql", "palloc_extended", 1, 0, false},
     {"postgresql", "repalloc", 2, 0, false},
+    {"postgresql", "repalloc_extended", 2, 0, false},
     {"postgresql", "repalloc_huge", 2, 0, false},
     {"postgresql", "MemoryContextAlloc", 2, 0, false},
     {"postgresql", "MemoryContextAllocZero", 2, 0, false},
@@ -46,6 +47,7 @@ static struct patch patches[PATCHES_MAX];
 static struct pool_function functions[PATCHES_MAX];
 static size_t first, count;
 static char prepared_list[256];
+static struct failure problem; /* with functions that the program does have */
 
 static _Thread_local struct {
     const struct pool_function *function;
@@ -162,10 +164,10 @@ static bool find_pool(char *word, struct failure *failure)
 static bool prepare(const char *list, struct failure *failure)
 {
     char words[sizeof(prepared_list)], *rest = words;
-    if ((size_t)snprintf(words, sizeof(words), "%s", list) >= sizeof(words))
-        return fail_with(failure, "the list of pools is longer than %zu bytes", sizeof(words) - 1);
     prepared_list[0] = '\0';
     first = count;
+    if ((size_t)snprintf(words, sizeof(words), "%s", list) >= sizeof(words))
+        return fail_with(failure, "the list of pools is longer than %zu bytes", sizeof(words) - 1);
     bool done = true;
     for (char *word; done && (word = strsep(&rest, ","));)
         done = find_pool(word, failure);
@@ -173,12 +175,11 @@ static bool prepare(const char *list, struct failure *failure)
         patches[i].style = PATCH_OBSERVE;
         patches[i].handler = count_call;
         patches[i].context = &functions[i];
+        patches[i].calls_library = functions[i].pool != NULL;
         done = patch_prepare(&patches[i], failure);
     }
     if (done)
         snprintf(prepared_list, sizeof(prepared_list), "%s", list);
-    else
-        count = first;
     return done;
 }
 
@@ -187,8 +188,24 @@ bool pool_patches_install(const char *list, struct failure *failure)
     if (strcmp(list, prepared_list) != 0 && pool_patches_are_installed())
         return fail_with(failure, "the pools %s are being counted already", prepared_list);
     rules_keep_for_ever();
-    return (strcmp(list, prepared_list) == 0 || prepare(list, failure)) &&
-           patches_install(patches + first, count - first, failure);
+    bool is_prepared = strcmp(list, prepared_list) == 0 || prepare(list, failure);
+    bool done = is_prepared && patches_install(patches + first, count - first, failure);
+    problem = !done && count > first ? *failure : (struct failure){0};
+    if (!is_prepared)
+        count = first;
+    if (!done)
+        prepared_list[0] = '\0';
+    return done;
+}
+
+const char *pool_patches_problem(void)
+{
+    return problem.message[0] ? problem.message : NULL;
+}
+
+void pool_patches_forget_problem(void)
+{
+    problem.message[0] = '\0';
 }
 
 bool pool_patches_are_installed(void)

@@ -1,6 +1,7 @@
 #include "profilers/heap/redirects.h"
 
 #include <gnu/libc-version.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +13,6 @@
 #include "profilers/heap/allocator.h"
 #include "profilers/heap/allocator_hooks.h"
 #include "profilers/heap/mappings.h"
-#include "profilers/heap/thread_stacks.h"
 
 enum { REDIRECTS_MAX = 128 };
 
@@ -60,7 +60,6 @@ static void add_if_mapping(const struct exported *function, void *unused)
 {
     (void)unused;
     void *hook = mappings_hook_for(function->name, function->address);
-    hook = hook ? hook : thread_stacks_hook_for(function->name, function->address);
     if (hook)
         add(function->name, hook, function->address);
 }

@@ -146,23 +146,8 @@ static int let_go(pthread_t thread, long second, long third, long fourth, lettin
     }
 LETTING_GO(DEFINE_HOOK)
 
-void *thread_stacks_hook_for(const char *symbol, void *original)
-{
 #define LIST_HOOK(symbol) {#symbol, hook_##symbol, &real_##symbol},
-    static const struct {
-        const char *symbol;
-        letting_go *hook, **original;
-    } hooks[] = {LETTING_GO(LIST_HOOK)};
-    for (size_t i = 0; i < COUNT_OF(hooks); i++) {
-        letting_go *kept = *hooks[i].original;
-        if (*symbol == *hooks[i].symbol && strcmp(symbol, hooks[i].symbol) == 0 &&
-            (!kept || kept == original)) {
-            *hooks[i].original = original;
-            return hooks[i].hook;
-        }
-    }
-    return NULL;
-}
+const struct mapping_hook thread_stacks_hooks[] = {LETTING_GO(LIST_HOOK){0}};
 
 void thread_stacks_forget(void)
 {
