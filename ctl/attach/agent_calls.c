@@ -1,4 +1,4 @@
-/* test_containers.py runs the agent under a filter that allows only these. */
+/* test_seccomp.py runs the agent under a filter that allows only these. */
 #include "attach/agent_calls.h"
 
 #include <sched.h>

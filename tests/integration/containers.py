@@ -25,6 +25,7 @@ DOCKER_REFUSES = """acct add_key bpf clock_settime delete_module fsconfig fsmoun
     userfaultfd""".split()
 NAMESPACE_FLAGS = 0x7E020000  # of clone
 AF_VSOCK = 40
+WITH_PROC = "--proc", "/proc", "--dev", "/dev"  # options of bubblewrap
 
 
 def libseccomp():

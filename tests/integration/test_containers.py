@@ -6,22 +6,19 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 import urllib.request
 from pathlib import Path
 
 import pytest
 
-from containers import contain_fixture, contents, filter_like_dockers, libseccomp  # noqa: F401
-from containers import filter_of_a_hardened_service, make_root
-from harness import AGENT, LONG, PIPES, PROFCTL, SOURCE, costs, free_port, need, profctl
+from containers import WITH_PROC, contain_fixture, contents, filter_like_dockers  # noqa: F401
+from containers import make_root
+from harness import AGENT, LONG, PIPES, PROFCTL, costs, free_port, need, profctl
 from harness import profctl_json, run, target, wait_until
 from public import public_fixture  # noqa: F401
 from servers import UNPRIVILEGED, Nginx, descendants
 from stepper import need_root
 from test_attach import KNOWN_COUNTS, counter, plugin, states
-
-WITH_PROC = "--proc", "/proc", "--dev", "/dev"
 
 
 def counting(contain, **settings):
@@ -213,103 +210,6 @@ def test_a_chroot_that_runs_as_another_user_keeps_its_names(public, spawn, as_ro
     assert has_known_counts("rec", "exit")
 
 
-@pytest.mark.parametrize(
-    "action, call, argument, why",
-    [
-        ("KILL_PROCESS", "accept4", None, "may kill it for accept4"),
-        ("TRAP", "openat", (2, 0o100), "may kill it for openat"),
-        ("ERRNO", "socket", (0, 1), "forbids socket"),
-        ("KILL_PROCESS", "socket", (0, 2), None),
-        ("KILL_PROCESS", "reboot", None, None),
-    ],
-)
-def test_a_filter_is_judged_by_what_it_allows(action, call, argument, why, contain):
-    seccomp = libseccomp()
-    rules = seccomp.SyscallFilter(seccomp.ALLOW)
-    conditions = [seccomp.Arg(argument[0], seccomp.EQ, argument[1])] if argument else []
-    result = seccomp.ERRNO(1) if action == "ERRNO" else getattr(seccomp, action)
-    rules.add_rule(result, call, *conditions)
-    container = contain(states(), "read", rules=rules)
-    assert container.line() == "ready"
-    done = profctl("attach", container.pid, "-o", "rec", status=1 if why else 0)
-    assert (why or "attached") in done.stderr and os.path.exists("rec") == (not why)
-    assert (AGENT.name in Path(f"/proc/{container.pid}/maps").read_text()) == (not why)
-    assert container.finishes_well()
-
-
-@pytest.mark.parametrize(
-    "capability, killing, why",
-    [
-        ("ALL", "fchownat", "may kill it for fchownat"),
-        ("ALL", "fchownat setuid setreuid setresuid setgid setregid setresgid", None),
-        (None, "fchownat", None),
-    ],
-)
-def test_calls_that_follow_a_drop_of_root_count_if_it_can_happen(capability, killing, why, contain):
-    seccomp = libseccomp()
-    rules = seccomp.SyscallFilter(seccomp.ALLOW)
-    for call in killing.split():
-        rules.add_rule(seccomp.KILL_PROCESS, call)
-    options = ("--cap-add", capability) if capability else ("--cap-drop", "ALL")
-    container = contain(states(), "read", options=options, rules=rules)
-    assert container.line() == "ready"
-    done = profctl("attach", container.pid, "-o", "rec", status=1 if why else 0)
-    assert (why or "attached") in done.stderr and container.finishes_well()
-
-
-def test_a_filter_may_kill_for_one_option_of_prctl(contain):
-    seccomp, get_seccomp = libseccomp(), 21
-    rules = seccomp.SyscallFilter(seccomp.ALLOW)
-    rules.add_rule(seccomp.KILL_PROCESS, "prctl", seccomp.Arg(0, seccomp.EQ, get_seccomp))
-    container = contain(states(), "read", rules=rules)
-    assert container.line() == "ready"
-    assert "may kill it for prctl" in profctl("attach", container.pid, status=1).stderr
-    assert container.finishes_well()
-
-
-def test_a_filter_that_hides_itself_is_not_taken_for_none(contain):
-    seccomp, get_seccomp = libseccomp(), 21
-    rules = seccomp.SyscallFilter(seccomp.ALLOW)
-    rules.add_rule(seccomp.ERRNO(1), "prctl", seccomp.Arg(0, seccomp.EQ, get_seccomp))
-    rules.add_rule(seccomp.KILL_PROCESS, "perf_event_open")
-    container = contain(states(), "arithmetic", rules=rules)
-    assert container.line() == "ready"
-    profctl("attach", container.pid, "-o", "rec")
-    profctl("start", "cpu")
-    wait_until(lambda: "seccomp filter" in profctl("status").stdout)
-
-
-def filter_of_the_listed_calls():
-    """The program dies at any call that is neither its own nor in the client's list."""
-    seccomp = libseccomp()
-    files = "agent_calls.c", f"arch_{os.uname().machine}.c"
-    source = "".join((SOURCE / "ctl" / "attach" / file).read_text() for file in files)
-    names = re.findall(r"\b(?:NEEDED|OPTIONAL)\((\w+)", source)
-    own = "execve arch_prctl set_tid_address exit_group wait4 pipe2".split()
-    rules = seccomp.SyscallFilter(seccomp.KILL_PROCESS)
-    for name in {*names, *own}:
-        rules.add_rule(seccomp.ALLOW, name)
-    return rules
-
-
-@pytest.mark.parametrize("make_filter", [filter_of_the_listed_calls, filter_of_a_hardened_service])
-def test_the_filter_check_knows_every_call_of_the_agent(make_filter, contain):
-    container = contain(target("container_tree.c"), options=WITH_PROC, rules=make_filter())
-    assert container.line() == "ready"
-    profctl("attach", "--tree", container.pid, "-o", "rec")
-    profctl("start", "heap", "cpu", "wall")
-    assert container.ask("fork") == "forked"
-    wait_until(lambda: container.ask("work") and list(Path("rec").rglob("*checkpoint*")))
-    for verb in ["flush", "mark here", "zero", "status", "watch --count 1", "dump", "stop"]:
-        assert container.ask("work") == "done"
-        profctl(*verb.split())
-    profctl("start", "--heap", "sampled")
-    profctl("detach")
-    profctl("attach", container.pid, "-o", "rec")
-    profctl("start")
-    assert container.finishes_well()
-
-
 def preloading(shared, **settings):
     """bubblewrap's options for one mounted folder and the variables."""
     shared.mkdir(exist_ok=True)
@@ -408,43 +308,6 @@ def test_the_root_of_a_running_container_is_a_sysroot(contain, public):
         return profctl(*words, "--sysroot", f"/proc/{container.pid}/root", status=None).stdout
 
     wait_until(lambda: "hold_blocks" in named())
-
-
-def test_musl_is_refused_and_untouched(spawn, tmp_path):
-    source = tmp_path / "musl.c"
-    source.write_text('#include <stdio.h>\nint main() { puts("ready"); fflush(0); getchar(); }')
-    run(need("musl-gcc"), source, "-o", "program")
-    done = profctl("run", "-o", "rec", "./program", status=1, stdin=subprocess.DEVNULL)
-    assert "musl C library" in done.stderr and not done.stdout
-    program = spawn(["./program"], **PIPES)
-    assert program.stdout.readline() == "ready\n"
-    maps = Path(f"/proc/{program.pid}/maps")
-    before = maps.read_text()
-    assert "musl C library" in profctl("attach", program.pid, "-o", "rec", status=1).stderr
-    assert maps.read_text() == before and not os.path.exists("rec")
-    program.communicate(timeout=60)
-    assert program.returncode == 0
-
-
-@pytest.mark.parametrize(
-    "wrapper",
-    [
-        ["env", "program"],
-        ["sh", "-c", "./program"],
-        ["sh", "-c", "exec ./script"],
-        [sys.executable, "-c", "import os; os.posix_spawnp('program', 'a'.split(), os.environ)"],
-    ],
-    ids=["execvp", "vfork", "script", "posix_spawnp"],
-)
-def test_a_musl_program_that_a_wrapper_runs_is_left_alone(wrapper):
-    source = '#include <stdio.h>\n#include <stdlib.h>\nint main() { puts(getenv("LD_PRELOAD")); }'
-    Path("musl.c").write_text(source)
-    run(need("musl-gcc"), "musl.c", "-o", "program")
-    Path("script").write_text(f"#! {os.path.abspath('program')}\n")
-    Path("script").chmod(0o755)
-    path = f"{os.environ['PATH']}::/nowhere"
-    environment = {**os.environ, "PATH": path, "LD_PRELOAD": "libm.so.6"}
-    assert profctl("run", "--heap", "--", *wrapper, env=environment).stdout == "libm.so.6\n"
 
 
 def leading(metric, folder, count):
