@@ -24,29 +24,29 @@ const char *verify_load(void)
     return reference_backtrace ? NULL : dlerror();
 }
 
+/* libunwind gives an interrupted instruction's own address, which is 1 less than ours. In
+ * release 1.3, unw_backtrace() also takes 1 from each return address. */
+static bool is_same_place(uintptr_t ours, uintptr_t reference)
+{
+    return ours - arch_unwound_address(reference) <= 1;
+}
+
 /* libunwind begins with the agent's own frames, and runs past the end of a makecontext() stack. */
 static struct backtrace reference_stack(struct caller caller, uintptr_t *buffer, size_t capacity)
 {
     int saved_errno = errno, found = reference_backtrace(buffer, (int)capacity);
     errno = saved_errno;
     size_t count = found > 0 ? found : 0, first = 0;
-    while (first < count &&
-           arch_unwound_address(buffer[first]) != arch_code_address(caller.frame[1]))
+    while (first < count && !is_same_place(arch_code_address(caller.frame[1]), buffer[first]))
         first++;
     size_t end = first;
     while (end < count && buffer[end])
-        if (arch_unwound_address(buffer[end++]) == unwind_context_end())
+        if (is_same_place(unwind_context_end(), buffer[end++]))
             break;
     size_t depth = end - first;
     return (struct backtrace){.addresses = buffer + first,
                               .depth = depth > DEPTH_MAX ? DEPTH_MAX : depth,
                               .truncated = depth > DEPTH_MAX || end == capacity};
-}
-
-/* libunwind gives an interrupted instruction's own address, which is 1 less than ours. */
-static bool is_same_place(uintptr_t ours, uintptr_t reference)
-{
-    return ours - arch_unwound_address(reference) <= 1;
 }
 
 static bool matches(uint32_t node, struct backtrace trace)
