@@ -7,7 +7,7 @@ AC_CANONICAL_HOST
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
-AR_FLAGS=cr
+AC_SUBST([ARFLAGS], [cr])
 AC_PROG_CC
 AM_PROG_AS
 AM_PROG_AR

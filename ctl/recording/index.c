@@ -357,7 +357,8 @@ static int read_indexes(struct index_reader *reader, bool to_the_end)
 
 static int read_whole(struct index_reader *reader)
 {
-    json_auto_t *offsets = reader->offsets = json_object();
+    json_auto_t *offsets = json_object();
+    reader->offsets = offsets;
     if (read_indexes(reader, false) != 0)
         return -1;
     fates_find_dead(reader);
