@@ -104,7 +104,7 @@ static int start_stub(struct stub *stub, struct tracee *tracee)
     args->request = STUB_ADDRESS(stub, request);
     args->polls_left = STUB_SECONDS * 1000000 / STUB_POLL_MICROSECONDS;
     if (!memory_write(tracee->memory, args->base, stub_start, stub_end - stub_start) ||
-        !memory_write(tracee->memory, stub->address, args, sizeof(stub->data)))
+        !memory_write(tracee->memory, stub->address, &stub->data, sizeof(stub->data)))
         return fail("cannot write to the memory of process %d: %s", pid, strerror(errno));
 
     const uint64_t arguments[CALL_ARGUMENTS_MAX] = {STUB_ADDRESS(stub, args.thread), 0, args->base,
