@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 #include "os/glibc.h"
-#include "os/helper_process.h"
+#include "os/objects.h"
 #include "os/proc.h"
 #include "os/process.h"
 #include "os/threads.h"
@@ -37,7 +37,7 @@ static bool await_change(struct pause *pause, enum request from, uint64_t timeou
 static void await_stop(struct paused_thread *thread)
 {
     int status = 0;
-    waitpid(thread->tid, &status, __WALL);
+    syscall(SYS_wait4, thread->tid, &status, __WALL, NULL);
     thread->is_stopped = WIFSTOPPED(status);
     thread->error = thread->is_stopped ? 0 : ESRCH;
     thread->signal = thread->is_stopped && status >> 16 == 0 ? WSTOPSIG(status) : 0;
@@ -114,9 +114,18 @@ static int update_list(struct pause *pause)
     return error;
 }
 
+static void look_for_valgrind(const struct dl_phdr_info *object, void *pointer)
+{
+    struct pause *pause = pointer;
+    pause->is_under_valgrind |= strstr(object->dlpi_name, "/vgpreload_core") != NULL;
+}
+
 struct pause *pause_new(void)
 {
-    return helper_map_shared(sizeof(struct pause));
+    struct pause *pause = helper_map_shared(sizeof(*pause));
+    if (pause)
+        objects_each(look_for_valgrind, pause);
+    return pause;
 }
 
 bool pause_stop(struct pause *pause, struct failure *failure)
@@ -127,7 +136,9 @@ bool pause_stop(struct pause *pause, struct failure *failure)
     uint64_t give_up = NEVER;
     pause->count = 0;
     for (int error; (error = update_list(pause)) != 0;) {
-        pid_t tracer = pause->tracer ? pause->tracer : helper_start(trace, pause);
+        if (pause->is_under_valgrind) /* whose registers are not the program's */
+            return fail_with(failure, "threads can't be stopped under valgrind");
+        pid_t tracer = pause->tracer ?: helper_start_light(trace, pause, &pause->stack);
         if (tracer < 0)
             return fail_with(failure, "no helper process could start: %s", error_text(errno));
         pause->tracer = tracer;

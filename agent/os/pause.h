@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "os/helper_process.h"
 #include "util/failure.h"
 
 enum { PAUSED_THREADS_MAX = 1 << 14, GENERAL_WORDS_MAX = 40, VECTOR_WORDS_MAX = 344 };
@@ -27,6 +28,8 @@ struct paused_thread {
 struct pause {
     _Atomic int request;
     pid_t tracer; /* or 0 */
+    bool is_under_valgrind;
+    struct helper_stack stack;
     size_t count;
     struct paused_thread threads[PAUSED_THREADS_MAX];
 };

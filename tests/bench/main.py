@@ -14,6 +14,7 @@ import cpu_sampling
 import fixed_costs
 import footprint
 import overhead
+import ownership
 import programs
 import waiting
 from measure import cap_memory
@@ -44,6 +45,8 @@ def sections(options: argparse.Namespace) -> dict[str, Callable[[], None]]:
         "memory": footprint.memory_by_block_size,
         "idle": footprint.idle_agent,
         "dump": lambda: footprint.dump_pause(options.rounds),
+        "leak-search": lambda: ownership.leak_search(min(options.rounds, 3)),
+        "compiled-in": lambda: ownership.compiled_in(min(options.rounds, 5)),
         "growth": footprint.recording_growth,
         "threads": lambda: fixed_costs.threads(min(options.rounds, 5)),
         "short-processes": lambda: fixed_costs.short_processes(options.rounds),

@@ -44,7 +44,7 @@ def test_lost_equals_what_memcheck_finds():
 
 
 def test_a_running_program_is_searched_unharmed_and_holders_are_named(spawn):
-    process = start(spawn, target("heap_leaks.c"), "wait")
+    process = start(spawn, target("heap_leaks.c"), "wait", "odd")
     for number in range(5):
         profctl("dump", "--find-leaks", f"search-{number}")
         found = costs("lost", "--phase", f"search-{number}")

@@ -1,5 +1,6 @@
 /* Blocks that are lost, and blocks that are held in every way. Each function's size tells it apart.
- * With an argument, it waits for a line of input with its threads running; otherwise it exits. */
+ * With an argument, it waits for a line of input with its threads running; otherwise it exits.
+ * A second one adds blocks in odd memory. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 
 static void *volatile route_cache[1000], *volatile list_head, *volatile early;
 static char *volatile inside;
+static void *volatile guarded, *volatile vast;
 static _Thread_local void *volatile thread_local_root;
 static pthread_barrier_t ready;
 static volatile int interrupted;
@@ -83,6 +85,20 @@ KEPT void held_by_mapping(void)
     shared[100000] = calloc(1, 600);
 }
 
+/* memcheck doesn't read memory without access, and would take long over a vast block. */
+KEPT void held_in_odd_memory(void)
+{
+    enum { PAGE = 64 << 10, GUARD_INSTALL = 102 };
+    void **locked = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *locked = calloc(1, 650);
+    mprotect(locked, PAGE, PROT_NONE);
+    guarded = aligned_alloc(PAGE, (size_t)3 * PAGE);
+    mprotect(guarded, PAGE, PROT_NONE);
+    madvise((char *)guarded + PAGE, PAGE, GUARD_INSTALL);
+    vast = malloc((size_t)1 << 30);
+    ((void **)vast)[100000000] = calloc(1, 650);
+}
+
 KEPT void held_by_early_block(void)
 {
     ((void **)early)[3] = calloc(1, 700);
@@ -138,6 +154,8 @@ int main(int argc, char **argv)
     held_by_thread_local();
     held_by_mapping();
     held_by_early_block();
+    if (argc > 2)
+        held_in_odd_memory();
     lost_plainly();
     lost_cycle();
     pthread_barrier_init(&ready, NULL, argc > 1 ? 3 : 2);

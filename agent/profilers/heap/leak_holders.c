@@ -84,28 +84,41 @@ static struct site_leaks *site_of(struct leak_report *report, const struct marke
     return &report->sites[block->site - report->first_site];
 }
 
+/* Puts the blocks into the queue by their holders, with the lost ones first. */
+static bool sort_by_holder(struct marks *marks)
+{
+    uint32_t *places = pages_map_dense((marks->holder_count + 1) * sizeof(*places));
+    if (!places)
+        return false;
+    for (size_t i = 0; i < marks->count; i++)
+        places[marks->nodes[i].holder + 1]++;
+    for (size_t holder = 1; holder < marks->holder_count; holder++)
+        places[holder] += places[holder - 1];
+    for (size_t i = 0; i < marks->count; i++)
+        marks->queue[places[marks->nodes[i].holder]++] = i;
+    return true;
+}
+
 /* Each word of a global is a holder of its own. So a site gets the holder of its median byte, which
  * lies in any one global that holds more than half. */
 bool holders_report(struct marks *marks, struct leak_report *report)
 {
-    uint32_t *first_of = pages_map(marks->holder_count * sizeof(*first_of)), *next = marks->queue;
-    if (!first_of)
+    enum { LOOKAHEAD = 32 };
+    if (!sort_by_holder(marks))
         return false;
-    for (uint32_t i = 0; i < marks->count; i++) {
-        uint32_t holder = marks->holder_of[i];
+    for (size_t i = 0; i < marks->count; i++) {
         struct site_leaks *site = site_of(report, &marks->blocks[i]);
-        *(holder ? &site->held : &site->lost) += marks->blocks[i].size;
-        next[i] = first_of[holder];
-        first_of[holder] = i + 1;
+        *(marks->nodes[i].holder ? &site->held : &site->lost) += marks->blocks[i].size;
     }
     struct namer namer = {.report = report};
-    for (size_t holder = 1; holder < marks->holder_count; holder++) {
-        for (uint32_t link = first_of[holder]; link; link = next[link - 1]) {
-            struct site_leaks *site = site_of(report, &marks->blocks[link - 1]);
-            site->counted += marks->blocks[link - 1].size;
-            if (!site->name && 2 * site->counted > site->held)
-                site->name = name_of(&namer, marks->holders[holder]);
-        }
+    for (size_t place = marks->count - marks->queue_end; place < marks->count; place++) {
+        if (place + LOOKAHEAD < marks->count)
+            __builtin_prefetch(&marks->blocks[marks->queue[place + LOOKAHEAD]]);
+        uint32_t i = marks->queue[place];
+        struct site_leaks *site = site_of(report, &marks->blocks[i]);
+        site->counted += marks->blocks[i].size;
+        if (!site->name && 2 * site->counted > site->held)
+            site->name = name_of(&namer, marks->holders[marks->nodes[i].holder]);
     }
     return true;
 }

@@ -4,10 +4,14 @@
 
 #include "profilers/heap/allocator.h"
 #include "profilers/heap/glibc_heap.h"
+#include "profilers/heap/leak_pages.h"
 #include "profilers/heap/shadow.h"
 
 enum { WORD = sizeof(uintptr_t), GRANULE_BITS = 9, STRETCH_BITS = 27 };
 enum { GRANULES = 1 << (STRETCH_BITS - GRANULE_BITS), VAGUENESS = 16 };
+enum { BATCH_SIZE = 128, LOOKAHEAD = 8, MAY_BE_SPARSE = 64 << 10 };
+
+#define IS_LIST ((uint32_t)1 << 31)
 
 enum origin { FROM_DATA, FROM_THREAD, FROM_GLIBC };
 
@@ -49,10 +53,16 @@ static void *take_memory(struct marks *marks, size_t size, bool is_dense)
     return memory;
 }
 
+/* Only the stretches that a block touches get a table, so the others turn a word away at once. */
 static void build_index(struct marks *marks)
 {
-    for (size_t next = 0; next < marks->count && !marks->failed;) {
-        uintptr_t stretch = marks->blocks[next].start >> STRETCH_BITS;
+    uintptr_t stretch = 0;
+    for (size_t next = 0; !marks->failed; stretch++) {
+        if (next == 0 || end_of(&marks->blocks[next - 1]) >> STRETCH_BITS < stretch) {
+            if (next == marks->count)
+                return;
+            stretch = marks->blocks[next].start >> STRETCH_BITS;
+        }
         uint32_t *firsts = marks->index[stretch] =
             take_memory(marks, GRANULES * sizeof(*firsts), false);
         for (uintptr_t granule = 0; firsts && granule < GRANULES; granule++) {
@@ -64,37 +74,19 @@ static void build_index(struct marks *marks)
     }
 }
 
-void marks_begin(struct marks *marks)
-{
-    *marks = (struct marks){.holder_count = 1};
-    marks->capacity = HUGE_PAGE_SIZE; /* it keeps its advice as it grows */
-    marks->blocks = take_memory(marks, marks->capacity * sizeof(*marks->blocks), true);
-    if (marks->blocks)
-        shadow_each(add_block, marks);
-    marks->failed |= marks->count >= UINT32_MAX;
-    marks->holder_of = take_memory(marks, marks->count * sizeof(*marks->holder_of), true);
-    marks->queue = take_memory(marks, marks->count * sizeof(*marks->queue), true);
-    marks->holders = take_memory(marks, (marks->count + 1) * sizeof(*marks->holders), false);
-    marks->index =
-        take_memory(marks, sizeof(*marks->index) << (ARCH_ADDRESS_BITS - STRETCH_BITS), false);
-    build_index(marks);
-}
-
-/* How many blocks begin at or before an address. */
-ALWAYS_INLINE size_t count_up_to(const struct marks *marks, uintptr_t address)
+/* Where the index has the first block from an address's granule on; NULL if no block is near. */
+ALWAYS_INLINE const uint32_t *index_entry(const struct marks *marks, uintptr_t address)
 {
     const uint32_t *firsts = marks->index[address >> STRETCH_BITS];
-    size_t low = firsts ? firsts[(address >> GRANULE_BITS) % GRANULES] : 0;
-    for (size_t high = marks->count; !firsts && low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (marks->blocks[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    while (low < marks->count && marks->blocks[low].start <= address)
-        low++;
-    return low;
+    return firsts ? &firsts[(address >> GRANULE_BITS) % GRANULES] : NULL;
+}
+
+/* How many blocks begin at or before an address, of which `first` are known to. */
+ALWAYS_INLINE size_t count_up_to(const struct marks *marks, size_t first, uintptr_t address)
+{
+    while (first < marks->count && marks->blocks[first].start <= address)
+        first++;
+    return first;
 }
 
 /* A block may be all header, and be known by the address of its end, as an empty one of talloc's
@@ -112,51 +104,159 @@ ALWAYS_INLINE bool keeps(uintptr_t address, const struct marked_block *block, en
     return address < end;
 }
 
-/* Returns whether it has marked a block. The top bits of a pointer may hold a tag. */
-ALWAYS_INLINE bool follow(struct marks *marks, uintptr_t word, uint32_t holder, enum origin origin)
+/* Words that may point into blocks. They are looked up together, so that their cache misses
+ * overlap. */
+struct batch {
+    struct marks *marks;
+    void (*found)(struct batch *batch, uintptr_t source, uint32_t target);
+    enum origin origin;
+    struct holder holder; /* of roots */
+    uint32_t block;       /* that is being read */
+    size_t count;
+    struct {
+        uintptr_t address, source; /* a root's address, or a block's number */
+        const uint32_t *entry;
+    } words[BATCH_SIZE];
+};
+
+static void batch_flush(struct batch *batch)
 {
-    uintptr_t address = word & ADDRESS_MASK;
-    if (address < marks->blocks[0].start || address > end_of(&marks->blocks[marks->count - 1]))
-        return false;
-    bool marked = false;
-    /* A linked list costs a cache miss for each table. These two let them overlap. */
-    __builtin_prefetch((const void *)address);
-    if (marks->index[address >> STRETCH_BITS])
-        __builtin_prefetch(&marks->holder_of[marks->index[address >> STRETCH_BITS]
-                                                         [(address >> GRANULE_BITS) % GRANULES]]);
-    for (size_t i = count_up_to(marks, address); i-- > 0;) {
-        const struct marked_block *block = &marks->blocks[i];
-        if (!marks->holder_of[i] && keeps(address, block, origin)) {
-            marks->holder_of[i] = holder;
-            marks->queue[marks->queue_end++] = i;
-            marked = true;
-        }
-        if (!block->is_vague) /* or else it may overlap the one before */
-            break;
+    const struct marks *marks = batch->marks;
+    for (size_t k = 0; k < batch->count; k++) {
+        const struct marked_block *first = &marks->blocks[*batch->words[k].entry];
+        __builtin_prefetch(first - 1);
+        __builtin_prefetch(first + 3);
     }
-    return marked;
+    for (size_t k = 0; k < batch->count; k++) {
+        uintptr_t address = batch->words[k].address;
+        for (size_t i = count_up_to(marks, *batch->words[k].entry, address); i-- > 0;) {
+            if (keeps(address, &marks->blocks[i], batch->origin))
+                batch->found(batch, batch->words[k].source, i);
+            if (!marks->blocks[i].is_vague) /* or else it may overlap the one before */
+                break;
+        }
+    }
+    batch->count = 0;
 }
 
-static void add_root(struct marks *marks, uintptr_t address, struct holder holder, bool from_glibc)
+/* The top bits of a pointer may hold a tag. */
+ALWAYS_INLINE void batch_add(struct batch *batch, uintptr_t word, uintptr_t source)
 {
+    uintptr_t address = word & ADDRESS_MASK;
+    const uint32_t *entry = index_entry(batch->marks, address);
+    if (!entry)
+        return;
+    __builtin_prefetch(entry);
+    batch->words[batch->count].address = address;
+    batch->words[batch->count].source = source;
+    batch->words[batch->count].entry = entry;
+    if (++batch->count == BATCH_SIZE)
+        batch_flush(batch);
+}
+
+static void append_link(struct marks *marks, uint32_t link)
+{
+    if (marks->link_count < IS_LIST &&
+        pages_reserve(&marks->links, &marks->link_capacity, marks->link_count + 1, sizeof(link)))
+        marks->links[marks->link_count++] = link;
+    else
+        marks->failed = true;
+}
+
+/* A block's links come one after the other, so its list is the last one, and can grow. */
+static void add_link(struct batch *batch, uintptr_t source, uint32_t target)
+{
+    struct marks *marks = batch->marks;
+    struct node *node = &marks->nodes[source];
+    uint32_t link = target + 1;
+    if (target == source || link == node->first || link == node->rest || marks->failed)
+        return;
+    if (!node->rest) {
+        *(node->first ? &node->rest : &node->first) = link;
+        return;
+    }
+    if (node->rest & IS_LIST) {
+        marks->link_count--;
+    } else {
+        append_link(marks, node->rest);
+        node->rest = IS_LIST | (marks->link_count - 1);
+    }
+    append_link(marks, link);
+    append_link(marks, 0);
+}
+
+static void read_words(uintptr_t start, uintptr_t end, void *pointer)
+{
+    struct batch *batch = pointer;
+    for (uintptr_t at = (start + WORD - 1) & -(uintptr_t)WORD; at + WORD <= end; at += WORD)
+        batch_add(batch, *(const uintptr_t *)at, batch->block);
+}
+
+static void link_blocks(struct marks *marks)
+{
+    struct batch batch = {marks, add_link, .origin = FROM_DATA};
+    for (; batch.block < marks->count; batch.block++) {
+        const struct marked_block *block = &marks->blocks[batch.block];
+        if (block->size < MAY_BE_SPARSE)
+            read_words(block->start, end_of(block), &batch);
+        else
+            used_pages_each(block->start, end_of(block), false, read_words, &batch);
+    }
+    batch_flush(&batch);
+}
+
+void marks_begin(struct marks *marks)
+{
+    *marks = (struct marks){.holder_count = 1};
+    marks->capacity = marks->link_capacity = HUGE_PAGE_SIZE; /* they keep the advice as they grow */
+    marks->blocks = take_memory(marks, marks->capacity * sizeof(*marks->blocks), true);
+    marks->links = take_memory(marks, marks->link_capacity * sizeof(*marks->links), true);
+    if (marks->blocks)
+        shadow_each(add_block, marks);
+    marks->failed |= marks->count >= IS_LIST - 1;
+    marks->nodes = take_memory(marks, marks->count * sizeof(*marks->nodes), true);
+    marks->queue = take_memory(marks, marks->count * sizeof(*marks->queue), true);
+    marks->holders = take_memory(marks, (marks->count + 1) * sizeof(*marks->holders), false);
+    marks->index =
+        take_memory(marks, sizeof(*marks->index) << (ARCH_ADDRESS_BITS - STRETCH_BITS), false);
+    build_index(marks);
+    if (!marks->failed)
+        link_blocks(marks);
+}
+
+ALWAYS_INLINE void mark(struct marks *marks, uint32_t block, uint32_t holder)
+{
+    if (marks->nodes[block].holder)
+        return;
+    marks->nodes[block].holder = holder;
+    marks->queue[marks->queue_end++] = block;
+}
+
+static void add_root(struct batch *batch, uintptr_t address, uint32_t target)
+{
+    struct marks *marks = batch->marks;
+    struct holder holder = batch->holder, last = marks->holders[marks->holder_count - 1];
+    if (marks->nodes[target].holder)
+        return;
     if (holder.kind == HELD_BY_GLOBAL)
         holder.which = address;
-    enum origin origin = from_glibc                      ? FROM_GLIBC
-                         : holder.kind == HELD_BY_THREAD ? FROM_THREAD
-                                                         : FROM_DATA;
-    struct holder last = marks->holders[marks->holder_count - 1];
-    bool is_new = last.kind != holder.kind || last.which != holder.which;
-    if (follow(marks, *(const uintptr_t *)address, marks->holder_count - !is_new, origin) && is_new)
+    if (last.kind != holder.kind || last.which != holder.which)
         marks->holders[marks->holder_count++] = holder;
+    mark(marks, target, marks->holder_count - 1);
 }
 
 void marks_add_roots(struct marks *marks, uintptr_t start, uintptr_t end, struct holder holder,
                      bool from_glibc)
 {
-    if (marks->count == 0 || start > ADDRESS_MASK)
+    if (start > ADDRESS_MASK)
         return;
-    size_t next = count_up_to(marks, start);
-    next -= next > 0;
+    enum origin origin = from_glibc                      ? FROM_GLIBC
+                         : holder.kind == HELD_BY_THREAD ? FROM_THREAD
+                                                         : FROM_DATA;
+    struct batch batch = {marks, add_root, origin, .holder = holder};
+    const uint32_t *entry = index_entry(marks, start);
+    size_t next = entry ? count_up_to(marks, *entry, start) : marks->count;
+    next -= entry && next > 0;
     for (uintptr_t at = (start + WORD - 1) & -(uintptr_t)WORD; at + WORD <= end;) {
         const struct marked_block *block = &marks->blocks[next];
         if (next < marks->count && at >= block->start + (uintptr_t)block->is_vague * VAGUENESS) {
@@ -164,19 +264,36 @@ void marks_add_roots(struct marks *marks, uintptr_t start, uintptr_t end, struct
             at = past > at ? past : at;
             next++;
         } else {
-            add_root(marks, at, holder, from_glibc);
+            batch_add(&batch, *(const uintptr_t *)at, at);
             at += WORD;
         }
     }
+    batch_flush(&batch);
+}
+
+ALWAYS_INLINE void prefetch_queue(const struct marks *marks)
+{
+    const uint32_t *next = &marks->queue[marks->queue_start];
+    if (marks->queue_start + 2 * (size_t)LOOKAHEAD >= marks->queue_end)
+        return;
+    __builtin_prefetch(&marks->nodes[next[2 * (size_t)LOOKAHEAD]]);
+    const struct node *node = &marks->nodes[next[LOOKAHEAD]];
+    __builtin_prefetch(&marks->nodes[node->first] - 1);
+    __builtin_prefetch(node->rest & IS_LIST ? (void *)&marks->links[node->rest - IS_LIST]
+                                            : &marks->nodes[node->rest] - 1);
 }
 
 void marks_spread(struct marks *marks)
 {
     while (marks->queue_start < marks->queue_end) {
-        uint32_t i = marks->queue[marks->queue_start++];
-        const uintptr_t *end = (const uintptr_t *)end_of(&marks->blocks[i]);
-        for (const uintptr_t *word = (const uintptr_t *)marks->blocks[i].start; word + 1 <= end;
-             word++)
-            follow(marks, *word, marks->holder_of[i], FROM_DATA);
+        prefetch_queue(marks);
+        struct node node = marks->nodes[marks->queue[marks->queue_start++]];
+        if (node.first)
+            mark(marks, node.first - 1, node.holder);
+        if (node.rest & IS_LIST)
+            for (const uint32_t *link = &marks->links[node.rest - IS_LIST]; *link; link++)
+                mark(marks, *link - 1, node.holder);
+        else if (node.rest)
+            mark(marks, node.rest - 1, node.holder);
     }
 }

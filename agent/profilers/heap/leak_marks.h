@@ -2,6 +2,9 @@
  *
  * Any aligned word that points into a block keeps it. Marks spread breadth first, so that a block's
  * holder is the nearest of the roots that were added before.
+ *
+ * Following pointers through the heap itself would wait for several cache misses a block. So the
+ * heap is read once, in the order of its addresses, into a small graph, and marks spread in that.
  */
 #pragma once
 
@@ -31,10 +34,19 @@ struct marked_block {
     uint64_t site : SITE_BITS;
 };
 
+/* A link is 1 more than the number of a block that this one points to, or 0 for none. */
+struct node {
+    uint32_t holder; /* an index in `holders`, or 0 while it isn't reached */
+    uint32_t first;
+    uint32_t rest; /* a second link; or with the top bit set, where a list in `links` begins */
+};
+
 struct marks {
     struct marked_block *blocks; /* by address */
-    uint32_t *holder_of;         /* by block: an index in `holders`, or 0 while it isn't reached */
+    struct node *nodes;          /* by block */
     size_t count, capacity;
+    uint32_t *links; /* lists that end in 0 */
+    size_t link_count, link_capacity;
     struct holder *holders;
     size_t holder_count;
     uint32_t *queue;
@@ -43,7 +55,7 @@ struct marks {
     bool failed;      /* for want of memory */
 };
 
-/* Lists the blocks of the shadow table. */
+/* Lists the blocks of the shadow table, and reads them. */
 void marks_begin(struct marks *marks);
 
 /* Takes the words of a range as roots, but for those in blocks. `from_glibc` says that pointers to

@@ -1,6 +1,5 @@
 #include "profilers/heap/leak_roots.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,9 +9,10 @@
 #include "profilers/heap/allocator.h"
 #include "profilers/heap/early_blocks.h"
 #include "profilers/heap/glibc_heap.h"
+#include "profilers/heap/leak_pages.h"
 #include "util/pages.h"
 
-enum { RED_ZONE = 128, WINDOW_PAGES = 512, PRESENT_OR_SWAPPED_SHIFT = 62 };
+enum { RED_ZONE = 128, PROTECTED_MAX = 1 << 30 };
 
 struct range {
     uintptr_t start, end;
@@ -20,7 +20,7 @@ struct range {
 
 struct mapping {
     uintptr_t start, end;
-    bool is_shared, is_guarded;
+    bool is_shared, is_guarded, is_protected;
     const char *name;
 };
 
@@ -29,7 +29,7 @@ struct scan {
     struct marks *marks;
     struct range *agent; /* its mappings, by address */
     size_t agent_count, agent_capacity;
-    int pagemap;
+    bool knows_used_pages;
     const char *problem;
 };
 
@@ -42,35 +42,23 @@ static void list_agent_mapping(uintptr_t start, size_t size, void *pointer)
     scan->agent[place] = (struct range){start, start + size};
 }
 
-/* Reading a page that was never written would only waste time, or for shared memory allocate it. */
-static void find_used_pages(struct scan *scan, uintptr_t first, size_t count, bool is_shared,
-                            unsigned char *used)
+struct kind_of_root {
+    struct marks *marks;
+    struct holder holder;
+    bool from_glibc;
+};
+
+static void add_page(uintptr_t start, uintptr_t end, void *pointer)
 {
-    size_t page = getpagesize();
-    uint64_t entries[WINDOW_PAGES];
-    ssize_t size = (ssize_t)(count * sizeof(*entries));
-    if (is_shared && mincore((void *)first, count * page, used) == 0)
-        return;
-    bool known =
-        pread(scan->pagemap, entries, size, (off_t)(first / page * sizeof(*entries))) == size;
-    for (size_t i = 0; i < count; i++)
-        used[i] = !known || entries[i] >> PRESENT_OR_SWAPPED_SHIFT;
+    const struct kind_of_root *kind = pointer;
+    marks_add_roots(kind->marks, start, end, kind->holder, kind->from_glibc);
 }
 
 static void add_used_pages(struct scan *scan, struct range range, bool is_shared,
                            struct holder holder, bool from_glibc)
 {
-    uintptr_t page = getpagesize();
-    for (uintptr_t first = range.start & -page; first < range.end; first += WINDOW_PAGES * page) {
-        unsigned char used[WINDOW_PAGES];
-        size_t count = (range.end - first + page - 1) / page;
-        count = count < WINDOW_PAGES ? count : WINDOW_PAGES;
-        find_used_pages(scan, first, count, is_shared, used);
-        for (uintptr_t i = 0, at = first; i < count; i++, at += page)
-            if (used[i] & 1)
-                marks_add_roots(scan->marks, at > range.start ? at : range.start,
-                                at + page < range.end ? at + page : range.end, holder, from_glibc);
-    }
+    used_pages_each(range.start, range.end, is_shared, add_page,
+                    &(struct kind_of_root){scan->marks, holder, from_glibc});
 }
 
 /* The kernel joins neighbouring mappings, so the agent's may lie anywhere in one. */
@@ -207,11 +195,13 @@ static void add_the_rest(struct scan *scan, const struct mapping *mapping)
     struct found_object object;
     struct mapping rest = *mapping;
     rest.start = end_of_globals(mapping, &object);
-    if (rest.start < rest.end && !stack_owner(scan->roots, mapping))
+    if (rest.start < rest.end && !stack_owner(scan->roots, mapping) &&
+        (scan->knows_used_pages || !mapping->is_protected))
         add_other_mapping(scan, &rest);
 }
 
-/* Devices and the kernel's own pages hold no pointers, and reading them may have effects. */
+/* Devices and the kernel's own pages hold no pointers, and reading them may have effects. A vast
+ * range without access is only reserved. */
 static bool may_hold_roots(const struct scan *scan, const struct mapping *mapping,
                            const char *modes)
 {
@@ -221,7 +211,7 @@ static bool may_hold_roots(const struct scan *scan, const struct mapping *mappin
                       strncmp(name, "[v", 2) == 0 || strncmp(name, "anon_inode:", 11) == 0;
     bool is_read_only_file =
         name[0] == '/' && modes[1] != 'w' && (modes[2] == 'x' || mapping->is_shared);
-    return modes[0] == 'r' && !is_special && !is_read_only_file &&
+    return (modes[0] == 'r' || mapping->is_protected) && !is_special && !is_read_only_file &&
            mapping->start != (uintptr_t)scan->roots->pause;
 }
 
@@ -241,6 +231,8 @@ static void each_mapping(struct scan *scan, void (*add)(struct scan *, const str
         }
         mapping.is_shared = modes[3] == 's';
         mapping.is_guarded = mapping.start == end_of_guard;
+        mapping.is_protected = strncmp(modes, "---p", 4) == 0 && mapping.name[0] != '/' &&
+                               mapping.end - mapping.start <= PROTECTED_MAX;
         end_of_guard = strncmp(modes, "---", 3) == 0 ? mapping.end : 0;
         if (!may_hold_roots(scan, &mapping, modes))
             continue;
@@ -250,7 +242,14 @@ static void each_mapping(struct scan *scan, void (*add)(struct scan *, const str
             scan->problem =
                 "the program keeps some of its memory from being copied (MADV_DONTFORK)";
     }
-    marks_spread(scan->marks);
+}
+
+/* In the copy, a guard page within a block may be read, and so may data that is locked away. */
+static void unprotect(struct scan *scan, const struct mapping *mapping)
+{
+    (void)scan;
+    if (mapping->is_protected)
+        mprotect((void *)mapping->start, mapping->end - mapping->start, PROT_READ);
 }
 
 static void add_words(struct scan *scan, const void *words, size_t size, pid_t tid)
@@ -296,17 +295,25 @@ static void count_mapping(uintptr_t start, size_t size, void *count)
 
 const char *roots_mark_all(const struct roots *roots, struct marks *marks)
 {
-    struct scan scan = {roots, marks, .pagemap = open("/proc/self/pagemap", O_RDONLY)};
+    struct scan scan = {roots, marks, .knows_used_pages = used_pages_begin()};
+    each_mapping(&scan, unprotect);
+    if (scan.problem)
+        return scan.problem;
+    marks_begin(marks);
     size_t count = 1;
     pages_each(count_mapping, &count);
-    if (!pages_reserve(&scan.agent, &scan.agent_capacity, count, sizeof(*scan.agent)))
+    if (marks->failed ||
+        !pages_reserve(&scan.agent, &scan.agent_capacity, count, sizeof(*scan.agent)))
         return "there was no memory for it";
     pages_each(list_agent_mapping, &scan);
     each_mapping(&scan, add_globals);
+    marks_spread(marks);
     add_registers(&scan);
     each_mapping(&scan, add_stack);
+    marks_spread(marks);
     each_mapping(&scan, add_the_rest);
+    marks_spread(marks);
     early_blocks_each(add_early_block, &scan);
     marks_spread(marks);
-    return scan.problem;
+    return NULL;
 }

@@ -12,5 +12,5 @@ struct roots {
     bool knows_every_block;      /* otherwise the allocator's memory is a root too */
 };
 
-/* Returns NULL, or why some root could not be read. */
+/* Begins the marks too. Returns NULL, or why it failed. */
 const char *roots_mark_all(const struct roots *roots, struct marks *marks);

@@ -29,9 +29,8 @@ static void search_copy(void *pointer)
 {
     const struct job *job = pointer;
     struct marks marks;
-    marks_begin(&marks);
-    const char *problem = marks.failed ? NULL : roots_mark_all(&job->roots, &marks);
-    if (marks.failed || !holders_report(&marks, job->report))
+    const char *problem = roots_mark_all(&job->roots, &marks);
+    if (!problem && !holders_report(&marks, job->report))
         problem = "there was no memory for it";
     snprintf(job->report->problem, sizeof(job->report->problem), "%s", problem ? problem : "");
 }

@@ -14,6 +14,7 @@ libprofagent_so_SOURCES += \
 	agent/profilers/heap/intervals.c agent/profilers/heap/intervals.h \
 	agent/profilers/heap/leak_holders.c agent/profilers/heap/leak_holders.h \
 	agent/profilers/heap/leak_marks.c agent/profilers/heap/leak_marks.h \
+	agent/profilers/heap/leak_pages.c agent/profilers/heap/leak_pages.h \
 	agent/profilers/heap/leak_roots.c agent/profilers/heap/leak_roots.h \
 	agent/profilers/heap/leak_search.c agent/profilers/heap/leak_search.h \
 	agent/profilers/heap/mappings.c agent/profilers/heap/mappings.h \

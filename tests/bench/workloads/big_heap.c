@@ -1,0 +1,92 @@
+/* Holds 1 GB in ten million blocks, and loses one in 1,000 of them. Usage: big_heap SHAPE, which is
+ * "table" (chains of a hash table), "list" (in the order of allocation) or "shuffled" (one list in
+ * random order, where each step is a cache miss). Beside a sleeping thread it then allocates,
+ * writes all over the heap and reads the clock. For each line of input, it prints the longest time
+ * in nanoseconds that passed between two readings since the last one. */
+#include <poll.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): on purpose
+
+enum { BLOCKS = 10000000, CHAINS = 1 << 22, LOSE_EVERY = 1000 };
+
+struct block {
+    struct block *next;
+    uint64_t uses;
+    char text[84];
+} __attribute__((packed));
+
+static struct block *chains[CHAINS];
+static void *volatile passing;
+
+static size_t random_below(size_t limit)
+{
+    static uint64_t state = 1;
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return (state >> 32) % limit;
+}
+
+static long now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+/* Returns addresses inverted, so that they keep nothing. */
+static uintptr_t *build(const char *shape)
+{
+    uintptr_t *all = calloc(BLOCKS, sizeof(*all));
+    for (size_t i = 0; i < BLOCKS; i++) {
+        size_t place = strcmp(shape, "shuffled") == 0 ? random_below(i + 1) : i;
+        all[i] = all[place];
+        all[place] = ~(uintptr_t)memset(malloc(sizeof(struct block)), 'x', sizeof(struct block));
+    }
+    for (size_t i = 0; i < BLOCKS; i++) {
+        struct block *block = (struct block *)~all[i];
+        struct block **chain = &chains[strcmp(shape, "table") == 0 ? random_below(CHAINS) : 0];
+        if (i % LOSE_EVERY != LOSE_EVERY / 2) {
+            block->next = *chain;
+            *chain = block;
+        }
+    }
+    return all;
+}
+
+static void *sleep_for_ever(void *unused)
+{
+    pause();
+    return unused;
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t sleeper;
+    if (argc != 2 || pthread_create(&sleeper, NULL, sleep_for_ever, NULL) != 0)
+        return 2;
+    const uintptr_t *all = build(argv[1]);
+    for (long last = now(), longest = 0;;) {
+        size_t i = random_below(BLOCKS / LOSE_EVERY) * LOSE_EVERY;
+        ((struct block *)~all[i])->uses++;
+        passing = malloc(64);
+        free(passing);
+        int asked = poll(&(struct pollfd){.events = POLLIN}, 1, 1);
+        long time = now();
+        longest = time - last > longest ? time - last : longest;
+        last = time;
+        if (asked == 1) {
+            if (read(0, &(char){0}, 1) != 1)
+                return 0;
+            dprintf(1, "%ld\n", longest);
+            longest = 0;
+        }
+    }
+}
+
+// NOLINTEND(clang-analyzer-unix.Malloc)
