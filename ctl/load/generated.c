@@ -7,7 +7,6 @@
 #include "base/lines.h"
 #include "base/text.h"
 #include "layout.h"
-#include "model/rewrite.h"
 
 #define PYTHONS_LOOP "_PyEval_EvalFrameDefault"
 
@@ -62,51 +61,68 @@ static const char *without_tier(const char *name)
     return name;
 }
 
-static void name_frame(void *context, struct profile *profile, const struct frame *old,
-                       struct frame_list *replacements)
+static uint32_t named_frame(struct profile *profile, const struct places *places, uint32_t old)
 {
-    const struct places *places = context;
-    struct frame frame = *old;
-    size_t after = VECTOR_UPPER_BOUND(*places, address, old->address);
-    const struct place *place = after ? &places->items[after - 1] : NULL;
-    if (old->module == NONE && old->function == NONE && place && place->name)
-        frame.function = profile_function(
-            profile, (struct function){without_tier(place->name), .object = intern("[generated]")});
-    VECTOR_PUSH(*replacements, frame);
+    struct frame frame = profile->frames.items[old];
+    size_t after = VECTOR_UPPER_BOUND(*places, address, frame.address);
+    const char *name = after ? places->items[after - 1].name : NULL;
+    if (frame.module != NONE || frame.function != NONE || !name)
+        return old;
+    frame.function = profile_function(
+        profile, (struct function){without_tier(name), .object = intern("[generated]")});
+    return profile_frame(profile, frame);
 }
 
-/* Java writes its map only at the end, so each process's last map serves all its phases. Those of
- * the profile's own phases come after it. */
-static int apply_parts(struct places *places, const struct recording *recording,
-                       const struct profile *profile)
+static const struct recorded_part *part_of(const struct recording *recording,
+                                           const struct profile *profile, size_t source)
 {
-    AUTO_FREE bool *has_process = xcalloc(recording->processes.count, sizeof(bool));
-    AUTO_FREE bool *has_phase = xcalloc(recording->phases.count, sizeof(bool));
-    AUTO_FREE bool *has_last = xcalloc(recording->processes.count, sizeof(bool));
-    for (size_t i = 0; i < profile->sources.count; i++) {
-        const struct recorded_part *part = &recording->parts.items[profile->sources.items[i].part];
-        has_process[part->process] = has_phase[part->phase] = true;
-    }
-    const char *kind = intern(RECORDING_PERF_MAP);
-    int result = 0;
-    for (size_t i = recording->parts.count; i-- > 0 && result == 0;) {
-        const struct recorded_part *part = &recording->parts.items[i];
-        if (part->profiler != kind || !has_process[part->process] || has_last[part->process])
+    return &recording->parts.items[profile->sources.items[source].part];
+}
+
+/* Processes share nodes, but forked ones put different code at the same address. */
+static void name_stacks(const struct recording *recording, struct profile *profile,
+                        const struct places *places, size_t process)
+{
+    AUTO_FREE uint32_t *named = id_array(profile->nodes.count);
+    AUTO_FREE_ITEMS VECTOR(uint32_t) path = {0};
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        struct sample *sample = &profile->samples.items[i];
+        if (part_of(recording, profile, sample->source)->process != process)
             continue;
-        has_last[part->process] = true;
-        result = has_phase[part->phase] ? 0 : apply_part(places, recording, part);
+        uint32_t node = sample->node;
+        for (; node != NONE && named[node] == NONE; node = profile->nodes.items[node].parent)
+            VECTOR_PUSH(path, node);
+        for (node = node == NONE ? NONE : named[node]; path.count > 0;) {
+            uint32_t old = path.items[--path.count];
+            uint32_t frame = named_frame(profile, places, profile->nodes.items[old].frame);
+            node = named[old] = profile_node(profile, node, frame);
+        }
+        sample->node = node;
     }
-    for (size_t i = 0; i < recording->parts.count && result == 0; i++) {
-        const struct recorded_part *part = &recording->parts.items[i];
-        if (part->profiler == kind && has_process[part->process] && has_phase[part->phase])
+}
+
+/* Java writes its map only at the end, so a process's last map serves all its phases. Those of the
+ * profile's own phases come after it. */
+static int name_process(const struct recording *recording, struct profile *profile,
+                        struct places *places, const bool *has_phase,
+                        const struct recorded_part *last)
+{
+    for (size_t i = 0; i < places->count; i++)
+        places->items[i].name = NULL;
+    int result = has_phase[last->phase] ? 0 : apply_part(places, recording, last);
+    for (const struct recorded_part *part = recording->parts.items; part <= last && result == 0;
+         part++)
+        if (part->profiler == last->profiler && part->process == last->process &&
+            has_phase[part->phase])
             result = apply_part(places, recording, part);
-    }
+    if (result == 0)
+        name_stacks(recording, profile, places, last->process);
     return result;
 }
 
 int generated_name_frames(const struct recording *recording, struct profile *profile)
 {
-    struct places places = {0};
+    AUTO_FREE_ITEMS struct places places = {0};
     for (size_t i = 0; i < profile->frames.count; i++) {
         const struct frame *frame = &profile->frames.items[i];
         if (frame->module == NONE && frame->function == NONE)
@@ -115,10 +131,22 @@ int generated_name_frames(const struct recording *recording, struct profile *pro
     if (places.count == 0)
         return 0;
     qsort(places.items, places.count, sizeof(struct place), compare_places);
-    int result = apply_parts(&places, recording, profile);
-    if (result == 0)
-        profile_rewrite(profile, name_frame, &places);
-    free(places.items);
+
+    AUTO_FREE bool *is_unnamed = xcalloc(recording->processes.count, sizeof(bool));
+    AUTO_FREE bool *has_phase = xcalloc(recording->phases.count, sizeof(bool));
+    for (size_t i = 0; i < profile->sources.count; i++) {
+        const struct recorded_part *part = part_of(recording, profile, i);
+        is_unnamed[part->process] = has_phase[part->phase] = true;
+    }
+    const char *kind = intern(RECORDING_PERF_MAP);
+    int result = 0;
+    for (size_t i = recording->parts.count; i-- > 0 && result == 0;) {
+        const struct recorded_part *part = &recording->parts.items[i];
+        if (part->profiler == kind && is_unnamed[part->process]) {
+            is_unnamed[part->process] = false;
+            result = name_process(recording, profile, &places, has_phase, part);
+        }
+    }
     return result;
 }
 

@@ -22,6 +22,12 @@ def test_the_last_name_for_an_address_is_saved_with_the_recording():
     assert "elsewhere" not in saved.read_text()
 
 
+def test_each_process_has_its_own_names_for_one_address():
+    record(target("generated.c"), "fork")
+    (first, one), (second, other) = costs("cpu").most_common(2)
+    assert {first, second} == {"hot <loop>.js:1", "other"} and other > one / 2
+
+
 def test_another_users_map_is_not_trusted_and_the_report_names_the_flags():
     need_root()
     record(target("generated.c"), NOBODY)
