@@ -9,12 +9,15 @@
 #include "control/dispositions.h"
 #include "control/fatal_signals.h"
 #include "os/next.h"
+#include "os/program_handlers.h"
 #include "profilers/backends.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call sigset */
 
 static int exchange(int signal, const struct sigaction *action, struct sigaction *old)
 {
+    if (action)
+        program_handlers_note(action->sa_handler);
     return disposition_wanted_by(signal) ? disposition_exchange(signal, action, old)
                                          : backends_sigaction(NEXT(sigaction), signal, action, old);
 }
@@ -55,6 +58,7 @@ EXPORT sighandler_t signal(int signal_number, sighandler_t handler)
     if (needs_exchange(signal_number, handler))
         return exchange_handler(signal_number, handler,
                                 sigismember(&interrupting, signal_number) ? 0 : SA_RESTART);
+    program_handlers_note(handler);
     return backends_signal(NEXT(signal), signal_number, handler);
 }
 
@@ -62,6 +66,7 @@ EXPORT sighandler_t sysv_signal(int signal, sighandler_t handler)
 {
     if (needs_exchange(signal, handler))
         return exchange_handler(signal, handler, (int)(SA_RESETHAND | SA_NODEFER));
+    program_handlers_note(handler);
     return backends_signal(NEXT(sysv_signal), signal, handler);
 }
 

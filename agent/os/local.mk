@@ -16,6 +16,7 @@ libprofagent_so_SOURCES += \
 	agent/os/pause.c agent/os/pause.h \
 	agent/os/proc.c agent/os/proc.h \
 	agent/os/process.c agent/os/process.h \
+	agent/os/program_handlers.c agent/os/program_handlers.h \
 	agent/os/raw_thread.c agent/os/raw_thread.h \
 	agent/os/readable.h \
 	agent/os/rebind.c agent/os/rebind.h \

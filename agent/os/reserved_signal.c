@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/next.h"
+#include "os/program_handlers.h"
 #include "os/signal_context.h"
 #include "os/sleep_restart.h"
 
@@ -40,6 +42,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
     } else if (thread_has_glibc_storage()) {
         int saved_errno = errno;
         on_timer(info, context);
+        if (sleep_can_repeat(context) && !program_has_had_handlers())
+            sleep_repeat(context);
         errno = saved_errno;
         /* Without an alternate stack, this frame lies where the restart would put registers. */
         if (is_on_alternate_stack(context) && sleep_can_restart(context))
@@ -57,6 +61,9 @@ bool reserved_signal_take(reserved_handler *handler)
         return false;
     if (current.handler == on_signal)
         return true;
+    /* A handler from before an attach may be gone by the time that it matters. */
+    if (!on_timer && agent_is_attached())
+        program_has_had_handlers();
     on_timer = handler;
     /* Noted both before and after: a setuid() may come at once, and glibc may come in between. */
     displaced = current;

@@ -41,8 +41,8 @@ static long call_before(uintptr_t pc)
     enum { CODE_BYTES = 7 };
     const uint8_t *code = (const uint8_t *)pc - CODE_BYTES;
     return pc % PAGE_BYTES >= CODE_BYTES && code[0] == 0xb8 &&
-                   memcmp(code + 2, "\0\0\0\x0f\x05", 5) == 0
-               ? code[1]
+                   memcmp(code + 3, "\0\0\x0f\x05", 4) == 0
+               ? code[1] | code[2] << 8
                : -1;
 }
 
@@ -55,11 +55,33 @@ static bool has_shadow_stack(void)
 }
 
 /* A system call leaves its return address in rcx. */
+static long interrupted_call(const greg_t *registers)
+{
+    return registers[REG_RAX] == -EINTR && registers[REG_RCX] == registers[REG_RIP]
+               ? call_before(registers[REG_RIP])
+               : -1;
+}
+
+/* The kernel has put what is left of a time limit in its place. */
+bool sleep_can_repeat(const ucontext_t *context)
+{
+    const greg_t *registers = context->uc_mcontext.gregs;
+    long number = interrupted_call(registers);
+    return number == SYS_select || number == SYS_pselect6 || number == SYS_ppoll ||
+           number == SYS_pause || number == SYS_rt_sigsuspend ||
+           (number == SYS_clock_nanosleep && (registers[REG_RSI] & TIMER_ABSTIME));
+}
+
+void sleep_repeat(ucontext_t *context)
+{
+    greg_t *registers = context->uc_mcontext.gregs;
+    registers[REG_RAX] = interrupted_call(registers);
+    registers[REG_RIP] -= SYSCALL_BYTES;
+}
+
 static bool was_interrupted(const greg_t *registers)
 {
-    if (registers[REG_RAX] != -EINTR || registers[REG_RCX] != registers[REG_RIP])
-        return false;
-    long number = call_before(registers[REG_RIP]);
+    long number = interrupted_call(registers);
     return number == SYS_poll || number == SYS_nanosleep || number == SYS_futex ||
            (number == SYS_clock_nanosleep && !(registers[REG_RSI] & TIMER_ABSTIME));
 }

@@ -205,8 +205,11 @@ static void woken_by_the_kernel(void)
     pthread_t thread;
     memset(unused, -1, sizeof(unused));
     run_thread(send_ignored_signals, 0, 0, &thread);
-    while (cpu_milliseconds() < (double)number)
-        CHECK(poll(unused, 1000, 50) == 0);
+    while (cpu_milliseconds() < (double)number) {
+        CHECK(poll(unused, 1000, 20) == 0);
+        CHECK(ppoll(unused, 1000, &(struct timespec){.tv_nsec = 20000000}, NULL) == 0);
+        CHECK(select(0, NULL, NULL, NULL, &(struct timeval){.tv_usec = 20000}) == 0);
+    }
     finished = 1;
     pthread_join(thread, NULL);
 }
