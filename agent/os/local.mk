@@ -1,7 +1,7 @@
 libprofagent_so_SOURCES += \
 	agent/os/descriptor.c agent/os/descriptor.h \
 	agent/os/exports.c agent/os/exports.h \
-	agent/os/glibc.c agent/os/glibc.h \
+	agent/os/glibc.c agent/os/glibc.h agent/os/glibc_locks.h \
 	agent/os/got.c agent/os/got.h \
 	agent/os/helper_thread.c agent/os/helper_thread.h \
 	agent/os/library.c agent/os/library.h \

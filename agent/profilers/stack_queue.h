@@ -19,7 +19,12 @@ struct stack_event {
     pid_t tid;
     uint32_t kind;
     uint64_t time, detail;
-    char thread_name[THREAD_NAME_SIZE];
+    union {
+        char thread_name[THREAD_NAME_SIZE];
+        struct {
+            uint64_t start, length;
+        };
+    };
 };
 
 /* Zero it to begin with. */

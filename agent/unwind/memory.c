@@ -41,7 +41,9 @@ bool memory_read_code(const struct memory *memory, uintptr_t address, void *code
     bool readable = stays && is_readable(&(struct memory){0}, address, size);
     if (readable)
         memcpy(code, (const void *)address, size);
-    else
+    else if (!stays && memory->copy->read_code)
+        readable = memory->copy->read_code(address, code, size);
+    if (!readable)
         memset(code, 0, size);
     return readable;
 }

@@ -11,6 +11,7 @@ struct stack_copy {
     uintptr_t start; /* where the first byte was */
     const void *bytes;
     size_t size;
+    bool (*read_code)(uintptr_t address, void *code, size_t size); /* never faults; or NULL */
 };
 
 /* Zero it to read the process's memory, or set `copy`. */
@@ -22,6 +23,6 @@ struct memory {
 /* Reads up to 8 bytes, as a number. The kernel is asked about each page before it is touched. */
 bool memory_read(struct memory *memory, uintptr_t address, size_t size, uintptr_t *value);
 
-/* Copies code, or leaves zeroes. With a stack copy it reads only inside loaded objects, since
- * generated code may be unmapped at any moment unless the calling thread is running it. */
+/* Copies code, or leaves zeroes. With a stack copy, code outside loaded objects is left to its
+ * `read_code`: that may be unmapped at any moment unless the calling thread is running it. */
 bool memory_read_code(const struct memory *memory, uintptr_t address, void *code, size_t size);

@@ -2,6 +2,8 @@
 
 import os
 import re
+import signal
+import sys
 import time
 from pathlib import Path
 
@@ -185,6 +187,78 @@ def test_a_busy_lock_still_excludes_and_its_holders_get_no_more_than_was_waited(
 def test_the_hooks_keep_each_result_and_survive_a_cancelled_waiter():
     record(waits(), "results", 100)
     assert not costs("lock-held")["give_ticket"]
+
+
+def only_lock(*flags):
+    (lock,) = profctl_json("top", "rec", "--metric", "lock-wait", *flags)["locks"]
+    return lock
+
+
+def finish(running):
+    return int(running.process.communicate("\n", timeout=60)[0])
+
+
+def test_checkpoints_and_flushes_leave_a_wait_whole(begin):
+    running = begin("long-wait 200", "--wall", path=waits())
+    running.step()
+    assert list(Path("rec").rglob("*wall*")), "no checkpoint"
+    profctl("flush")
+    waited = finish(running)
+    lock = only_lock()
+    assert lock["waits"] == 1 and lock["longest"] == lock["waited"] == close_to(waited, 0.02)
+
+
+def test_a_dump_divides_a_wait_and_names_a_holder_that_has_not_unlocked(begin):
+    running = begin("long-wait 100", "--wall", path=waits())
+    running.step()
+    profctl("dump", "held")
+    waited = finish(running)
+    first, whole = only_lock("--phase", "held"), only_lock()
+    assert first["waits"] == whole["waits"] == 1 and first["longest"] == first["waited"] > 100 * MS
+    assert whole["longest"] == whole["waited"] == close_to(waited, 0.02)
+    assert "wait_for_input" in first["holder"]
+    assert sum(costs("lock-held", "--phase", "held").values()) == close_to(first["waited"])
+    assert sum(costs("lock-held").values()) < 1.01 * waited
+
+
+@pytest.mark.parametrize("verbs", [["zero"], ["stop", "zero", "start"]])
+def test_a_wait_counts_only_from_a_zero_for_its_holder_too(begin, verbs):
+    running = begin("long-wait 200", "--wall", path=waits())
+    running.step()
+    for verb in verbs:
+        profctl(verb)
+    waited = finish(running)
+    lock = only_lock()
+    assert lock["waits"] == 1 and lock["longest"] == lock["waited"] < waited - 200 * MS
+    assert sum(costs("lock-held").values()) <= lock["waited"] + MS
+
+
+def test_a_wait_that_longjmp_ended_does_not_go_on():
+    record(waits(), "jumped-out", 200)
+    assert sum(costs("blocked", "--reason", "sleep").values()) > 150 * MS
+    assert not costs("lock-wait")
+
+
+@pytest.mark.parametrize("reason", ["sleep", "poll"])
+def test_a_sleep_that_the_kernel_restarted_keeps_its_reason(begin, reason):
+    running = begin(f"restarted-{reason} 600", "--wall", path=waits())
+    running.resume()
+    time.sleep(0.05)
+    os.kill(running.pid, signal.SIGSTOP)
+    time.sleep(0.02)
+    os.kill(running.pid, signal.SIGCONT)
+    running.end()
+    assert sum(costs("blocked", "--reason", reason).values()) > 300 * MS
+
+
+def test_pythons_idle_pool_is_not_stuck():
+    script = """import concurrent.futures, time
+with concurrent.futures.ThreadPoolExecutor(1) as pool:
+    pool.submit(int)
+    time.sleep(0.3)"""
+    record(sys.executable, "-c", script)
+    assert sum(costs("blocked", "--reason", "condition").values()) > 200 * MS
+    assert sum(costs("lock-held").values()) < 150 * MS
 
 
 def test_the_page_gives_a_long_block_its_reason_and_stack(page, known):

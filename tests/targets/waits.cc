@@ -12,6 +12,8 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <csetjmp>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
@@ -190,7 +192,7 @@ void join(std::vector<std::thread> &threads)
 void known()
 {
     std::vector<std::thread> threads;
-    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0 && pipe(pipes) == 0);
+    CHECK(pipe(pipes) == 0);
     sem_init(&semaphore, 0, 0);
     threads.push_back(measured("refresh_cache", refresh_cache));
     await_stage(1);
@@ -290,6 +292,75 @@ void contended()
     CHECK(total == 4 * number);
 }
 
+void mutex_excludes(int type, int protocol, int sharing)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutex_t mutex;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, type);
+    pthread_mutexattr_setprotocol(&attributes, protocol);
+    pthread_mutexattr_setpshared(&attributes, sharing);
+    pthread_mutex_init(&mutex, &attributes);
+    int total = 0, depth = type == PTHREAD_MUTEX_RECURSIVE ? 2 : 1;
+    auto count = [&] {
+        for (int i = 0; i < 200; i++) {
+            for (int k = 0; k < depth; k++)
+                CHECK(pthread_mutex_lock(&mutex) == 0 && mutex.__data.__owner == gettid());
+            int before = total;
+            if (i % 100 == 0)
+                nap(1);
+            total = before + 1;
+            for (int k = 0; k < depth; k++)
+                CHECK(pthread_mutex_unlock(&mutex) == 0);
+        }
+    };
+    std::thread other(count);
+    count();
+    other.join();
+    CHECK(total == 400 && mutex.__data.__nusers == 0 && pthread_mutex_destroy(&mutex) == 0);
+}
+
+void each_kind_of_mutex_excludes()
+{
+    for (int type : {PTHREAD_MUTEX_NORMAL, PTHREAD_MUTEX_RECURSIVE, PTHREAD_MUTEX_ERRORCHECK,
+                     PTHREAD_MUTEX_ADAPTIVE_NP})
+        for (int protocol : {PTHREAD_PRIO_NONE, PTHREAD_PRIO_INHERIT})
+            for (int sharing : {PTHREAD_PROCESS_PRIVATE, PTHREAD_PROCESS_SHARED})
+                mutex_excludes(type, protocol, sharing);
+}
+
+// One wait for a lock, which lasts for as long as its holder waits for two lines of input.
+void long_wait()
+{
+    std::unique_lock<std::mutex> guard(cache_mutex);
+    std::thread waiter([] {
+        long long start = now();
+        look_up();
+        printf("%lld\n", now() - start);
+    });
+    while (cache_mutex.native_handle()->__data.__lock != 2)
+        nap(1);
+    wait_for_input();
+    for (long long end = now() + number * 1000000; now() < end;) // checkpoints need news
+        sink++;
+    wait_for_input();
+    guard.unlock();
+    waiter.join();
+}
+
+void jumped_out()
+{
+    static sigjmp_buf out;
+    sem_init(&semaphore, 0, 0);
+    signal(SIGALRM, [](int) { siglongjmp(out, 1); });
+    if (!sigsetjmp(out, 1)) {
+        ualarm(20000, 0);
+        take_ticket();
+    }
+    nap(number);
+    exit(0);
+}
+
 // The hooks must give each function's own results.
 void results()
 {
@@ -309,6 +380,17 @@ void results()
     CHECK(pthread_mutex_unlock(&mutex) == 0);
     CHECK(pthread_mutex_unlock(&mutex) == EPERM);
     CHECK(pthread_rwlock_wrlock(&lock) == 0 && pthread_rwlock_rdlock(&lock) == EDEADLK);
+    CHECK(pthread_rwlock_unlock(&lock) == 0);
+    const timespec invalid{0, -1};
+    CHECK(pthread_rwlock_timedrdlock(&lock, &invalid) == EINVAL);
+    CHECK(pthread_rwlock_timedwrlock(&lock, &invalid) == EINVAL);
+
+    std::thread([&] { pthread_mutex_lock(&mutex); }).join();
+    CHECK(pthread_mutex_lock(&mutex) == EOWNERDEAD && pthread_mutex_unlock(&mutex) == 0);
+    for (int i = 0; i < 2; i++)
+        CHECK(pthread_mutex_lock(&mutex) == ENOTRECOVERABLE);
+    each_kind_of_mutex_excludes();
+
     sem_init(&semaphore, 0, 0);
     CHECK(sem_timedwait(&semaphore, &past) == -1 && errno == ETIMEDOUT);
 
@@ -324,14 +406,19 @@ void results()
 
 int main(int count, char **arguments)
 {
-    const std::map<std::string, void (*)()> programs{{"known", known},
-                                                     {"by-turns", by_turns},
-                                                     {"two-phases", two_phases},
-                                                     {"stuck", stuck},
-                                                     {"contended", contended},
-                                                     {"results", results},
-                                                     {"worker-without-root", worker_without_root}};
-    CHECK(count == 3);
+    const std::map<std::string, void (*)()> programs{
+        {"known", known},
+        {"by-turns", by_turns},
+        {"two-phases", two_phases},
+        {"stuck", stuck},
+        {"contended", contended},
+        {"results", results},
+        {"long-wait", long_wait},
+        {"jumped-out", jumped_out},
+        {"restarted-sleep", [] { wait_for_input(), nap(number); }},
+        {"restarted-poll", [] { wait_for_input(), event_loop(); }},
+        {"worker-without-root", worker_without_root}};
+    CHECK(count == 3 && socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0);
     number = strtol(arguments[2], nullptr, 10);
     programs.at(arguments[1])();
 }

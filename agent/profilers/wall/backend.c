@@ -1,8 +1,8 @@
 /* The wall-clock profiler's verbs.
  *
  * The control thread follows each thread's life (lives.h), and sees where it sleeps (sleeper.h) and
- * why (reasons.h). Hooks (lock_hooks.h) time the waits for locks (locks.h). Both fill a tally
- * (tally.h), which a save joins with the CPU profiler's samples (file.h).
+ * why (reasons.h), now and then (pace.h). Hooks (lock_hooks.h) time the waits for locks (locks.h).
+ * Both fill a tally (tally.h), which a save joins with the CPU profiler's samples (file.h).
  */
 #include <string.h>
 
@@ -13,21 +13,16 @@
 #include "profilers/wall/lives.h"
 #include "profilers/wall/lock_hooks.h"
 #include "profilers/wall/locks.h"
+#include "profilers/wall/pace.h"
 #include "unwind/stacks.h"
 #include "unwind/tables.h"
 
 #define LONGEST_WAIT SECOND
 #define WAIT_FOR_WRITER (20 * MILLISECOND)
-#define LONGEST_INTERVAL (100 * MILLISECOND)
-
-/* Looks grow rarer as a span grows, and take at most this part of one CPU. */
-#define SHORTEST_PERIOD MILLISECOND
-#define USUAL_PERIOD (10 * MILLISECOND)
-enum { LOOKS_PER_AGE = 500, BUDGET_DIVISOR = 100 };
 
 static _Atomic bool running;
 static struct stack_queue queue;
-static uint64_t span_start, look_due, look_cost;
+static uint64_t span_start, look_due;
 
 /* Guards the tally, and reading the queue. Lock order: the command lock, this one, the CPU
  * profiler's. */
@@ -61,7 +56,10 @@ static bool hold(void)
 static bool resume(void)
 {
     span_start = clock_read(CLOCK_MONOTONIC);
-    look_due = look_cost = 0;
+    look_due = 0;
+    pace_new_span(span_start);
+    tally.origin = span_start;
+    locks_forget_waited();
     running = tables_begin() && stack_queue_prepare(&queue) && locks_start(&queue) && lives_start();
     return running;
 }
@@ -79,25 +77,16 @@ static bool start(const struct options *options, struct failure *failure)
 static bool stop(struct span *span, struct failure *failure)
 {
     (void)span, (void)failure;
-    if (hold())
+    if (hold()) {
+        lives_charge_holders(&tally);
+        tally_close_waits(&tally);
         lock_release(&lock);
+    }
     running = false;
     lock_hooks_unbind();
     locks_stop();
     lives_stop();
     return true;
-}
-
-static uint64_t current_period(uint64_t now)
-{
-    uint64_t period = (now - span_start) / LOOKS_PER_AGE;
-    period = period < SHORTEST_PERIOD ? SHORTEST_PERIOD
-             : period > USUAL_PERIOD  ? USUAL_PERIOD
-                                      : period;
-    uint64_t affordable = look_cost * BUDGET_DIVISOR;
-    return affordable < period             ? period
-           : affordable < LONGEST_INTERVAL ? affordable
-                                           : LONGEST_INTERVAL;
 }
 
 /* Intervals vary at random, so that looks don't keep step with the program. */
@@ -109,9 +98,9 @@ static uint64_t tick(uint64_t now)
         return now + SHORTEST_PERIOD;
     stack_queue_drain(&queue, add_event, 0);
     if (now >= look_due) {
-        uint64_t period = current_period(now), before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        lives_look(&tally, period);
-        look_cost = (7 * look_cost + clock_read(CLOCK_THREAD_CPUTIME_ID) - before) / 8;
+        uint64_t period = pace_period(now);
+        pace_begin_look();
+        pace_end_look(lives_look(&tally, period));
         look_due = now + period / 2 + hash_combine(now, 0) % period;
     }
     lock_release(&lock);
@@ -125,6 +114,9 @@ static bool save(struct span *span, struct failure *failure)
         return true;
     if (!hold())
         return fail_with(failure, "a thread that is unloading a library holds the wall profile");
+    /* Any other save leaves a holder's time for its unlock, which names it better. */
+    if (running && (span->reason == SAVE_DUMP || span->reason == SAVE_EXIT))
+        lives_charge_holders(&tally);
     struct part part;
     bool opened = part_open(&part, span, "wall", RECORDING_WALL_SUFFIX, 0, NULL, failure);
     if (opened)
@@ -137,18 +129,24 @@ static void reset(bool saved)
 {
     if (saved ? !lock_take_within(&lock, LONGEST_WAIT) : !hold())
         return;
+    uint64_t settled_at = tally.settled_at, origin = saved ? tally.origin : settled_at;
     tally_free(&tally);
+    tally.origin = origin;
+    tally.counted_until = settled_at;
+    if (!saved)
+        locks_forget_waited();
     lives_new_span();
     locks_new_span();
     span_start = clock_read(CLOCK_MONOTONIC);
     look_due = 0;
+    pace_new_span(span_start);
     lock_release(&lock);
 }
 
 static void status(struct text *json)
 {
     if (running)
-        json_integer(json, "hz", (int64_t)(SECOND / current_period(clock_read(CLOCK_MONOTONIC))));
+        json_integer(json, "hz", (int64_t)(SECOND / pace_period(clock_read(CLOCK_MONOTONIC))));
 }
 
 /* The tally is left unfreed if the fork interrupted a change to it. */
@@ -161,6 +159,7 @@ static void after_fork(bool in_child)
     memset(&tally, 0, sizeof(tally));
     lock.state = LOCK_FREE;
     stack_queue_after_fork(&queue);
+    lock_hooks_after_fork();
     locks_after_fork();
     lives_after_fork();
     if (running)
@@ -170,8 +169,10 @@ static void after_fork(bool in_child)
 static void before_user_change(uid_t user)
 {
     (void)user;
-    if (running)
-        lives_open_files();
+    if (running && lock_take_within(&lock, LONGEST_WAIT)) {
+        lives_open_files(&tally);
+        lock_release(&lock);
+    }
 }
 
 static void thread_started(void)
@@ -180,6 +181,7 @@ static void thread_started(void)
     const struct thread_record *self = running ? thread_self() : NULL;
     if (self)
         lives_thread_started(self);
+    lock_hooks_thread_started();
     errno = saved_errno;
 }
 

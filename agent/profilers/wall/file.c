@@ -122,16 +122,26 @@ static void add_sleeps(struct entries *entries)
                                           .duration = tally->stretches[i].duration});
 }
 
-static void add_locks(struct entries *entries, const struct stack_sums *sums, size_t value)
+static void add_lock(struct entries *entries, struct stack_sum sum, size_t value)
 {
-    for (const struct stack_sum *sum = sums->items; sum < sums->items + sums->count; sum++) {
-        struct entry entry = {
-            {sum->key.tid, sum->key.node, REASON_LOCK},
-            .values = {[VALUE_LOCK_WAITS] = sum->count, [VALUE_LOCK_LONGEST] = sum->longest},
-            .lock = sum->key.detail};
-        entry.values[value] = sum->time;
+    struct entry entry = {
+        {sum.key.tid, sum.key.node, REASON_LOCK},
+        .values = {[VALUE_LOCK_WAITS] = sum.count, [VALUE_LOCK_LONGEST] = sum.longest},
+        .lock = sum.key.detail};
+    entry.values[value] = sum.time;
+    if (sum.time)
         add_entry(entries, entry);
-    }
+}
+
+static void add_locks(struct entries *entries)
+{
+    const struct tally *tally = entries->tally;
+    for (size_t i = 0; i < tally->thread_count; i++)
+        add_lock(entries, tally_open_wait(tally, &tally->threads[i]), VALUE_LOCK_WAIT);
+    for (size_t i = 0; i < tally->lock_waits.count; i++)
+        add_lock(entries, tally->lock_waits.items[i], VALUE_LOCK_WAIT);
+    for (size_t i = 0; i < tally->lock_holds.count; i++)
+        add_lock(entries, tally->lock_holds.items[i], VALUE_LOCK_HELD);
 }
 
 static uint32_t stack_of(void *context, uint32_t number)
@@ -168,14 +178,15 @@ static const struct module *module_within(const struct found_object *object)
 }
 
 /* The client names a lock that lies in an object's data by that object's symbols. */
-static void describe_global_locks(struct text *json, const struct stack_sums *waits)
+static void describe_global_locks(struct text *json, const struct entries *entries)
 {
     struct stack_sums seen = {0};
     json_open(json, "locks", '[');
-    for (size_t i = 0; i < waits->count && seen.count < GLOBAL_LOCKS_MAX; i++) {
-        struct stack_key key = {.detail = waits->items[i].key.detail};
+    for (size_t i = 0; i < entries->count && seen.count < GLOBAL_LOCKS_MAX; i++) {
+        struct stack_key key = {.detail = entries->items[i].lock};
         struct found_object object;
-        if (stack_sums_find(&seen, key) || !glibc_find_object((void *)key.detail, &object))
+        if (!key.detail || stack_sums_find(&seen, key) ||
+            !glibc_find_object((void *)key.detail, &object))
             continue;
         const struct module *module = module_within(&object);
         if (!module || !stack_sums_get(&seen, key))
@@ -231,7 +242,7 @@ static void describe(struct text *json, const struct entries *entries)
         json_close(json, '}');
     }
     json_close(json, ']');
-    describe_global_locks(json, &entries->tally->lock_waits);
+    describe_global_locks(json, entries);
     describe_notes(json, entries->tally);
 }
 
@@ -251,8 +262,7 @@ void wall_file_write(struct part *part, const struct tally *tally)
     }
     add_unseen(&entries);
     add_sleeps(&entries);
-    add_locks(&entries, &tally->lock_waits, VALUE_LOCK_WAIT);
-    add_locks(&entries, &tally->lock_holds, VALUE_LOCK_HELD);
+    add_locks(&entries);
     modules_refresh();
     pprof_write(part, &(struct pprof_source){
                           .types = types,

@@ -26,7 +26,7 @@ long futex_hook(const long words[6], struct caller caller)
     bool wakes = (command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET) && locks_has_waiters(word);
     uint64_t waited = wakes ? locks_take_waited(word) : 0;
     if (waits)
-        locks_begin_wait(word);
+        locks_begin_wait(word, NULL);
     long result = syscall(SYS_futex, words[0], words[1], words[2], words[3], words[4], words[5]);
     if (waits)
         locks_end_wait(result == 0, caller);

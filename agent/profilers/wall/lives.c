@@ -1,5 +1,6 @@
 #include "profilers/wall/lives.h"
 
+#include <pthread.h>
 #include <sys/prctl.h>
 
 #include "os/descriptor.h"
@@ -27,12 +28,13 @@ struct life {
     struct clocks clocks; /* as last reported */
 
     /* The rest is the control thread's. */
-    uint64_t seen_serial, seen_at, seen_running, due;
+    uint64_t seen_serial, seen_at, seen_running;
     struct stack_key place; /* where it slept then; its node is NODE_NONE if it was awake */
     uint64_t asleep_since;
 };
 
-static struct life *lives; /* by the registry's index */
+static struct life *lives;     /* by the registry's index */
+static _Atomic uint64_t *dues; /* of each one's next look; apart, since most are passed over */
 static int files[FILES_HELD_MAX];
 static _Atomic bool following;
 static size_t sleeper_count;
@@ -57,6 +59,7 @@ static void follow(const struct thread_record *thread)
         thread_cpu_time(thread->tid, &life->clocks.running);
         thread_runqueue_time(thread->tid, NULL, &life->clocks.ready);
         life->serial = thread->serial;
+        dues[thread->index] = 0;
     }
     lock_release(&life->lock);
 }
@@ -111,13 +114,18 @@ static struct stack_key find_place(struct tally *tally, const struct thread_reco
         return place;
     uint32_t node = state == SLEEPER_ASLEEP ? sleeper_stack(&sleeper)
                                             : stacks_intern_routine((uintptr_t)thread->routine);
-    place.detail = locks_is_waiting(thread)  ? REASON_LOCK
-                   : state == SLEEPER_ASLEEP ? reason_of_call(&sleeper.call)
-                                             : REASON_OTHER;
+    struct lock_wait wait = locks_wait_of(thread);
+    bool is_elsewhere = state == SLEEPER_ASLEEP && sleeper.call.number >= 0 &&
+                        sleeper.call.arguments[0] - wait.lock >= sizeof(pthread_rwlock_t);
+    place.detail = wait.start && !is_elsewhere ? REASON_LOCK
+                   : state == SLEEPER_ASLEEP   ? reason_of_call(&sleeper.call)
+                                               : REASON_OTHER;
     uint64_t running_after;
     if (thread_cpu_time(thread->tid, &running_after) && running_after == running) {
         place.node = node;
         tally->lacks_stacks |= state == SLEEPER_HIDDEN;
+        if (wait.start && is_elsewhere)
+            locks_abandon_wait(thread, wait);
     }
     return place;
 }
@@ -134,7 +142,6 @@ static void begin_looking(struct life *life, const struct thread_record *thread)
     if (file_of(thread))
         descriptor_close(file_of(thread));
     life->seen_serial = thread->serial;
-    life->due = 0;
     life->seen_at = life->clocks.now;
     life->seen_running = life->clocks.running;
     life->place.node = NODE_NONE;
@@ -163,86 +170,128 @@ static void look_at(struct tally *tally, const struct thread_record *thread, uin
     life->seen_running = running;
 }
 
-static struct life *life_of(const struct thread_record *thread)
+/* NULL if no thread that is followed has this record. It closes the last sleep of one that had. */
+static struct life *life_of(struct tally *tally, const struct thread_record *thread)
 {
     struct life *life = &lives[thread->index];
-    follow(thread);
-    if (life->serial != thread->serial)
+    bool is_live = thread->state == THREAD_LIVE;
+    if (is_live)
+        follow(thread);
+    if (life->serial != life->seen_serial) {
+        note_stretch(tally, life, life->seen_at);
+        life->place.node = NODE_NONE;
+    }
+    if (!is_live || life->serial != thread->serial)
         return NULL;
     if (life->seen_serial != thread->serial)
         begin_looking(life, thread);
     return life;
 }
 
-/* The last sleep of a thread that has ended since. */
-static void close_ended(struct tally *tally)
-{
-    for (size_t i = 0; i < thread_registry_size(); i++) {
-        struct life *life = &lives[i];
-        if (life->place.node != NODE_NONE && life->serial != life->seen_serial) {
-            note_stretch(tally, life, life->seen_at);
-            life->place.node = NODE_NONE;
-        }
-    }
-}
-
-void lives_look(struct tally *tally, uint64_t period)
+uint64_t lives_look(struct tally *tally, uint64_t period)
 {
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     uint64_t longest_pause = sleeper_count / SLEEPERS_PER_LOOK * 10 * MILLISECOND;
+    uint64_t used = 0;
     sleeper_count = 0;
-    close_ended(tally);
-    FOR_EACH_LIVE_THREAD (thread) {
-        struct life *life = life_of(thread);
+    for (size_t i = 0, count = thread_registry_size(); i < count; i++) {
+        if (dues[i] > now + period / 2) {
+            sleeper_count++;
+            continue;
+        }
+        const struct thread_record *thread = thread_registry_at(i);
+        struct life *life = life_of(tally, thread);
         if (!life)
             continue;
-        if (now + period / 2 >= life->due) {
-            look_at(tally, thread, now);
-            uint64_t pause =
-                life->place.node != NODE_NONE ? excess(now, life->asleep_since) / 4 : 0;
-            life->due = now + (pause < longest_pause ? pause : longest_pause);
-            if (!thread->announced && thread->tid != getpid() &&
-                life->seen_running != life->clocks.running &&
-                now > life->clocks.now + CLOCKS_INTERVAL)
-                tally_clocks(tally, thread);
+        uint64_t running = life->seen_running;
+        look_at(tally, thread, now);
+        used += excess(life->seen_running, running);
+        if (life->place.node != NODE_NONE) {
+            uint64_t pause = excess(now, life->asleep_since) / 4;
+            dues[i] = now + (pause < longest_pause ? pause : longest_pause);
+            sleeper_count++;
         }
-        sleeper_count += life->place.node != NODE_NONE;
+        if (!thread->announced && life->seen_running != life->clocks.running &&
+            now > life->clocks.now + CLOCKS_INTERVAL && thread->tid != getpid())
+            tally_clocks(tally, thread);
     }
+    return used;
+}
+
+static void note_open_wait(struct tally *tally, const struct thread_record *thread, uint32_t node)
+{
+    struct lock_wait wait = locks_wait_of(thread);
+    struct tallied_thread *tallied = wait.start ? tally_thread(tally, thread->tid) : NULL;
+    if (tallied)
+        tallied->open_wait = (struct open_wait){
+            wait.start, wait.lock,
+            node != NODE_NONE ? node : stacks_intern_routine((uintptr_t)thread->routine)};
 }
 
 void lives_settle(struct tally *tally)
 {
-    close_ended(tally);
-    FOR_EACH_LIVE_THREAD (thread) {
-        struct life *life = life_of(thread);
+    tally->settled_at = clock_read(CLOCK_MONOTONIC);
+    for (size_t i = 0; i < tally->thread_count; i++)
+        tally->threads[i].open_wait.start = 0;
+    for (size_t i = 0; i < thread_registry_size(); i++) {
+        const struct thread_record *thread = thread_registry_at(i);
+        struct life *life = life_of(tally, thread);
         if (!life)
             continue;
         uint64_t now = clock_read(CLOCK_MONOTONIC);
         look_at(tally, thread, now);
         note_stretch(tally, life, now);
-        locks_settle(tally, thread, life->place.node, now);
+        note_open_wait(tally, thread, life->place.node);
         tally_clocks(tally, thread);
+    }
+}
+
+static uint32_t sleeping_place_of(pid_t tid)
+{
+    FOR_EACH_LIVE_THREAD (thread)
+        if (thread->tid == tid && lives[thread->index].seen_serial == thread->serial)
+            return lives[thread->index].place.node;
+    return NODE_NONE;
+}
+
+void lives_charge_holders(struct tally *tally)
+{
+    FOR_EACH_LIVE_THREAD (thread) {
+        struct lock_wait wait = locks_wait_of(thread);
+        struct stack_event event = {.kind = TALLY_LOCK_HELD, .detail = wait.lock};
+        if (!wait.start || !wait.holder_field || !locks_has_waiters((const void *)wait.lock) ||
+            !sleeper_read_memory(wait.holder_field, &event.tid, sizeof(event.tid)))
+            continue;
+        uint32_t node = sleeping_place_of(event.tid);
+        if (node == NODE_NONE)
+            continue;
+        event.time = event.length = locks_take_waited((const void *)wait.lock);
+        tally_event(tally, &event, node);
     }
 }
 
 void lives_new_span(void)
 {
-    for (size_t i = 0; lives && i < thread_registry_size(); i++)
+    for (size_t i = 0; lives && i < thread_registry_size(); i++) {
         lives[i].place.node = NODE_NONE;
+        dues[i] = 0;
+    }
 }
 
-void lives_open_files(void)
+void lives_open_files(struct tally *tally)
 {
     struct sleeper unused;
     sleeper_open_memory();
     FOR_EACH_LIVE_THREAD (thread)
-        if (file_of(thread) && life_of(thread))
+        if (file_of(thread) && life_of(tally, thread))
             sleeper_read(thread->tid, file_of(thread), &unused);
 }
 
 bool lives_start(void)
 {
-    if (!lives) {
+    if (!dues)
+        dues = pages_map(THREAD_RECORDS_MAX * sizeof(*dues));
+    if (dues && !lives) {
         lives = pages_map(THREAD_RECORDS_MAX * sizeof(*lives));
         for (size_t i = 0; i < FILES_HELD_MAX; i++)
             files[i] = -1;

@@ -14,17 +14,20 @@
 bool lives_start(void);
 void lives_stop(void);
 
-/* Looks at the threads that are due. */
-void lives_look(struct tally *tally, uint64_t period);
+/* Looks at the threads that are due. Returns the CPU time that they have used meanwhile. */
+uint64_t lives_look(struct tally *tally, uint64_t period);
 
 /* Brings the tally up to this moment. */
 void lives_settle(struct tally *tally);
+
+/* After that: charges each holder that sleeps, and still has its lock, where it sleeps. */
+void lives_charge_holders(struct tally *tally);
 
 /* Forgets the stacks that belonged to the last span. */
 void lives_new_span(void);
 
 /* Opens the threads' files, which a change of user would close to the process. */
-void lives_open_files(void);
+void lives_open_files(struct tally *tally);
 void lives_after_fork(void);
 
 /* These come on the thread itself. */

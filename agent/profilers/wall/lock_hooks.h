@@ -7,3 +7,6 @@
 /* False if some of the program's calls could not be redirected. */
 bool lock_hooks_bind(void);
 void lock_hooks_unbind(void);
+
+void lock_hooks_thread_started(void);
+void lock_hooks_after_fork(void);

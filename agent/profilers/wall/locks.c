@@ -19,7 +19,8 @@ enum { EXACT_EVENTS = 1000, WAITERS = 1 << WAITER_BITS };
 /* What the control thread needs to see of a wait. */
 struct wait {
     _Alignas(64) _Atomic uint64_t since; /* 0 unless the thread waits */
-    const void *_Atomic lock;
+    _Atomic uintptr_t lock, holder_field;
+    _Atomic uint64_t serial; /* of the thread */
 };
 
 struct lock_slot lock_slots[1 << LOCK_SLOT_BITS];
@@ -28,14 +29,13 @@ _Thread_local struct acquisition lock_acquisitions[1 << ACQUISITION_BITS];
 static struct wait *waits;                /* by the registry's index */
 static struct stack_queue *_Atomic queue; /* NULL while stopped */
 static _Atomic unsigned span, forks;
-static _Atomic uint64_t span_began;
 
 static _Thread_local struct {
     struct thread_record *record;
     struct lock_slot *slot; /* in which it counts as a waiter */
     unsigned span, forks, events;
     uint64_t wait_credit, hold_credit; /* time toward the next stack */
-    uint64_t wait_began;
+    uint64_t wait_began;               /* 0 unless it waits */
 } own;
 
 static uint64_t pack(uint64_t waiters, uint64_t since)
@@ -77,7 +77,7 @@ static void leave_slot(uint64_t now, bool acquired)
         restart(slot, now, 1);
 }
 
-void locks_begin_wait(const void *lock)
+void locks_begin_wait(const void *lock, const pid_t *holder)
 {
     const struct thread_record *self = queue && !self_busy() ? own_record() : NULL;
     if (!self)
@@ -85,8 +85,11 @@ void locks_begin_wait(const void *lock)
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     leave_slot(now, false); /* of a wait that longjmp() ended */
     own.wait_began = now;
-    atomic_store_explicit(&waits[self->index].lock, lock, memory_order_relaxed);
-    atomic_store_explicit(&waits[self->index].since, now, memory_order_release);
+    struct wait *wait = &waits[self->index];
+    atomic_store_explicit(&wait->lock, (uintptr_t)lock, memory_order_relaxed);
+    atomic_store_explicit(&wait->holder_field, (uintptr_t)holder, memory_order_relaxed);
+    atomic_store_explicit(&wait->serial, self->serial, memory_order_relaxed);
+    atomic_store_explicit(&wait->since, now, memory_order_release);
 
     /* While two contended locks share a slot, the later one's holders go uncharged. */
     struct lock_slot *slot = lock_slot_of(lock);
@@ -178,31 +181,23 @@ static uint64_t weigh(uint64_t time, uint64_t *credit)
     return THRESHOLD;
 }
 
+/* The wait stays on show until it is posted, so that a save can't miss it. */
 void locks_end_wait(bool acquired, struct caller caller)
 {
-    const struct thread_record *self = self_busy() || own.forks != forks ? NULL : own.record;
-    if (!self)
+    if (self_busy() || own.forks != forks || !own.wait_began)
         return;
     uint64_t now = clock_read(CLOCK_MONOTONIC);
-    struct wait *wait = &waits[self->index];
-    uint64_t since = atomic_exchange(&wait->since, 0);
+    struct wait *wait = &waits[own.record->index];
+    struct stack_event event = {.kind = TALLY_LOCK_WAIT,
+                                .detail = wait->lock,
+                                .start = own.wait_began,
+                                .length = now - own.wait_began};
+    own.wait_began = 0;
     leave_slot(now, acquired);
-    uint64_t time = since && now > since ? now - since : 0;
-    uint64_t weight = time ? weigh(time, &own.wait_credit) : 0;
-    if (weight) {
-        uint32_t count = (weight + time / 2) / time;
-        post_with_stack((struct stack_event){.kind = TALLY_LOCK_WAIT | count << TALLY_COUNT_SHIFT,
-                                             .time = weight,
-                                             .detail = (uintptr_t)wait->lock},
-                        caller);
-    }
-    /* A checkpoint has counted the first part of this wait, but couldn't know its length. */
-    uint64_t began = own.wait_began > span_began ? own.wait_began : span_began;
-    if (time && began < since)
-        post_with_stack((struct stack_event){.kind = TALLY_LOCK_LENGTH,
-                                             .time = now - began,
-                                             .detail = (uintptr_t)wait->lock},
-                        caller);
+    event.time = queue ? weigh(event.length, &own.wait_credit) : 0;
+    if (event.time)
+        post_with_stack(event, caller);
+    atomic_store_explicit(&wait->since, 0, memory_order_release);
 }
 
 uint64_t locks_take_waited(const void *lock)
@@ -217,7 +212,8 @@ void locks_charge_holder(const void *lock, uint64_t waited, struct caller caller
     if (weight)
         post_with_stack((struct stack_event){.kind = TALLY_LOCK_HELD,
                                              .time = weight,
-                                             .detail = (uintptr_t)lock},
+                                             .detail = (uintptr_t)lock,
+                                             .length = waited},
                         caller);
 }
 
@@ -229,23 +225,24 @@ void locks_thread_ending(void)
     }
 }
 
-bool locks_is_waiting(const struct thread_record *thread)
+struct lock_wait locks_wait_of(const struct thread_record *thread)
 {
-    return waits[thread->index].since;
+    const struct wait *wait = &waits[thread->index];
+    uint64_t since = wait->since;
+    struct lock_wait seen = {since, wait->lock, wait->holder_field};
+    return wait->serial == thread->serial && wait->since == since ? seen : (struct lock_wait){0};
 }
 
-void locks_settle(struct tally *tally, const struct thread_record *thread, uint32_t node,
-                  uint64_t now)
+void locks_abandon_wait(const struct thread_record *thread, struct lock_wait wait)
 {
-    struct wait *wait = &waits[thread->index];
-    uint64_t since = wait->since;
-    struct stack_event event = {.tid = thread->tid,
-                                .kind = TALLY_LOCK_WAIT,
-                                .time = now - since,
-                                .detail = (uintptr_t)wait->lock};
-    if (since && since < now && node != NODE_NONE &&
-        atomic_compare_exchange_strong(&wait->since, &since, now))
-        tally_event(tally, &event, node);
+    atomic_compare_exchange_strong(&waits[thread->index].since, &wait.start, 0);
+}
+
+void locks_forget_waited(void)
+{
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    for (size_t i = 0; waits && i < COUNT_OF(lock_slots); i++)
+        restart(&lock_slots[i], now, 0);
 }
 
 bool locks_start(struct stack_queue *target)
@@ -259,20 +256,19 @@ bool locks_start(struct stack_queue *target)
 void locks_stop(void)
 {
     queue = NULL;
-    for (size_t i = 0; waits && i < thread_registry_size(); i++)
-        waits[i].since = 0;
 }
 
 void locks_new_span(void)
 {
     span++;
-    span_began = clock_read(CLOCK_MONOTONIC);
 }
 
 void locks_after_fork(void)
 {
     locks_stop();
     forks++;
+    for (size_t i = 0; waits && i < thread_registry_size(); i++)
+        waits[i].since = 0;
     for (size_t i = 0; waits && i < COUNT_OF(lock_slots); i++)
         if (lock_slots[i].waiters)
             lock_slots[i].waiters = 0;

@@ -56,7 +56,8 @@ ALWAYS_INLINE struct acquisition *acquisition_of(const void *lock)
 
 /* For the hooks. They keep errno, and never touch the lock itself. */
 
-void locks_begin_wait(const void *lock);
+/* `holder` is where the lock has its holder's id, or NULL. */
+void locks_begin_wait(const void *lock, const pid_t *holder);
 void locks_end_wait(bool acquired, struct caller caller);
 
 /* Before an unlock: how long others have waited for this holder. Charge it after the unlock. */
@@ -72,8 +73,17 @@ bool locks_start(struct stack_queue *queue);
 void locks_stop(void);
 void locks_new_span(void);
 void locks_after_fork(void);
-bool locks_is_waiting(const struct thread_record *thread);
 
-/* Adds the part so far of a wait that is still going on, at the stack where the thread sleeps. */
-void locks_settle(struct tally *tally, const struct thread_record *thread, uint32_t node,
-                  uint64_t now);
+/* No holder is to be charged for the waiting so far. */
+void locks_forget_waited(void);
+
+/* A wait that is going on. Its addresses may be unmapped at any moment. */
+struct lock_wait {
+    uint64_t start; /* 0 if there is none */
+    uintptr_t lock, holder_field;
+};
+
+struct lock_wait locks_wait_of(const struct thread_record *thread);
+
+/* For a wait that the thread has left by longjmp(). */
+void locks_abandon_wait(const struct thread_record *thread, struct lock_wait wait);

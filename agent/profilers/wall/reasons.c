@@ -9,7 +9,7 @@
 #include "util/compiler.h"
 
 /* Besides the reasons themselves: the call's arguments decide. */
-enum { BY_DESCRIPTOR = REASON_COUNT, BY_FUTEX, BY_FIRST_COUNT, BY_SECOND_COUNT };
+enum { BY_DESCRIPTOR = REASON_COUNT, BY_FUTEX, BY_FIRST_COUNT, BY_SECOND_COUNT, BY_GUESS };
 
 /* A call that is not listed has 0. */
 static const uint8_t rules[] = {
@@ -70,6 +70,7 @@ static const uint8_t rules[] = {
     [SYS_waitid] = REASON_CHILD,
     [SYS_clone] = REASON_CHILD,
     [SYS_futex] = BY_FUTEX,
+    [SYS_restart_syscall] = BY_GUESS,
     [SYS_flock] = REASON_LOCK,
     [SYS_fcntl] = REASON_LOCK,
     [SYS_semop] = REASON_LOCK,
@@ -137,6 +138,19 @@ enum wait_reason reason_of_futex(int operation, uint32_t expected)
                : REASON_CONDITION;
 }
 
+/* After a stop or an attach, the kernel goes on with a sleep, a poll() or a timed futex wait under
+ * one number for all. The arguments are still those of the first call. */
+static enum wait_reason reason_of_restart(const uintptr_t *arguments)
+{
+    enum { LOWEST_ADDRESS = 4096 };
+    uintptr_t second = arguments[1];
+    if (arguments[0] < LOWEST_ADDRESS || !second || second >= LOWEST_ADDRESS)
+        return REASON_SLEEP;
+    return second == FUTEX_WAIT_PRIVATE || ((int)second & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET
+               ? reason_of_futex((int)second, (uint32_t)arguments[2])
+               : REASON_POLL;
+}
+
 enum wait_reason reason_of_call(const struct system_call *call)
 {
     const uintptr_t *arguments = call->arguments;
@@ -148,6 +162,8 @@ enum wait_reason reason_of_call(const struct system_call *call)
         return reason_of_descriptor((int)arguments[0]);
     case BY_FUTEX:
         return reason_of_futex((int)arguments[1], (uint32_t)arguments[2]);
+    case BY_GUESS:
+        return reason_of_restart(arguments);
     case BY_FIRST_COUNT:
     case BY_SECOND_COUNT:
         return (uint32_t)arguments[rule == BY_SECOND_COUNT] ? REASON_POLL : REASON_SLEEP;

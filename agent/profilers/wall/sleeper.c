@@ -38,7 +38,7 @@ uint32_t sleeper_stack(const struct sleeper *sleeper)
     static char bytes[LARGEST_COPY];
     static uintptr_t addresses[QUEUED_DEPTH_MAX];
     struct registers registers = registers_of_sp_and_pc(sleeper->sp, sleeper->pc);
-    struct stack_copy copy = {sleeper->sp, bytes, 0};
+    struct stack_copy copy = {sleeper->sp, bytes, 0, sleeper_read_memory};
     struct backtrace stack;
     if (!sleeper->pc)
         return NODE_NONE;
@@ -52,6 +52,12 @@ uint32_t sleeper_stack(const struct sleeper *sleeper)
             stack.depth == COUNT_OF(addresses))
             return stacks_intern(stack);
     }
+}
+
+bool sleeper_read_memory(uintptr_t address, void *bytes, size_t size)
+{
+    sleeper_open_memory();
+    return syscall(SYS_pread64, memory, bytes, size, address) == (long)size;
 }
 
 /* Not process_vm_readv(), for which a seccomp filter may kill. */

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stddef.h>
 #include <sys/types.h>
 
 #include "profilers/wall/reasons.h"
@@ -23,6 +24,9 @@ enum sleeper_state sleeper_read(pid_t tid, int *slot, struct sleeper *sleeper);
 /* Returns a node of the stack table, or NODE_NONE. It is good only if the thread has not run since
  * sleeper_read(). */
 uint32_t sleeper_stack(const struct sleeper *sleeper);
+
+/* False if the memory is gone. */
+bool sleeper_read_memory(uintptr_t address, void *bytes, size_t size);
 
 /* Opens and closes what sleeper_stack() reads. */
 void sleeper_open_memory(void);

@@ -31,25 +31,60 @@ struct tallied_thread *tally_thread(struct tally *tally, pid_t tid)
     return thread;
 }
 
-static bool add(struct tally *tally, struct stack_sums *sums, struct stack_key key, uint64_t time,
-                uint64_t count)
+static bool add(struct tally *tally, struct stack_sums *sums, struct stack_sum added)
 {
-    struct stack_sum *sum = key.node != NODE_NONE ? stack_sums_get(sums, key) : NULL;
+    struct stack_sum *sum = added.key.node != NODE_NONE ? stack_sums_get(sums, added.key) : NULL;
     if (sum) {
-        sum->time += time;
-        sum->count += count;
-        if (count == 1 && time > sum->longest)
-            sum->longest = time;
+        sum->time += added.time;
+        sum->count += added.count;
+        if (added.longest > sum->longest)
+            sum->longest = added.longest;
     }
     tally->lost += !sum;
     return sum;
 }
 
-static void note_length(struct tally *tally, struct stack_key key, uint64_t length)
+/* A wait that spans a dump is counted in its first phase, and has its whole length in its last. */
+static struct stack_sum part_in_span(const struct tally *tally, struct stack_key key,
+                                     uint64_t start, uint64_t end)
 {
-    struct stack_sum *sum = key.node != NODE_NONE ? stack_sums_get(&tally->lock_waits, key) : NULL;
-    if (sum && length > sum->longest)
-        sum->longest = length;
+    start = start > tally->origin ? start : tally->origin;
+    uint64_t from = start > tally->counted_until ? start : tally->counted_until;
+    if (end <= from)
+        return (struct stack_sum){0};
+    return (struct stack_sum){
+        .key = key, .time = end - from, .count = from == start, .longest = end - start};
+}
+
+static void add_wait(struct tally *tally, struct stack_key key, const struct stack_event *event)
+{
+    struct stack_sum part = part_in_span(tally, key, event->start, event->start + event->length);
+    if (!part.time)
+        return;
+    if (event->time != event->length) {
+        part.time = event->time;
+        part.count = (event->time + event->length / 2) / event->length;
+    }
+    add(tally, &tally->lock_waits, part);
+}
+
+struct stack_sum tally_open_wait(const struct tally *tally, const struct tallied_thread *thread)
+{
+    const struct open_wait *wait = &thread->open_wait;
+    if (!wait->start || wait->start <= thread->ended_wait_start || wait->node == NODE_NONE)
+        return (struct stack_sum){0};
+    return part_in_span(tally, (struct stack_key){thread->tid, wait->node, wait->lock}, wait->start,
+                        tally->settled_at);
+}
+
+void tally_close_waits(struct tally *tally)
+{
+    for (size_t i = 0; i < tally->thread_count; i++) {
+        struct stack_sum part = tally_open_wait(tally, &tally->threads[i]);
+        if (part.time)
+            add(tally, &tally->lock_waits, part);
+        tally->threads[i].open_wait.start = 0;
+    }
 }
 
 void tally_event(struct tally *tally, const struct stack_event *event, uint32_t node)
@@ -59,12 +94,11 @@ void tally_event(struct tally *tally, const struct stack_event *event, uint32_t 
         tally->lost++;
         return;
     }
-    if (thread->tid && event->thread_name[0])
-        memcpy(thread->name, event->thread_name, THREAD_NAME_SIZE);
     struct stack_key key = {thread->tid, node, event->detail};
-    uint32_t count = event->kind >> TALLY_COUNT_SHIFT;
-    switch (event->kind % (1 << TALLY_COUNT_SHIFT)) {
+    switch (event->kind) {
     case TALLY_LIVED:
+        if (thread->tid && event->thread_name[0])
+            memcpy(thread->name, event->thread_name, THREAD_NAME_SIZE);
         thread->life += event->time;
         if (thread->tid && event->detail && thread->routine_node == NODE_WHOLE_ROOT)
             thread->routine_node = stacks_intern_routine(event->detail);
@@ -74,14 +108,13 @@ void tally_event(struct tally *tally, const struct stack_event *event, uint32_t 
         thread->ready += event->detail;
         break;
     case TALLY_LOCK_WAIT:
-        add(tally, &tally->lock_waits, key, event->time, count);
-        tally->has_estimated_locks |= count > 1;
-        break;
-    case TALLY_LOCK_LENGTH:
-        note_length(tally, key, event->time);
+        add_wait(tally, key, event);
+        thread->ended_wait_start = event->start;
+        tally->has_estimated_locks |= event->time != event->length;
         break;
     default:
-        add(tally, &tally->lock_holds, key, event->time, 0);
+        add(tally, &tally->lock_holds, (struct stack_sum){.key = key, .time = event->time});
+        tally->has_estimated_locks |= event->time != event->length;
     }
 }
 
@@ -91,7 +124,7 @@ void tally_sleep(struct tally *tally, struct stack_key key, uint64_t time, unsig
     if (!thread)
         return;
     key.tid = thread->tid;
-    if (add(tally, &tally->sleeps, key, time, samples))
+    if (add(tally, &tally->sleeps, (struct stack_sum){.key = key, .time = time, .count = samples}))
         thread->seen_asleep += time;
 }
 
