@@ -2,9 +2,8 @@
 
 #include <signal.h>
 #include <stdint.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "os/signal_mask.h"
 #include "util/own_stack.h"
 #include "util/self.h"
 
@@ -21,7 +20,7 @@ static _Thread_local void *free_stack;
 ALWAYS_INLINE void enter(void)
 {
     if (depth == 0)
-        syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all_but_faults, &program_mask, sizeof(uint64_t));
+        signal_mask_raw(SIG_BLOCK, &all_but_faults, &program_mask);
     depth++;
     self_enter();
 }
@@ -35,7 +34,7 @@ void slow_path_leave(void)
 {
     self_leave();
     if (--depth == 0)
-        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &program_mask, NULL, sizeof(uint64_t));
+        signal_mask_raw(SIG_SETMASK, &program_mask, NULL);
 }
 
 void slow_path_call(void (*function)(void *argument), void *argument)

@@ -8,7 +8,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROFCTL, costs, need, preloaded, profctl, run, target, unavailable
+from harness import (
+    PROFCTL,
+    SOURCE,
+    TARGETS,
+    costs,
+    need,
+    preloaded,
+    profctl,
+    run,
+    target,
+    unavailable,
+)
 from profiled import begin_fixture, labels, parts, program, record, state  # noqa: F401
 from stepper import NOBODY, lines, need_root
 
@@ -112,6 +123,15 @@ def test_time_in_the_agents_hooks_is_overhead():
     assert part["overhead"] > 0.1 * kernel_time(end)
     assert part["totals"]["cpu"] + part["overhead"] == pytest.approx(kernel_time(end), rel=0.05)
     assert not [name for name in costs("cpu", "--by", "object") if "libprofagent" in name]
+
+
+def test_samples_held_back_by_the_heap_trackers_slow_path_are_overhead():
+    """A compiler has thousands of new stacks, each walked with signals blocked."""
+    profctl(
+        "run", "-o", "rec", "--", "gcc", "-O2", "-S", TARGETS / "history.c", f"-I{SOURCE}/include"
+    )
+    spent = costs("cpu")
+    assert spent.get("syscall", 0) < 0.03 * sum(spent.values())
 
 
 @pytest.mark.parametrize("depth, whole", [(240, True), (400, False)])
