@@ -248,10 +248,14 @@ static void explain_allocations(struct explanation *explanation)
     struct change allocs = evidence(explanation, ALLOCS), bytes = evidence(explanation, BYTES);
     double more = growth(allocs), temporaries = growth(evidence(explanation, TEMPORARY));
     double regrown = growth(evidence(explanation, REGROWN));
-    bool mostly_temporary = temporaries != 0 && fabs(temporaries) >= fabs(more) / 2;
+    /* A rise is never explained by a fall, nor a fall by a rise. */
+    double direction = growth(explanation->change);
+    bool mostly_temporary =
+        temporaries * direction >= 0 && temporaries != 0 && fabs(temporaries) >= fabs(more) / 2;
+    bool count_explains = more * direction >= 0 && differs(allocs.before, allocs.after);
     if (mostly_temporary)
         add_clause(explanation, "%s temporaries", amount_signed(temporaries, UNIT_COUNT).text);
-    else if (differs(allocs.before, allocs.after))
+    else if (count_explains)
         add_clause(explanation, "%s allocations", amount_signed(more, UNIT_COUNT).text);
 
     double from = growth(evidence(explanation, REGROWN_FROM)),
@@ -261,9 +265,10 @@ static void explain_allocations(struct explanation *explanation)
         add_clause(explanation, "%s %sregrown to %s",
                    amount(round(from / regrown), UNIT_BYTES).text, regrown > 0 ? "" : "no longer ",
                    amount(round(to / regrown), UNIT_BYTES).text);
-    if (differs(allocs.before, allocs.after))
+    if (count_explains)
         name_size_classes(explanation, more);
-    else if (allocs.before > 0 && differs(bytes.before, bytes.after))
+    else if (allocs.before > 0 && allocs.after > 0 && growth(bytes) * direction >= 0 &&
+             differs(bytes.before, bytes.after))
         add_clause(explanation, "%s blocks (%s to %s on average)",
                    growth(bytes) > 0 ? "larger" : "smaller",
                    amount(round(bytes.before / allocs.before), UNIT_BYTES).text,

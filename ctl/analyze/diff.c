@@ -6,6 +6,8 @@
 
 #include "analyze/causes.h"
 #include "analyze/noise.h"
+#include "load/work.h"
+#include "model/amount.h"
 
 enum { FINDINGS_MAX = 8, ENOUGH_SAMPLES = 100 };
 
@@ -139,19 +141,27 @@ static void choose_findings(struct comparison *comparison)
             sentences_add(&comparison->diff->findings, "%s", findings[i].sentence);
 }
 
-static void warn_of_samples(const struct side *side, double total, const char *which,
-                            struct sentences *warnings)
+/* How many samples a side has; infinite if it is exact. */
+static double sample_count(const struct side *side, double total)
 {
-    double samples = quality_tick_count(side->measure.profile);
-    if (samples < 0 && side->noise.sampled)
-        samples = side->noise.total.sampling > 0 ? round(total * total / side->noise.total.sampling)
-                  : total == 0                   ? 0
-                                                 : ENOUGH_SAMPLES;
-    if (samples >= 0 && samples < ENOUGH_SAMPLES)
+    double ticks = quality_tick_count(side->measure.profile);
+    if (ticks >= 0)
+        return ticks;
+    if (side->noise.sampled && side->noise.total.sampling > 0)
+        return round(total * total / side->noise.total.sampling);
+    return side->noise.sampled && total == 0 ? 0 : INFINITY;
+}
+
+static void warn_of_samples(const struct comparison *comparison, struct diff *diff)
+{
+    double before = sample_count(&comparison->before, diff->total.before);
+    double after = sample_count(&comparison->after, diff->total.after);
+    if (fmin(before, after) < ENOUGH_SAMPLES)
         sentences_add(
-            warnings,
+            &diff->warnings,
             "Too few samples of %s: the %s has %.0f. Record a longer run, or sample more often.",
-            side->measure.metric->name, which, samples);
+            comparison->after.measure.metric->name, before <= after ? "baseline" : "new profile",
+            fmin(before, after));
 }
 
 static uint64_t object_key(const struct function *function)
@@ -180,16 +190,21 @@ static bool has_rebuilt_unnamed_code(struct measure before, struct measure after
 static void warn(const struct comparison *comparison, struct diff *diff)
 {
     const struct side *before = &comparison->before, *after = &comparison->after;
-    warn_of_samples(before, diff->total.before, "baseline", &diff->warnings);
-    warn_of_samples(after, diff->total.after, "new profile", &diff->warnings);
+    const struct profile *old = before->measure.profile, *new = after->measure.profile;
+    bool is_divided = new->per_work || old->per != new->per;
+    warn_of_samples(comparison, diff);
     if (quality_tick_count(after->measure.profile) >= 0 && !before->noise.freedom &&
         !after->noise.freedom)
         sentences_add(
             &diff->warnings,
             "Noise is judged by sampling alone, and unchanged code can take twice as long in "
             "another run. Repeat a phase under one label to measure that.");
-    if (before->noise.repeats != after->noise.repeats && !after->measure.profile->per_work &&
-        before->measure.profile->per == after->measure.profile->per)
+    if (!is_divided && work_differs(old->work, new->work))
+        sentences_add(&diff->warnings,
+                      "The work differs: %s in the baseline, and %s in the new profile. Compare "
+                      "with --per work.",
+                      amount(old->work, UNIT_COUNT).text, amount(new->work, UNIT_COUNT).text);
+    else if (!is_divided && before->noise.repeats != after->noise.repeats)
         sentences_add(
             &diff->warnings,
             "The baseline adds up %zu repeats of a phase, and the new profile %zu; --base-per "

@@ -135,6 +135,12 @@ static void find_changes(struct search *search)
     }
 }
 
+static bool rows_have_callers(const struct view *view)
+{
+    enum grouping by = view->selection.by;
+    return by != BY_PROCESS && by != BY_THREAD && by != BY_REASON;
+}
+
 /* `verb` is as in "makes 900 of 1,200". */
 static void add_leader(struct search *search, struct measure measure, const char *what,
                        const char *verb)
@@ -143,13 +149,14 @@ static void add_leader(struct search *search, struct measure measure, const char
     if (!top.function)
         return;
     enum unit unit = measure.metric->unit;
+    bool has_callers = rows_have_callers(search->view);
     add(search,
         (struct finding){
             percent(top.cost, top.whole),
             intern_format("of %s one %s", what, grouping_name(search->view->selection.by)), NULL,
             top.function,
             intern_format(" %s %s of %s.", verb, text_of(top.cost, unit), text_of(top.whole, unit)),
-            "callers", measure.metric->name});
+            has_callers ? "callers" : "top", measure.metric->name});
 }
 
 static void find_hotspots(struct search *search)
@@ -227,7 +234,7 @@ static void find_allocations(struct search *search)
                         percent(top.whole, all), "of allocations are temporary", NULL, top.function,
                         intern_format(" makes %s that are freed before the next allocation.",
                                       text_of(top.cost, UNIT_COUNT)),
-                        "callers", "temporary"});
+                        rows_have_callers(search->view) ? "callers" : "top", "temporary"});
 }
 
 static void find_allocator_time(struct search *search)
@@ -272,13 +279,14 @@ static void find_slack(struct search *search)
                          .command = "phases"});
 }
 
+/* Callgrind's counts don't depend on when a thread runs. */
 static void find_cpu_shortage(struct search *search)
 {
     double running = search->usage[USAGE_USER] + search->usage[USAGE_SYSTEM];
     double waiting = search->usage[USAGE_WAITING];
     const struct view *view = search->view;
     double per = view->profiles.count ? view->profiles.items[0]->per : 1;
-    if (waiting * per >= 50e6 && waiting >= 0.25 * running)
+    if (waiting * per >= 50e6 && waiting >= 0.25 * running && !view_find(view, "Ir").metric)
         add(search,
             (struct finding){percent(waiting, waiting + running),
                              "of the time, threads that could run had no CPU",

@@ -88,7 +88,7 @@ double quality_tick_count(const struct profile *profile)
     return round(count);
 }
 
-static void describe_estimate(struct measure measure, struct sentences *sentences)
+static void describe_estimate(struct measure measure, bool with_ticks, struct sentences *sentences)
 {
     const struct metric *metric = measure.metric;
     double gap = largest_sampling_gap(measure.profile), error = quality_error(measure);
@@ -104,7 +104,7 @@ static void describe_estimate(struct measure measure, struct sentences *sentence
                           ? "The total of %s is right to within %s."
                           : "The total of %s has a standard error of %s.",
                       metric->name, amount(error, metric->unit).text);
-    if (ticks > 0 && !(sentences->brief && ticks >= PLENTY_OF_SAMPLES) &&
+    if (with_ticks && ticks > 0 && !(sentences->brief && ticks >= PLENTY_OF_SAMPLES) &&
         strcmp(metric->name, "samples") != 0 &&
         strncmp(metric->name, "lock-", strlen("lock-")) != 0)
         sentences_add(sentences, "The shares of %s are estimates, from %s samples.", metric->name,
@@ -161,11 +161,12 @@ static bool has_much_generated_code(struct measure measure)
     return 100 * generated > MINOR_PERCENT * whole;
 }
 
-void quality_describe(struct measure measure, struct sentences *sentences)
+/* A brief comparison has its own words for few samples, and both its sides leave overhead out. */
+static void describe(struct measure measure, bool is_brief_comparison, struct sentences *sentences)
 {
     const struct profile *profile = measure.profile;
     const struct metric *metric = measure.metric;
-    describe_estimate(measure, sentences);
+    describe_estimate(measure, !is_brief_comparison, sentences);
     if (metric->kind == METRIC_PEAK && count_peaking_processes(measure) > 1)
         sentences_add(sentences, "The peaks of several processes are added up, and need not have "
                                  "come at the same time.");
@@ -173,7 +174,7 @@ void quality_describe(struct measure measure, struct sentences *sentences)
         sentences_add(sentences, "Incomplete: %s dropped (%s).",
                       amount(profile->dropped.items[i].count, UNIT_COUNT).text,
                       profile->dropped.items[i].reason);
-    double unnamed = quality_unnamed_share(measure);
+    double unnamed = sentences->without_unnamed ? 0 : quality_unnamed_share(measure);
     if (unnamed >= (sentences->brief ? MINOR_PERCENT : 0.05))
         sentences_add(sentences, "%.1f%% of %s is in code with no name.", unnamed, metric->name);
     if (unnamed >= MOSTLY_PERCENT)
@@ -186,11 +187,16 @@ void quality_describe(struct measure measure, struct sentences *sentences)
     double minor_overhead =
         sentences->brief ? measure_total(measure, EVERY_PHASE) * profile->per * MINOR_PERCENT / 100
                          : 0;
-    if (metric->overhead > minor_overhead && metric->kind != METRIC_CALLS)
+    if (!is_brief_comparison && metric->overhead > minor_overhead && metric->kind != METRIC_CALLS)
         sentences_add(sentences, "The agent's own overhead, %s of %s, is not included.",
                       amount(metric->overhead / profile->per, metric->unit).text, metric->name);
     for (size_t i = 0; i < profile->notes.count; i++)
         sentences_add(sentences, "%s", profile->notes.items[i]);
+}
+
+void quality_describe(struct measure measure, struct sentences *sentences)
+{
+    describe(measure, false, sentences);
 }
 
 static void add_with_side(const struct sentences *own, const struct sentences *other,
@@ -207,8 +213,8 @@ static void add_with_side(const struct sentences *own, const struct sentences *o
 void quality_describe_both(struct measure before, struct measure after, struct sentences *sentences)
 {
     struct sentences of_before = {.brief = sentences->brief}, of_after = of_before;
-    quality_describe(before, &of_before);
-    quality_describe(after, &of_after);
+    describe(before, sentences->brief, &of_before);
+    describe(after, sentences->brief, &of_after);
     add_with_side(&of_before, &of_after, "Baseline: ", sentences);
     add_with_side(&of_after, &of_before, "New: ", sentences);
     free(of_before.items);

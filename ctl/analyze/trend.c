@@ -8,6 +8,8 @@
 #include "analyze/noise.h"
 #include "analyze/quality.h"
 #include "base/progress.h"
+#include "load/incomplete.h"
+#include "load/work.h"
 #include "model/amount.h"
 
 static const double NEGLIGIBLE_SHARE = 0.001;
@@ -15,6 +17,7 @@ static const double NEGLIGIBLE_SHARE = 0.001;
 struct loader {
     struct history *history;
     size_t run, run_count;
+    double first_work;        /* of the first run that has an amount */
     struct id_map series_ids; /* by the interned pair of metric and phase */
 };
 
@@ -57,13 +60,21 @@ static void add_measure(struct loader *loader, struct series *series, struct mea
     }
 }
 
+/* A level doesn't grow with the work, so dividing by that would make steps where there are none. */
+static bool is_followed(const struct view *view, struct measure measure)
+{
+    bool is_level = measure.metric->kind == METRIC_LEVEL || measure.metric->kind == METRIC_PEAK;
+    return headline_has_metric(view, measure) ||
+           (headline_is_listed(view, measure) && !(is_level && view->selection.per_work));
+}
+
 static void add_view(struct loader *loader, const struct view *view, const char *phase)
 {
     for (size_t i = 0; i < view->profiles.count; i++) {
         const struct profile *profile = view->profiles.items[i];
         for (size_t k = 0; k < profile->metrics.count; k++) {
             struct measure measure = {profile, &profile->metrics.items[k]};
-            if (!headline_is_listed(view, measure))
+            if (!is_followed(view, measure))
                 continue;
             struct series *series = find_series(loader, phase, measure);
             series->is_headline |= headline_has_metric(view, measure);
@@ -113,6 +124,26 @@ static struct view *load_view(const char *path, const struct selection *selectio
     return view;
 }
 
+static void add_notes(struct loader *loader, const struct view *view, const char *path)
+{
+    struct sentences *notes = &loader->history->notes, gaps = {0};
+    if (view_describe_gaps(view, PROFILE_OTHER, &gaps) > 0)
+        sentences_add(notes, "%s: %s", path, gaps.items[0]);
+    free(gaps.items);
+    if (view->profiles.count == 0)
+        sentences_add(notes, "%s has no profile to show.", path);
+    for (size_t i = 0; i < view->profiles.count; i++) {
+        const struct profile *profile = view->profiles.items[i];
+        for (size_t k = 0; k < profile->dropped.count; k++)
+            sentences_add(notes, "%s is incomplete: %s dropped (%s).", path,
+                          amount(profile->dropped.items[k].count, UNIT_COUNT).text,
+                          profile->dropped.items[k].reason);
+        if (!profile->per_work && work_differs(loader->first_work, profile->work))
+            sentences_add(notes, "The work differs between runs. Compare with --per work.");
+        loader->first_work = loader->first_work ?: profile->work;
+    }
+}
+
 static int add_run(struct loader *loader, const char *path)
 {
     struct history *history = loader->history;
@@ -123,15 +154,7 @@ static int add_run(struct loader *loader, const char *path)
     VECTOR_PUSH(history->runs,
                 (struct trend_run){path, intern(path), tags ? json_incref(tags) : json_object()});
     add_view(loader, view, NULL);
-    if (view->profiles.count == 0)
-        sentences_add(&history->notes, "%s has no profile to show.", path);
-    for (size_t i = 0; i < view->profiles.count; i++) {
-        const struct profile *profile = view->profiles.items[i];
-        for (size_t k = 0; k < profile->dropped.count; k++)
-            sentences_add(&history->notes, "%s is incomplete: %s dropped (%s).", path,
-                          amount(profile->dropped.items[k].count, UNIT_COUNT).text,
-                          profile->dropped.items[k].reason);
-    }
+    add_notes(loader, view, path);
     return add_labels(loader, view);
 }
 

@@ -200,10 +200,30 @@ static bool is_reported(const struct search *search, const struct trend_findings
     return false;
 }
 
+/* A function's own steps know nothing of the others'. So the totals on either side of a finding
+ * are taken again, up to the neighbouring findings. `steps` are those of the last findings. */
+static void narrow_levels(const struct search *search, const struct steps *steps,
+                          struct trend_findings *findings)
+{
+    for (size_t i = 0; i < steps->count; i++) {
+        struct step step = steps->items[i];
+        for (size_t k = 0; k < steps->count; k++) {
+            size_t other = steps->items[k].position;
+            step.first = other < step.position && other > step.first ? other : step.first;
+            step.end = other > step.position && other < step.end ? other : step.end;
+        }
+        struct trend_finding *finding = &findings->items[findings->count - steps->count + i];
+        struct change total = levels_around(search->totals, step);
+        finding->before = total.before;
+        finding->after = total.after;
+    }
+}
+
 static void judge(struct history *history, const struct search *search, double least_change,
                   struct trend_findings *findings)
 {
     struct candidates candidates = {0};
+    struct steps reported = {0};
     for (size_t i = 0; i < search->series->functions.count; i++)
         add_candidates(search, &search->series->functions.items[i], &candidates);
     add_candidates(search, NULL, &candidates);
@@ -223,18 +243,21 @@ static void judge(struct history *history, const struct search *search, double l
         else if (candidate->change / (total.after - total.before) < FAIR_PART)
             function = NULL;
         size_t run = search->runs[step.position];
-        if (!search->is_time || !all_changed_alike(search, function, step))
-            VECTOR_PUSH(*findings,
-                        (struct trend_finding){run, search->runs[step.position - 1], search->series,
-                                               total.before, total.after,
-                                               function ? function->name : NULL, .cause = ""});
-        else
+        if (search->is_time && all_changed_alike(search, function, step)) {
             sentences_add(&history->notes,
                           "At %s, %s %s in all functions alike: the machine or the amount of work "
                           "changed.",
                           history->runs.items[run].name, search->series->metric,
                           candidate->change > 0 ? "rose" : "fell");
+            continue;
+        }
+        VECTOR_PUSH(reported, step);
+        VECTOR_PUSH(*findings, (struct trend_finding){
+                                   run, search->runs[step.position - 1], search->series,
+                                   .function = function ? function->name : NULL, .cause = ""});
     }
+    narrow_levels(search, &reported, findings);
+    free(reported.items);
     free(candidates.items);
 }
 

@@ -172,6 +172,7 @@ static void count_samples(struct counter *counter, struct measure measure, enum 
     if (!measure.metric)
         return;
     bool by_thread = profile->kind != PROFILE_CALLGRIND;
+    double in_no_row = 0, whole = 0;
     mark_known(counter, profile, figure, by_thread);
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct sample *sample = &profile->samples.items[i];
@@ -180,15 +181,18 @@ static void count_samples(struct counter *counter, struct measure measure, enum 
         if (value == 0 || (counted && !counted[sample->node]))
             continue;
         add_to_phase(counter, source->phase, figure, value);
+        whole += value;
         uint32_t process = id_map_get(&counter->processes, (uintptr_t)source->process);
         if (by_thread &&
             !add_to_thread(counter, source->phase, process, (int)sample->thread, figure, value) &&
             !add_to_thread(counter, source->phase, process, 0, figure, value) &&
             counter->threads.count)
-            sentences_add(&counter->usages->notes,
-                          "Some %s belongs to threads that ended before the timeline saw them.",
-                          measure.metric->name);
+            in_no_row += value;
     }
+    if (in_no_row > 0.01 * whole)
+        sentences_add(&counter->usages->notes,
+                      "%s of %s is in no thread's row, as when a thread ends before it is seen.",
+                      amount(in_no_row, measure.metric->unit).text, measure.metric->name);
 }
 
 static void count_allocator_time(struct counter *counter, const struct view *view)

@@ -7,7 +7,8 @@
 struct sentences {
     const char **items; /* interned */
     size_t count, capacity;
-    bool brief; /* it is for people, who get only the caveats that change the reading */
+    bool brief;           /* it is for people, who get only the caveats that change the reading */
+    bool without_unnamed; /* leave out what concerns code with no name */
 };
 
 void sentences_add(struct sentences *sentences, const char *format, ...) PRINTF_LIKE(2, 3);

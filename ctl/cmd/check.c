@@ -260,10 +260,9 @@ static void show_verdicts(struct check *check)
         add_figure(&table, verdict->baseline, verdict->unit);
         add_figure(&table, verdict->allowed, verdict->unit);
         add_figure(&table, verdict->figure, verdict->unit);
-        table_text(&table,
-                   verdict->baseline > 0
-                       ? intern_format("%+.1f%%", 100 * (verdict->figure / verdict->baseline - 1))
-                       : "");
+        table_text(&table, verdict->baseline > 0
+                               ? amount_percent_change(verdict->baseline, verdict->figure).text
+                               : "");
     }
     output_table(&check->reading.output, &table);
 }

@@ -42,7 +42,9 @@ static const char *title_of(const struct section *section)
         "%s: %s to %s (%s%s%s)", metric->name, amount(total.before, metric->unit).text,
         amount(total.after, metric->unit).text,
         amount_signed(total.after - total.before, metric->unit).text,
-        total.before != 0 ? intern_format(", %+.1f%%", 100 * (total.after / total.before - 1)) : "",
+        total.before != 0
+            ? intern_format(", %s", amount_percent_change(total.before, total.after).text)
+            : "",
         change_is_noise(total) ? ", within noise" : "");
 }
 

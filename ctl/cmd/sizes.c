@@ -1,19 +1,29 @@
 
+#include <string.h>
+
 #include "analyze/sizes.h"
 #include "cmd/input_flags.h"
 #include "model/amount.h"
 #include "model/names.h"
 
-enum { NAMES_IN_A_CELL = 3 };
+enum { NAMES_IN_A_CELL = 3, MINOR_PERCENT = 5, WIDTH_OF_FIGURES = 60 };
 
-static const char *describe_functions(const struct size_class *size_class)
+/* People get the further functions only if they matter, and fit the line uncut. */
+static const char *describe_functions(const struct output *output,
+                                      const struct size_class *size_class)
 {
     const char *text = "";
     for (size_t i = 0; i < size_class->function_count && i < NAMES_IN_A_CELL; i++) {
         const struct function_cost *cost = &size_class->functions[i];
-        text = intern_format("%s%s%s %.0f%%", text, i ? ", " : "",
-                             name_collapse(name_stem(cost->function->name), "<>", 0),
-                             100 * cost->self / size_class->cost);
+        double percent = 100 * cost->self / size_class->cost;
+        const char *longer =
+            intern_format("%s%s%s %.0f%%", text, i ? ", " : "",
+                          name_collapse(name_stem(cost->function->name), "<>", 0), percent);
+        bool is_too_long = output->format == FORMAT_TEXT &&
+                           WIDTH_OF_FIGURES + strlen(longer) > terminal_width(output->stream);
+        if (i > 0 && output_is_for_people(output) && (percent < MINOR_PERCENT || is_too_long))
+            break;
+        text = longer;
     }
     return text;
 }
@@ -54,7 +64,7 @@ static void show(struct output *output, struct measure measure, const struct siz
         table_number(&table, size_class->allocs);
         table_number(&table, size_class->bytes);
         table_number(&table, size_class->temporary);
-        table_text(&table, describe_functions(size_class));
+        table_text(&table, describe_functions(output, size_class));
     }
     output_section(output, measure);
     output_table(output, &table);

@@ -17,19 +17,6 @@ static double total_of(const struct view *view, const char *metric)
     return measure.metric ? measure_total(measure, EVERY_PHASE) : NAN;
 }
 
-static double highest_process_peak(const struct view *view)
-{
-    struct measure peak = view_find(view, "peak");
-    if (!peak.metric)
-        return NAN;
-    AUTO_FREE double *by_source = xcalloc(peak.profile->sources.count, sizeof(double));
-    double highest = 0;
-    for (size_t i = 0; i < peak.profile->samples.count; i++)
-        highest = fmax(highest,
-                       by_source[peak.profile->samples.items[i].source] += peak.metric->values[i]);
-    return highest / peak.profile->per;
-}
-
 /* The metrics that `phases` would show. */
 static struct measure_list main_measures(const struct view *view)
 {
@@ -63,11 +50,10 @@ static void show_heading(struct output *output, const struct view *view,
 
     progress_clear();
     const char *flags = typed_flags(NULL);
-    const char *extent = view->recording || measures->count == 0
-                             ? summary_extent(phases, processes)
-                             : measure_title(measures->items[0]);
+    const char *extent =
+        view->recording ? intern_format(": %s", summary_extent(phases, processes)) : "";
     const char *title =
-        intern_format("%s: %s%s%s", headline_title(view), extent, flags[0] ? ", with" : "", flags);
+        intern_format("%s%s%s%s", headline_title(view), extent, flags[0] ? ", with" : "", flags);
     if (output->format == FORMAT_MARKDOWN) {
         fputs("### ", output->stream);
         markdown_print(output->stream, title);
@@ -80,9 +66,15 @@ static void show_heading(struct output *output, const struct view *view,
         summary_print_totals(output->stream, output->format,
                              &(struct summary_totals){
                                  total_of(view, "allocs"), total_of(view, "bytes"),
-                                 highest_process_peak(view), total_of(view, "cpu"),
-                                 total_of(view, "Ir"),
+                                 total_of(view, "peak"), total_of(view, "cpu"),
+                                 total_of(view, "Ir"), .peak_is_of_several = processes > 1,
                                  .heap_is_sampled = allocs.metric && quality_error(allocs) > 0});
+    for (size_t i = 0; !view->recording && i < measures->count; i++) {
+        const struct metric *metric = measures->items[i].metric;
+        summary_print_total(
+            output->stream, output->format, metric->name,
+            amount(measure_total(measures->items[i], EVERY_PHASE), metric->unit).text);
+    }
     output->started = true;
 }
 
@@ -193,6 +185,20 @@ static void show_phases(struct output *output, const struct view *view,
     table_free(&table);
 }
 
+/* People are told of unnamed code once, for the metric that has most of it. */
+static bool is_most_unnamed(const struct view *view, const struct measure_list *measures,
+                            size_t position)
+{
+    double own = quality_unnamed_share(measures->items[position]);
+    for (size_t i = 0; i < measures->count; i++) {
+        double other = quality_unnamed_share(measures->items[i]);
+        if (headline_has_metric(view, measures->items[i]) &&
+            (other > own || (other == own && i < position)))
+            return false;
+    }
+    return true;
+}
+
 static int summarize(struct reading *reading)
 {
     const struct view *view = reading->view;
@@ -216,9 +222,12 @@ static int summarize(struct reading *reading)
     int result = reading->base ? show_changes(reading, &measures, &notes) : 0;
     if (!reading->base && view->recording && output_is_for_people(&reading->output))
         show_phases(&reading->output, view, &measures, &usages);
-    for (size_t i = 0; !reading->base && i < measures.count; i++)
-        if (headline_has_metric(view, measures.items[i]))
-            quality_describe(measures.items[i], &notes);
+    for (size_t i = 0; !reading->base && i < measures.count; i++) {
+        if (!headline_has_metric(view, measures.items[i]))
+            continue;
+        notes.without_unnamed = notes.brief && !is_most_unnamed(view, &measures, i);
+        quality_describe(measures.items[i], &notes);
+    }
     output_sentences(&reading->output, "notes", &notes);
     return result;
 }

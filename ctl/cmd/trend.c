@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cmd/input_flags.h"
+#include "cmd/typed_flags.h"
 #include "model/amount.h"
 #include "report/html.h"
 #include "report/trend_data.h"
@@ -88,9 +89,11 @@ static void show_findings(struct output *output, const struct history *history,
 static void show_series(struct output *output, const struct history *history)
 {
     size_t count = history->runs.count;
-    struct table table = {.title = intern_format("%zu run%s, from %s to %s", count,
+    const char *flags = typed_flags(NULL);
+    struct table table = {.title = intern_format("%zu run%s, from %s to %s%s%s", count,
                                                  count == 1 ? "" : "s", history->runs.items[0].name,
-                                                 history->runs.items[count - 1].name)};
+                                                 history->runs.items[count - 1].name,
+                                                 flags[0] ? ", with" : "", flags)};
     table_column(&table, NULL, "metric", COLUMN_TEXT, UNIT_COUNT);
     table_column(&table, NULL, "phase", COLUMN_TEXT, UNIT_COUNT);
     table_column(&table, NULL, "first", COLUMN_AMOUNT, UNIT_COUNT);
@@ -112,7 +115,7 @@ static void show_series(struct output *output, const struct history *history)
         table_text(&table, series->phase ? series->phase : "(all)");
         table_text(&table, amount(*first, series->unit).text);
         table_text(&table, amount(*last, series->unit).text);
-        table_text(&table, amount_percent_change(*first, *last).text);
+        table_text(&table, first == last ? "" : amount_percent_change(*first, *last).text);
         table_text(&table, sparkline(series, count));
     }
     output_table(output, &table);
@@ -140,6 +143,7 @@ static void show_values(struct output *output, const struct history *history)
 static int write_page(const struct history *history, const struct trend_findings *findings)
 {
     json_auto_t *data = trend_data(history, findings);
+    json_object_set_new(data, "flags", json_string(intern_printable(typed_flags(NULL))));
     return html_write(options.page, "page/trend.js", data) == 0 ? STATUS_OK : STATUS_FAILED;
 }
 

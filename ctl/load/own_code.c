@@ -52,8 +52,10 @@ void own_code_keep(struct profile *profile)
     if (profile->metrics.count > 0)
         profile_unfold(profile, profile->metrics.items);
     AUTO_FREE bool *own = xcalloc(profile->functions.count, sizeof(bool));
+    /* Nothing is known of where unsampled time went, so it keeps its row. */
     for (size_t i = 0; i < profile->functions.count; i++)
-        own[i] = function_is_own(&profile->functions.items[i]);
+        own[i] = function_is_own(&profile->functions.items[i]) ||
+                 strcmp(profile->functions.items[i].name, "profctl_unsampled_time") == 0;
     profile->empty_stack_name = "[outside the program's code]";
     profile_rewrite(profile, keep_if_own, own);
 }

@@ -111,6 +111,8 @@ static bool add_profiles(struct view *view, struct profile **wholes, size_t coun
         if (!profile)
             continue;
         apply_selection(profile, view);
+        for (size_t k = 0; recording && k < recording->phases.count; k++)
+            profile->work += view->selected_phases[k] ? recording->phases.items[k].work : 0;
         if (view->selection.by == BY_PROCESS || view->selection.by == BY_THREAD)
             profile_group_by_task(profile, recording, &view->selection);
         if (view->selection.by == BY_REASON)

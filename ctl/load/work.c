@@ -48,6 +48,11 @@ struct work *work_by_phase(const char *path, const struct recording *recording, 
     return NULL;
 }
 
+bool work_differs(double first, double second)
+{
+    return first > 0 && second > 0 && fabs(first - second) > 0.01 * first;
+}
+
 void work_divide(struct profile *profile, const struct work *by_phase)
 {
     struct source *sources = profile->sources.items;

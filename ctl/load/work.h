@@ -15,5 +15,8 @@
 struct work *work_by_phase(const char *path, const struct recording *recording, bool *selected,
                            const char **left_out);
 
+/* Whether both amounts are known, and so far apart that undivided costs can't be compared. */
+bool work_differs(double first, double second);
+
 /* Sets profile.per, and scales each source's values so that dividing by it is right for all. */
 void work_divide(struct profile *profile, const struct work *by_phase);

@@ -41,9 +41,9 @@ static struct amount scaled(const char *sign, double value, const struct scale *
     while (scale->size > 1 && value < scale->size)
         scale++;
     value /= scale->size;
-    int decimals = value >= 100 || (scale->size == 1 && value == floor(value)) ? 0
-                   : value >= 10                                               ? 1
-                                                                               : 2;
+    int decimals = value >= 99.95 || (scale->size == 1 && value == floor(value)) ? 0
+                   : value >= 9.995                                              ? 1
+                                                                                 : 2;
     struct amount result;
     snprintf(result.text, sizeof(result.text), "%s%.*f %s", sign, decimals, value, scale->suffix);
     return result;

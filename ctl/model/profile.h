@@ -125,6 +125,7 @@ struct edge {
 struct profile {
     enum profile_kind kind;
     double per;    /* the work done (--per): every figure shown is divided by it */
+    double work;   /* what its phases got done, by their --work; or 0 */
     bool per_work; /* values are scaled, so that this divides each phase by its own work */
     bool grouped;  /* the functions are lines, files, classes or objects (--by) */
     const char *empty_stack_name;          /* if it is not "[no stack]" */

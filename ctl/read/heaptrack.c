@@ -89,9 +89,14 @@ static bool read_address(struct heaptrack *file)
             (file->at < end && !(next_string(file, &source) && next_number(file, &line))))
             return false;
         struct function function = {name_tidy(name, strlen(name)), source, .object = object};
-        struct frame frame = {name[0] ? profile_function(profile, function)
-                                      : profile_unnamed_function(profile, module, address),
-                              line, module, .inlined = file->at < end, .file = source};
+        /* The file doesn't say where an object was loaded, so an address tells nothing. */
+        if (!name[0]) {
+            function.name = object[0] ? intern_format("[unnamed code in %s]", basename(object))
+                                      : intern("[unknown]");
+            function.unnamed = true;
+        }
+        struct frame frame = {profile_function(profile, function), line, module,
+                              .inlined = file->at < end, .file = source};
         VECTOR_PUSH(file->frames, profile_frame(profile, frame));
     } while (++entry.count < INLINED_MAX && file->at < file->lines.line_end);
     VECTOR_PUSH(file->addresses, entry);

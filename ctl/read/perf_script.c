@@ -27,6 +27,8 @@ struct perf {
     VECTOR(struct event) events;
     struct id_map event_ids, frames; /* by the text in the file */
     struct stack_builder stack;
+    uint64_t address;  /* of the last frame */
+    size_t at_address; /* how many frames of `stack` have it */
 };
 
 static const char *find_record(const struct lines *lines)
@@ -98,12 +100,32 @@ static uint32_t parse_frame(struct perf *perf, const char *line, const char *end
     return profile_frame(profile, frame);
 }
 
+/* perf prints "inlined" in place of the object, which the next frame at that address has. */
+static void name_object_of_inlined(struct perf *perf, const struct frame *holder)
+{
+    struct profile *profile = perf->reader->profile;
+    for (size_t i = 1; i <= perf->at_address && holder->module != NONE; i++) {
+        uint32_t frame = perf->stack.frames.items[perf->stack.frames.count - i];
+        struct function *function =
+            &profile->functions.items[profile->frames.items[frame].function];
+        if (function->object[0])
+            break;
+        function->object = profile->modules.items[holder->module].path;
+    }
+}
+
 static void push_frame(struct perf *perf, const char *line, const char *end)
 {
     uint32_t *frame = id_map_slot(&perf->frames, (uintptr_t)intern_span(line, end - line));
     if (*frame == NONE)
         *frame = parse_frame(perf, line, end);
+    uint64_t address = strtoull(line, NULL, 16);
+    if (address != perf->address || perf->stack.frames.count == 0)
+        perf->at_address = 0;
+    perf->address = address;
+    name_object_of_inlined(perf, &perf->reader->profile->frames.items[*frame]);
     VECTOR_PUSH(perf->stack.frames, *frame);
+    perf->at_address++;
 }
 
 /* One event in user mode and one in the kernel count different things, and add up. */

@@ -137,12 +137,27 @@ static void set_quality_figures(struct output *output, struct measure measure)
     output_set(output, "dropped", dropped);
 }
 
+/* A note that holds for several tables stands under the first. */
+static void drop_told(struct output *output, struct sentences *sentences)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < sentences->count; i++) {
+        uint32_t *told = id_map_slot(&output->told, (uintptr_t)sentences->items[i]);
+        if (*told == NONE)
+            sentences->items[kept++] = sentences->items[i];
+        *told = 0;
+    }
+    sentences->count = kept;
+}
+
 void output_quality(struct output *output, struct measure measure)
 {
     if (output->format == FORMAT_JSON)
         set_quality_figures(output, measure);
     struct sentences sentences = {.brief = output_is_for_people(output)};
     quality_describe(measure, &sentences);
+    if (sentences.brief)
+        drop_told(output, &sentences);
     output_sentences(output, "notes", &sentences);
 }
 
@@ -153,6 +168,7 @@ void output_finish(struct output *output)
         json_dumpf(output->document, output->stream, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
         fputc('\n', output->stream);
     }
+    id_map_free(&output->told);
     json_decref(output->document);
     output->document = output->section = NULL;
 }

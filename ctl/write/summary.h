@@ -6,7 +6,8 @@
 
 /* NAN where the profiler didn't run. */
 struct summary_totals {
-    double allocs, bytes, process_peak, cpu, instructions;
+    double allocs, bytes, peak, cpu, instructions;
+    bool peak_is_of_several; /* processes that ran at one time, and not the highest of one */
     bool heap_is_sampled, instructions_have_hooks;
 };
 
@@ -14,6 +15,7 @@ struct summary_totals {
 const char *summary_extent(size_t phases, size_t processes) NEVER_NULL;
 
 /* A line for each profiler. The format is text or Markdown. */
+void summary_print_total(FILE *stream, enum format format, const char *name, const char *text);
 void summary_print_totals(FILE *stream, enum format format, const struct summary_totals *totals);
 
 /* The finding as one sentence, without its figure and topic. Long names are shortened. */

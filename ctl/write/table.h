@@ -81,6 +81,7 @@ struct output {
     json_t *document, *section;
     const char *metric, *csv_header;
     const char *last_key; /* of the last sentences, if nothing has followed them */
+    struct id_map told;   /* the notes that people have been shown */
     bool started;
 };
 

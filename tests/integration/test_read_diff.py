@@ -178,3 +178,11 @@ def test_a_limit_that_matches_nothing_never_passes():
 def test_check_reads_standard_input_once():
     done = profctl("check", "-", "--max", "samples:main=1", input="main;work 5\n", status=1)
     assert "work" in done.stdout.partition("Functions behind the failure")[2]
+
+
+def test_a_rise_in_allocations_is_not_explained_by_a_fall_in_temporaries():
+    start = "v 10400 3\ns 4 /app\ns 5 parse\ni 10 1 2\nt 1 0\na 8 1\n"
+    base = write("base", start + "+ 0\n- 0\n" * 100)
+    new = write("new", start + "+ 0\n" * 120)
+    for metric, cause in [("allocs", "+20 allocations"), ("temporary", "-100 temporaries")]:
+        assert rows("diff", base, new, "--metric", metric)["parse"]["note"].startswith(cause)

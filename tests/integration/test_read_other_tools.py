@@ -123,6 +123,26 @@ def test_heaptrack_agrees_with_heaptrack_print():
     assert "cut off" in refusal("top", write("cut", path.read_bytes()[:-9]))
 
 
+def test_heaptracks_unnamed_code_matches_across_runs():
+    text = (
+        "v 10400 3\ns c /lib/libz.so\ni {0}10 1\ni {0}20 1\nt 1 0\nt 2 0\na 8 1\na 8 2\n+ 0\n+ 1\n"
+    )
+    for name, base in [("first", "7f11"), ("second", "7f22")]:
+        found = self_costs(write(name, text.format(base)), "--metric", "allocs")
+        assert found == {"[unnamed code in libz.so]": 2}
+
+
+def test_perfs_inlined_frames_belong_to_the_object_at_their_address():
+    frames = [
+        "e2bc relocate_one+0x6 (inlined)",
+        "e2bc relocate_all+0x6 (/usr/lib/ld.so)",
+        "1100 parse+0x2 (inlined)",
+        "1100 main+0x2 (/app)",
+    ]
+    script = write("script", "app 1 1.0: 1 cycles:\n" + "".join(f"\t{one}\n" for one in frames))
+    assert self_costs(script, "--metric", "samples", "--mine") == {"parse": 1}
+
+
 def allocator_library(name):
     found = re.search(rf"=> (\S*/{re.escape(name)})$", run(need("ldconfig"), "-p").stdout, re.M)
     return found[1] if found else unavailable(name)

@@ -160,3 +160,14 @@ def test_each_machine_brings_its_own_symbols_and_levels():
     live = self_costs("a", "b", "--metric", "live", "--phase", "#4")
     assert (live["fill_pool"], live["other_pool"], live["take_block"]) == (100000, 100000, 2 << 20)
     profctl("report", "a", "b", "-o", "page.html")
+
+
+def test_sizes_names_as_many_functions_as_fit(monkeypatch):
+    names = ["createEmbeddedStringObject", "processMultibulkBuffer", "rare"]
+    text = "v 10400 3\n" + "".join(
+        f"s {len(name):x} {name}\ni {i}0 0 {i}\nt {i} 0\na 8 {i}\n" + f"+ {i - 1}\n" * count
+        for i, (name, count) in enumerate(zip(names, [60, 39, 1]), 1)
+    )
+    for width, ending in [("100", f" {names[0]} 60%"), ("160", f" 60%, {names[1]} 39%")]:
+        monkeypatch.setenv("COLUMNS", width)
+        assert profctl("sizes", write("in", text)).stdout.splitlines()[2].endswith(ending)

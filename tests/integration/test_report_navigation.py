@@ -157,6 +157,17 @@ def test_zoom_order_and_theme_outlast_a_phase_back_and_a_reload(page, shop):
     assert range_in_view(page) == zoomed_range
 
 
+def test_ties_are_rounded_as_in_the_terminal(page):
+    Path("in").write_text(
+        "heap profile: 1: 9344 [1: 9600] @ heapprofile\n1: 9344 [1: 9600] @ 0x1\n"
+    )
+    profctl("report", "in", "-o", "report.html")
+    page.open(Path("report.html"))
+    shown = tiles(page)
+    assert [shown["Live at the end"], shown["Allocated"]] == ["9.12 KiB", "9.38 KiB"]
+    assert re.search("9.12 KiB.*9.38 KiB", profctl("phases", "in").stdout)
+
+
 @pytest.fixture
 def deep_file():
     """A wide stack, and two narrow ones with "rdb" in them, of which one is 200 frames deep."""

@@ -3,6 +3,7 @@
 import os
 import pty
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -28,6 +29,34 @@ def test_each_findings_command_runs_and_shows_its_figure(shop, flags):
             assert (
                 one["text"].split(" of ")[-1].split(" to ")[-1].split(". ")[0].strip(".") in shown
             )
+
+
+def test_the_commands_for_several_machines_and_for_threads_run(shop):
+    for name in ["before", "after"]:
+        shutil.copytree(shop / name, name)
+    machines = [shop / "after", "after", "--baseline", shop / "before", "--baseline", "before"]
+    for flags in [machines, ["after", "--by", "thread"]]:
+        found = findings(*flags).values()
+        assert found and all(profctl(*shlex.split(one["command"])[1:]).stdout for one in found)
+    assert not [one for one in found if " callers " in one["command"]]
+    peak = profctl("top", "after", shop / "after", "--metric", "peak").stdout.split()[1:3]
+    heading = profctl("summary", "after", shop / "after").stdout
+    assert " ".join([*peak, "at the peak of all processes"]) in heading
+
+
+def test_a_long_names_pattern_matches_no_other_function():
+    names = [f"<{'long_' * 9}{kind} as core::default::Default>::default" for kind in "AB"]
+    Path("in").write_text(f"main;{names[0]} 900\nmain;{names[1]} 100\n")
+    (found,) = findings("in").values()
+    matches = profctl_json(*shlex.split(found["command"])[1:])["rows"]
+    assert [row["name"] for row in matches] == names[:1]
+
+
+def test_caveats_are_not_repeated():
+    profctl("run", "--heap", "-o", "rec", "--", "bash", "-c", "ls / > /dev/null")
+    assert profctl("summary", "rec").stdout.count("is in code with no name") <= 1
+    profctl("run", "--heap=sampled", "-o", "sampled", "--", target("growth.c"), 9000)
+    assert profctl("top", "sampled").stdout.count("Heap figures are estimates") == 1
 
 
 def test_it_fits_a_screen_and_labels_stay_text(shop):

@@ -102,6 +102,19 @@ def test_exact_figures_show_a_step_at_once_and_a_revert_too():
     assert steps(*exact(spread)) == [(3, None)]
 
 
+def test_a_steps_levels_end_at_the_steps_of_other_functions():
+    runs = [{"a": a, "b": b} for a, b in [(100, 0), (100, 0), (200, 0), (200, 50), (200, 50)]]
+    found = profctl_json("trend", *exact(runs))["findings"]
+    assert [(one["before"], one["after"]) for one in found] == [(100, 200), (200, 250)]
+
+
+def test_a_run_that_was_cut_short_is_named():
+    profctl("run", "--heap", "-o", "whole", "sh", "-c", ":")
+    profctl("run", "--heap", "-o", "crashed", "sh", "-c", "ulimit -c 0; kill -SEGV $$", status=None)
+    (note,) = profctl_json("trend", "whole", "crashed")["notes"]
+    assert note.startswith("crashed: Incomplete") and "SIGSEGV" in note
+
+
 def test_a_slower_machine_is_a_note_and_no_finding():
     for run in range(12):
         slowness = 1.4 if run >= 6 else 1

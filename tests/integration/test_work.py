@@ -96,3 +96,13 @@ def test_phase_takes_work_and_bad_amounts_lose_nothing(spawn):
     assert [(one["work"], one["totals"]["allocs"]) for one in phases] == [(None, 10), (2000, 0)]
     Path("lone.folded").write_text("main 1\n")
     assert "--per N" in profctl("top", "lone.folded", "--per", "work", status=1).stderr
+
+
+def test_unequal_work_is_pointed_out_and_a_trend_divides_no_level(record):
+    record("base", ("set", 100))
+    record("new", ("set", 300))
+    for command in ["diff", "trend"]:
+        assert "The work differs" in profctl(command, "base", "new").stdout
+        assert "The work differs" not in profctl(command, "base", "new", "--per", "work").stdout
+    assert profctl_json("trend", "base", "new", "--per", "work")["findings"] == []
+    assert "with --per work" in profctl("trend", "base", "new", "--per", "work").stdout

@@ -13,10 +13,21 @@ const TIME_UNITS = [
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const SMALL = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 
+/**
+ * Rounds as the terminal's printf does: an exact tie, such as 9.125, goes to the even digit.
+ * @param {number} value @param {number} decimals
+ */
+function fixed(value, decimals) {
+  const isTie = Math.abs(value * 2 ** (decimals + 1)) % 2 === 1;
+  const scale = 10 ** decimals;
+  return (isTie ? (2 * Math.round((value * scale) / 2)) / scale : value).toFixed(decimals);
+}
+
 /** Three digits, or all of the whole part. @param {number} value */
 function digits(value) {
   const size = Math.abs(value);
-  return size >= 99.95 ? WHOLE.format(value) : value.toFixed(size >= 9.995 ? 1 : 2);
+  if (size >= 99.95) return WHOLE.format(Number(fixed(value, 0)));
+  return fixed(value, size >= 9.995 ? 1 : 2);
 }
 
 /** @param {number} value */
@@ -68,7 +79,7 @@ export function change(value, unit) {
 /** @param {number} part @param {number} whole */
 export function percent(part, whole) {
   const share = whole ? (100 * part) / whole : 0;
-  return share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(share >= 99.95 ? 0 : 1)}%`;
+  return share > 0 && share < 0.05 ? "<0.1%" : `${fixed(share, share >= 99.95 ? 0 : 1)}%`;
 }
 
 /** @param {number} before @param {number} after */

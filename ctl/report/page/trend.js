@@ -120,7 +120,7 @@ document
       "header",
       { id: "top", class: "trend row" },
       element("h1", {}, "Trend"),
-      span("muted clip", extent),
+      span("muted clip", data.flags ? `${extent}, with${data.flags}` : extent),
       theme,
     ),
     element(

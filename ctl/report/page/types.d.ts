@@ -166,6 +166,7 @@ interface TrendData {
   runs: { name: string; path: string; tags: Record<string, string> }[];
   series: TrendSeries[];
   findings: TrendFinding[];
+  flags: string; // those that chose and filtered what it shows, each after a blank
   notes: string[];
 }
 

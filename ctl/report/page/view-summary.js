@@ -37,7 +37,7 @@ const TITLES = {
   cpu: "CPU time",
   allocs: "Allocations",
   bytes: "Allocated",
-  temporary: "Temporary allocations",
+  temporary: "Temporaries",
   peak: "Heap at its peak",
   live: "Live at the end",
 };
