@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROFCTL, SOURCE, need, run
+from harness import PROFCTL, SOURCE, free_port, need, run
 
 DOCS = SOURCE / "docs"
 PAGES = [SOURCE / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -20,14 +20,14 @@ def transcript(page):
     return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.M)
 
 
-def replay(commands, folder):
+def replay(commands, folder, cwd=SOURCE):
     """Runs commands in one shell, with `folder` for /tmp/tutorial, and returns their outputs."""
     script = "set -e; exec 2>&1\n" + "".join(
         f"{{ {command.replace('/tmp/tutorial', shlex.quote(folder))}; }} || exit\nprintf '\\f'\n"
         for command in commands
     )
     environment = {**os.environ, "PATH": f"{PROFCTL.parent}:{os.environ['PATH']}", "COLUMNS": "100"}
-    printed = run("bash", "-c", script, cwd=SOURCE, env=environment, status=None).stdout
+    printed = run("bash", "-c", script, cwd=cwd, env=environment, status=None).stdout
     return printed.replace(folder, "/tmp/tutorial").split(SEPARATOR)
 
 
@@ -38,6 +38,48 @@ def test_the_tutorial_shows_real_output():
     printed = replay(commands, str(Path("tutorial").resolve()))
     assert list(zip(commands, printed)) == list(zip(commands, shown))
     assert Path("tutorial/report.html").exists()
+
+
+def wording(output):
+    """The lines of an output, without the figures that depend on the compiler."""
+    lines = (re.sub(r"\b(0x)?\d[\w,.]*", "N", line) for line in output.splitlines())
+    return [" ".join(line.split()) for line in lines if line not in ["", "..."]]
+
+
+@pytest.mark.parametrize(
+    "guide, tool", [("ci", "valgrind"), ("inlining", "valgrind"), ("rust-temporaries", "rustc")]
+)
+def test_a_guide_runs_as_written_and_prints_the_lines_that_it_shows(guide, tool):
+    need(tool)
+    Path("tests").symlink_to(SOURCE / "tests")
+    commands, shown = zip(*transcript(DOCS / f"guide-{guide}.md"))
+    *printed, _ = replay(["COLUMNS=160", *commands], "/tmp/tutorial", cwd=".")[1:]
+    assert len(printed) == len(commands) > 3, printed
+    for excerpt, output in zip(shown, printed):
+        rest = iter(wording(output))
+        assert [line for line in wording(excerpt) if line not in rest] == [], output
+
+
+def test_the_readmes_examples_run_as_written():
+    """All but the first block, which installs packages and builds profctl."""
+    need("jq"), need("redis-server")
+    readme, port = PAGES[0].read_text(), str(free_port())
+    _, whole_run, load_test, comparison = re.findall(r"^```sh\n(.*?)^```$", readme, re.M | re.S)
+    (keep,) = re.findall(r"`(mv .*?)`", readme)
+    blocks = [whole_run, load_test, keep, load_test, comparison]
+    commands = [
+        line.partition(" # ")[0].replace("7777", port)
+        for line in "\n".join(blocks).splitlines()
+        if line
+    ]
+    try:
+        *printed, rest = replay(commands, "/tmp/tutorial", cwd=".")
+    finally:
+        run("redis-cli", "-p", port, "shutdown", "nosave", status=None)
+    assert len(printed) == len(commands), rest
+    assert "allocations from one function" in printed[1] and "jv_" in printed[2]
+    assert "processMultibulkBuffer" in printed[-4] and Path("report.html").exists()
+    assert re.search(r"^ok +allocs=\+5%", printed[-1], re.M)
 
 
 def test_each_message_in_troubleshooting_is_one_of_the_products():
