@@ -27,6 +27,12 @@
 /* A part is written as a dot, its name and this, and renamed when it is whole. */
 #define RECORDING_TEMPORARY_SUFFIX ".tmp"
 
+/* And a hash: a second name of a short process's part, by which others find it and link to it. */
+#define RECORDING_SHARED_PREFIX ".shared-"
+
+/* A timeline of fewer nanoseconds than this may stand in the "end" line, in place of a file. */
+#define RECORDING_SHORT_TIMELINE_MAX 20000000
+
 /* A checkpoint's profile, and the line that describes it. */
 #define RECORDING_CHECKPOINT_SUFFIX ".checkpoint"
 #define RECORDING_CHECKPOINT_LINE_SUFFIX ".json" RECORDING_CHECKPOINT_SUFFIX

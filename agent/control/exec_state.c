@@ -136,6 +136,11 @@ void exec_state_find_parent(void)
     text_free(&inherited.line);
 }
 
+bool exec_state_is_descendant(void)
+{
+    return origin[0] && strtol(origin, NULL, 10) != process_self()->visible_pid;
+}
+
 static const char *tree_origin(void)
 {
     if (!origin[0])

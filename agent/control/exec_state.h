@@ -21,6 +21,9 @@ bool exec_state_receive(struct exec_state *inherited);
 /* For a process that began while its parent was idle, and so was handed nothing. */
 void exec_state_find_parent(void);
 
+/* Whether the tree began with another process than this one, or its earlier images. */
+bool exec_state_is_descendant(void);
+
 /* Call it after each change. It does nothing where the settings alone give the same result. */
 void exec_state_publish(void);
 void exec_state_withdraw(void);

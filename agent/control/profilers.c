@@ -18,6 +18,8 @@
 #include "profilers/backends.h"
 #include "util/clock.h"
 
+#define SHORT_LIFE (20 * MILLISECOND) /* of CPU time */
+
 static struct profiler profilers[BACKEND_COUNT];
 static struct profiler_sets sets, companions;
 static uint64_t span_number, span_start;
@@ -374,6 +376,12 @@ void span_begin_next(bool saved)
     begin_span(span_number + 1);
 }
 
+static bool is_short_life(enum save_reason reason)
+{
+    return reason != SAVE_DUMP && span_number == 1 && exec_state_is_descendant() &&
+           clock_read(CLOCK_PROCESS_CPUTIME_ID) < SHORT_LIFE;
+}
+
 bool span_finish(const struct span_end *end, struct failure *failure)
 {
     const char *reason = end->reason == SAVE_DUMP   ? "dump"
@@ -383,6 +391,8 @@ bool span_finish(const struct span_end *end, struct failure *failure)
     span.find_leaks = end->find_leaks;
     struct text line = {0};
     struct failure later;
+    span.is_short = is_short_life(end->reason);
+    span.end_line = &line;
     describe_end(&line, reason, end->label, end->phase);
     if (end->work)
         json_integer(&line, "work", (int64_t)end->work);

@@ -45,6 +45,18 @@ const struct module *modules_locate(uintptr_t address);
 /* Catches up with the modules of the caller's own stack, which may have replaced others. */
 void modules_confirm(const uintptr_t *return_addresses, size_t address_count);
 
+/* A start for a module that is its own, and the same in every run: beyond the address space. */
+static inline uintptr_t module_own_start(const struct module *module)
+{
+    return UINT64_C(1) << 56 | (uint64_t)module->index << 32;
+}
+
+/* The same, except for a program that is linked for a fixed address. pprof expects that one. */
+static inline uintptr_t module_neutral_start(const struct module *module)
+{
+    return module->start <= UINT32_MAX ? module->start : module_own_start(module);
+}
+
 /* Whether an address is in the agent's own code. Safe in a signal handler. */
 bool modules_is_agent(uintptr_t address);
 

@@ -5,4 +5,5 @@ libprofagent_so_SOURCES += \
 	agent/output/part.c agent/output/part.h \
 	agent/output/pprof.c agent/output/pprof.h \
 	agent/output/recording.c agent/output/recording.h \
+	agent/output/shared_file.c agent/output/shared_file.h \
 	agent/output/span.h

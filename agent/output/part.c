@@ -13,6 +13,7 @@
 #include "os/process.h"
 #include "output/checkpoint.h"
 #include "output/recording.h"
+#include "output/shared_file.h"
 #include "util/clock.h"
 #include "util/compiler.h"
 
@@ -67,6 +68,13 @@ static const char *temporary_name(const struct part *part, char name[TEMPORARY_N
     return name;
 }
 
+static bool create_temporary(struct part *part, struct failure *failure)
+{
+    char temporary[TEMPORARY_NAME_MAX];
+    return recording_create(&part->fd, temporary_name(part, temporary)) ||
+           recording_fail(failure, errno);
+}
+
 bool part_open(struct part *part, struct span *span, const char *profiler, const char *suffix,
                unsigned piece, const char *name, struct failure *failure)
 {
@@ -76,15 +84,22 @@ bool part_open(struct part *part, struct span *span, const char *profiler, const
                fail_with(failure, "cannot make a memory file: %s", error_text(errno));
     if (span->reason == SAVE_CHECKPOINT)
         return checkpoint_open(part, failure);
-    char temporary[TEMPORARY_NAME_MAX];
     part->chosen_name = name && part_name_allowed(name) ? name : NULL;
     make_name(part, suffix);
-    return recording_open(failure) >= 0 &&
-           (recording_create(&part->fd, temporary_name(part, temporary)) ||
-            recording_fail(failure, errno));
+    return recording_open(failure) >= 0 && create_temporary(part, failure);
 }
 
-void part_write(struct part *part, const void *bytes, size_t count)
+bool part_open_sharable(struct part *part, struct span *span, const char *profiler,
+                        const char *suffix, struct failure *failure)
+{
+    if (!span->is_short)
+        return part_open(part, span, profiler, suffix, 0, NULL, failure);
+    *part = (struct part){.fd = -1, .span = span, .profiler = profiler, .is_neutral = true};
+    make_name(part, suffix);
+    return true;
+}
+
+static void write_to_file(struct part *part, const void *bytes, size_t count)
 {
     for (const char *rest = bytes; count > 0 && !part->error;) {
         ssize_t written = write(part->fd, rest, count);
@@ -97,8 +112,17 @@ void part_write(struct part *part, const void *bytes, size_t count)
     }
 }
 
+void part_write(struct part *part, const void *bytes, size_t count)
+{
+    if (part->is_neutral)
+        text_append(&part->content, bytes, count);
+    else
+        write_to_file(part, bytes, count);
+}
+
 static void release(struct part *part)
 {
+    text_free(&part->content);
     descriptor_close(&part->fd);
     text_free(&part->details);
 }
@@ -155,6 +179,18 @@ static bool enter_as_checkpoint(const struct part *part, struct failure *failure
     return entered;
 }
 
+static bool enter_in_index(const struct part *part, const char *name, struct failure *failure)
+{
+    struct text line = make_line(part, name);
+    if (part->span->is_short)
+        recording_defer(&line);
+    else if (!recording_append(&line, failure))
+        return false;
+    if (part->span->output)
+        recording_list_file(&part->span->output->files, name);
+    return true;
+}
+
 static bool enter_in_recording(struct part *part, struct failure *failure)
 {
     char temporary[TEMPORARY_NAME_MAX];
@@ -166,12 +202,24 @@ static bool enter_in_recording(struct part *part, struct failure *failure)
         return recording_fail(failure, errno);
     if (name != part->name) /* a rename between two links to one file does nothing */
         unlinkat(folder, temporary, 0);
+    return enter_in_index(part, name, failure);
+}
 
-    struct text line = make_line(part, name);
-    if (!recording_append(&line, failure))
+static bool enter_as_shared(struct part *part, struct failure *failure)
+{
+    int folder = recording_open(failure);
+    if (folder < 0)
         return false;
-    if (part->span->output)
-        recording_list_file(&part->span->output->files, name);
+    if (shared_file_link(folder, &part->content, part->name))
+        return enter_in_index(part, part->name, failure);
+    if (!create_temporary(part, failure))
+        return false;
+    write_to_file(part, part->content.data, part->content.length);
+    if (part->error)
+        return recording_fail(failure, part->error);
+    if (!enter_in_recording(part, failure))
+        return false;
+    shared_file_offer(recording_folder(), &part->content, part->name);
     return true;
 }
 
@@ -196,11 +244,12 @@ static bool hand_to_client(struct part *part, struct failure *failure)
 
 bool part_commit(struct part *part, struct failure *failure)
 {
-    if (!part->error && part->details.failed)
+    if (!part->error && (part->details.failed || part->content.failed))
         part->error = ENOMEM;
     bool done = part->error                             ? recording_fail(failure, part->error)
                 : part->span->reason == SAVE_PEEK       ? hand_to_client(part, failure)
                 : part->span->reason == SAVE_CHECKPOINT ? enter_as_checkpoint(part, failure)
+                : part->is_neutral                      ? enter_as_shared(part, failure)
                                                         : enter_in_recording(part, failure);
     if (done)
         release(part);

@@ -13,6 +13,8 @@ struct part {
     unsigned piece;
     const char *chosen_name;
     char name[256];
+    bool is_neutral;
+    struct text content; /* of a neutral part, until it is committed */
 };
 
 /* Opens a part. `suffix` ends its name, as in ".heap.pb.gz".
@@ -22,6 +24,12 @@ struct part {
  */
 bool part_open(struct part *part, struct span *span, const char *profiler, const char *suffix,
                unsigned piece, const char *name, struct failure *failure);
+
+/* The same for piece 0, but the part of a short span is neutral. The backend then keeps out of it
+ * what differs from run to run, such as times, thread ids and load addresses, so that it can share
+ * a file with others (shared_file.h). It has no descriptor. */
+bool part_open_sharable(struct part *part, struct span *span, const char *profiler,
+                        const char *suffix, struct failure *failure);
 
 /* Whether a user may choose this name: one that stays in the folder, and is none of ours. */
 bool part_name_allowed(const char *name);

@@ -112,12 +112,21 @@ static void write_header(struct writer *writer)
     }
     write_type(writer, PPROF_PERIOD_TYPE, source->period_type);
     advance(writer, put_number(writer->at, PPROF_PERIOD, source->period));
-    advance(writer, put_number(writer->at, PPROF_TIME, writer->gzip.part->span->start));
+    if (!writer->gzip.part->is_neutral)
+        advance(writer, put_number(writer->at, PPROF_TIME, writer->gzip.part->span->start));
     for (size_t i = 0; i < PPROF_LABELS_MAX && source->label_keys[i]; i++) {
         writer->label_keys[i] = write_string(writer, source->label_keys[i]);
         for (const char *const *text = source->label_texts[i]; text && *text; text++)
             write_string(writer, *text);
     }
+}
+
+static uintptr_t address_in_file(const struct writer *writer, const struct module *module,
+                                 uintptr_t address)
+{
+    return module && writer->gzip.part->is_neutral
+               ? address - module->start + module_neutral_start(module)
+               : address;
 }
 
 static void write_mapping(struct writer *writer, const struct module *module)
@@ -126,8 +135,8 @@ static void write_mapping(struct writer *writer, const struct module *module)
     uint32_t build_id = write_string(writer, module->build_id);
     uint8_t *start = open_small(writer->at, PPROF_MAPPING), *at = start;
     at = put_number(at, MAPPING_ID, module->index + 1);
-    at = put_number(at, MAPPING_START, module->start);
-    at = put_number(at, MAPPING_LIMIT, module->end);
+    at = put_number(at, MAPPING_START, address_in_file(writer, module, module->start));
+    at = put_number(at, MAPPING_LIMIT, address_in_file(writer, module, module->end));
     at = put_number(at, MAPPING_OFFSET, module->offset);
     at = put_number(at, MAPPING_PATH, file);
     at = put_number(at, MAPPING_BUILD_ID, build_id);
@@ -180,7 +189,8 @@ static void write_locations(struct writer *writer)
         at = put_number(at, LOCATION_ID, id);
         if (location->module)
             at = put_number(at, LOCATION_MAPPING, location->module->index + 1);
-        at = put_number(at, LOCATION_ADDRESS, location->return_address - 1);
+        at = put_number(at, LOCATION_ADDRESS,
+                        address_in_file(writer, location->module, location->return_address - 1));
         advance(writer, close_small(start, at));
     }
 }

@@ -31,7 +31,8 @@ struct folder {
 static struct text path;
 static struct folder top = {.fd = -1, .lock_fd = -1}, user_folder = {.fd = -1, .lock_fd = -1};
 static struct folder *current = &top;
-static bool held; /* the path may no longer lead to the folder */
+static bool held;            /* the path may no longer lead to the folder */
+static struct text deferred; /* whole lines */
 
 static void close_folder(struct folder *folder)
 {
@@ -242,10 +243,11 @@ static int write_lines(const struct text *line)
         lock_as_running();
     struct text lines = {0};
     add_preamble(&lines, index);
+    text_append(&lines, deferred.data, deferred.length);
     if (line->length > 0)
         text_format(&lines, "%s}\n", line->data);
     int error = ENOMEM;
-    if (!lines.failed && !line->failed) {
+    if (!lines.failed && !deferred.failed && !line->failed) {
         ssize_t written = write(index, lines.data, lines.length);
         error = written < 0 ? errno : (size_t)written < lines.length ? ENOSPC : 0;
     }
@@ -259,9 +261,18 @@ bool recording_append(struct text *line, struct failure *failure)
     bool opened = recording_open(failure) >= 0;
     int error = opened ? write_lines(line) : 0;
     text_free(line);
+    text_free(&deferred);
     if (opened && !error)
         memcpy(current->announced, process_self()->id, sizeof(current->announced));
     return opened && (!error || recording_fail(failure, error));
+}
+
+void recording_defer(struct text *line)
+{
+    deferred.failed |= line->failed;
+    text_append(&deferred, line->data, line->length);
+    text_format(&deferred, "}\n");
+    text_free(line);
 }
 
 bool recording_announce(struct failure *failure)

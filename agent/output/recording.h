@@ -34,6 +34,9 @@ void recording_list_file(struct text *json, const char *name);
 void recording_begin_line(struct text *line, const char *type);
 bool recording_append(struct text *line, struct failure *failure);
 
+/* The same, but it goes out in one write with the next line that is appended. */
+void recording_defer(struct text *line);
+
 /* Opens the folder, and sees to it that its index has this process's own line. */
 bool recording_announce(struct failure *failure);
 

@@ -34,4 +34,9 @@ struct span {
     uint64_t start;  /* CLOCK_REALTIME, in nanoseconds */
     struct span_output *output;
     bool find_leaks;
+
+    /* The whole life of a process image that ran for a moment, and is not the root of its tree.
+     * There may be thousands, so it writes as little as it can. */
+    bool is_short;
+    struct text *end_line; /* for a short span: backends may add members */
 };

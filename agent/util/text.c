@@ -157,6 +157,12 @@ void json_integer(struct text *text, const char *key, int64_t value)
     text_format(text, "%" PRId64, value);
 }
 
+void json_unless_zero(struct text *text, const char *key, int64_t value)
+{
+    if (value)
+        json_integer(text, key, value);
+}
+
 void json_boolean(struct text *text, const char *key, bool value)
 {
     begin_value(text, key);

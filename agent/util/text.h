@@ -22,6 +22,7 @@ void text_free(struct text *text);
  * doesn't end in an opening bracket and isn't empty. Bytes that aren't UTF-8 become U+FFFD. */
 void json_string(struct text *text, const char *key, const char *value);
 void json_integer(struct text *text, const char *key, int64_t value);
+void json_unless_zero(struct text *text, const char *key, int64_t value);
 void json_boolean(struct text *text, const char *key, bool value);
 void json_open(struct text *text, const char *key, char bracket);
 void json_close(struct text *text, char bracket);

@@ -102,28 +102,41 @@ static int compare_parts(const void *left, const void *right)
     return ORDER(a->time, b->time) ?: ORDER(a, b);
 }
 
+static struct source source_of(const struct recording *recording, const struct recorded_part *part)
+{
+    const struct recorded_process *process = &recording->processes.items[part->process];
+    return (struct source){part->phase,
+                           process->id,
+                           .pid = process->pid,
+                           .label = recording->phases.items[part->phase].label,
+                           .part = part - recording->parts.items,
+                           .details = part->details};
+}
+
 /* Adds the wanted parts of one profiler, in order of time. */
 static int load_parts(struct loader *loader, const struct recording *recording, const bool *wanted,
                       enum profile_kind profiler)
 {
     AUTO_FREE struct recorded_part **parts = xcalloc(recording->parts.count, sizeof(*parts));
+    const struct recorded_part *empty = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < recording->parts.count; i++)
-        if (wanted[i] && profiler_named(recording->parts.items[i].profiler) == profiler)
-            parts[count++] = &recording->parts.items[i];
+    for (size_t i = 0; i < recording->parts.count; i++) {
+        struct recorded_part *part = &recording->parts.items[i];
+        if (!wanted[i] || profiler_named(part->profiler) != profiler)
+            continue;
+        if (part->has_no_file)
+            empty = part;
+        else
+            parts[count++] = part;
+    }
+    if (empty && count == 0 && profiler == PROFILE_HEAP)
+        read_empty_heap(&loader->reader, source_of(recording, empty));
     qsort(parts, count, sizeof(*parts), compare_parts);
     for (size_t i = 0; i < count; i++) {
         progress_update("reading profiles", i, count);
-        const struct recorded_process *process = &recording->processes.items[parts[i]->process];
-        struct source source = {parts[i]->phase,
-                                process->id,
-                                .pid = process->pid,
-                                .label = recording->phases.items[parts[i]->phase].label,
-                                .part = parts[i] - recording->parts.items,
-                                .details = parts[i]->details};
         struct contents contents;
         if (recording_read_part(recording, parts[i], NULL, &contents) < 0 ||
-            loader_add(loader, parts[i]->path, contents, source) < 0)
+            loader_add(loader, parts[i]->path, contents, source_of(recording, parts[i])) < 0)
             return -1;
     }
     progress_clear();

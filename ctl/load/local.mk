@@ -13,6 +13,7 @@ libctl_a_SOURCES += \
 	ctl/load/plumbing.c ctl/load/plumbing.h \
 	ctl/load/prune.c ctl/load/prune.h \
 	ctl/load/selection.c ctl/load/selection.h \
+	ctl/load/short_timeline.c ctl/load/short_timeline.h \
 	ctl/load/suppressions.c ctl/load/suppressions.h \
 	ctl/load/tasks.c ctl/load/tasks.h \
 	ctl/load/timeline.c ctl/load/timeline.h \

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/progress.h"
+#include "load/short_timeline.h"
 #include "model/amount.h"
 #include "protocol.h"
 
@@ -86,17 +87,28 @@ static const char *check(const struct timeline *timeline)
     return NULL;
 }
 
-static int read_part(const struct recording *recording, const struct recorded_part *part,
-                     struct timelines *timelines)
+/* NULL with a message. */
+static json_t *read_document(const struct recording *recording, const struct recorded_part *part)
 {
+    if (part->has_no_file)
+        return short_timeline_document(&recording->spans.items[part->span]);
     struct contents contents;
     if (recording_read_part(recording, part, NULL, &contents) != 0)
-        return -1;
+        return NULL;
     json_error_t error;
     json_t *document = json_loadb(contents.data, contents.size, 0, &error);
     free(contents.data);
     if (!document)
-        return fail("%s: not a timeline: %s, at byte %d", part->path, error.text, error.position);
+        fail("%s: not a timeline: %s, at byte %d", part->path, error.text, error.position);
+    return document;
+}
+
+static int read_part(const struct recording *recording, const struct recorded_part *part,
+                     struct timelines *timelines)
+{
+    json_t *document = read_document(recording, part);
+    if (!document)
+        return -1;
     struct timeline timeline = {
         .part = part,
         .process = &recording->processes.items[part->process],

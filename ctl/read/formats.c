@@ -117,3 +117,15 @@ int read_profile(struct reader *reader, struct source source)
     id_map_free(&reader->process_ids);
     return result;
 }
+
+void read_empty_heap(struct reader *reader, struct source source)
+{
+    static const char *const names[] = {"allocs",      "bytes", "temporary", "live",
+                                        "live-blocks", "peak",  "regrown",   "regrown-from",
+                                        "regrown-to",  "mapped"};
+    reader->profile->kind = PROFILE_HEAP;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        reader_metric(reader, names[i], metric_type_find(names[i])->unit);
+    source.metrics = reader->metrics;
+    VECTOR_PUSH(reader->profile->sources, source);
+}

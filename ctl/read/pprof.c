@@ -29,8 +29,9 @@ struct pprof {
     struct profile *profile;
     const unsigned char *message; /* being read, for messages */
     bool faulty, has_allocs;
-    size_t named_counters; /* how many of the reader's only_metrics the file has */
-    bool has_serial_ids;   /* the locations are numbered from 1, in order */
+    uint32_t implied_thread; /* of the samples that name none */
+    size_t named_counters;   /* how many of the reader's only_metrics the file has */
+    bool has_serial_ids;     /* the locations are numbered from 1, in order */
     uint64_t settings[PPROF_LAST_FIELD + 1]; /* the profile's own varint fields */
     VECTOR(const char *) strings;
     VECTOR(struct column) columns;
@@ -383,7 +384,8 @@ static void read_sample(struct pprof *pprof, const struct field *field)
     if (field->number != PPROF_SAMPLE)
         return;
     reader_advance(pprof->reader, (const char *)pprof->message);
-    struct sample sample = {.source = pprof->reader->source, .routine = NONE};
+    struct sample sample = {
+        .source = pprof->reader->source, .thread = pprof->implied_thread, .routine = NONE};
     struct stretch stretch = {0};
     int64_t values[METRICS_MAX];
     size_t count = 0;
@@ -462,6 +464,8 @@ static void describe_metrics(struct pprof *pprof)
 static int read_pprof(struct reader *reader)
 {
     struct pprof pprof = {.reader = reader, .profile = reader->profile, .has_serial_ids = true};
+    pprof.implied_thread =
+        json_integer_value(json_object_get(reader_source(reader)->details, "thread"));
     run_pass(&pprof, read_string);
     run_pass(&pprof, read_kind);
     run_pass(&pprof, read_table_entry);

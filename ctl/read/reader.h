@@ -34,6 +34,9 @@ struct reader {
 /* Recognises the format by the content. Returns 0, or -1 with a message. */
 int read_profile(struct reader *reader, struct source source);
 
+/* In place of all files: the heap profile of a process that allocated nothing. */
+void read_empty_heap(struct reader *reader, struct source source);
+
 /* A binary format is recognised by its bytes, and a text format by its lines, beginning with the
  * current one, which is the first that is not a comment. */
 struct input_format {

@@ -159,6 +159,37 @@ static void read_begin(struct index_reader *reader, json_t *line)
         note_begun(process, details_integer(line, "span"), details_time(line, "start"));
 }
 
+/* Takes over `details`. */
+static void add_part_without_file(struct index_reader *reader, uint32_t id, const char *profiler,
+                                  json_t *details)
+{
+    struct recording *recording = reader->recording;
+    const struct recorded_index *index = &recording->indexes.items[reader->index];
+    const struct recorded_span *span = &recording->spans.items[id];
+    struct recorded_part part = {
+        .profiler = intern(profiler),
+        .path = xformat("%s/%s" RECORDING_INDEX, recording->folders.items[index->machine],
+                        index->prefix),
+        .process = span->process,
+        .span = id,
+        .start = span->start,
+        .time = span->end,
+        .details = details,
+        .index = reader->index,
+        .has_no_file = true,
+    };
+    VECTOR_PUSH(recording->parts, part);
+}
+
+static void add_parts_of_short_span(struct index_reader *reader, uint32_t span, const json_t *line)
+{
+    json_t *timeline = json_object_get(line, "timeline");
+    if (json_is_object(timeline))
+        add_part_without_file(reader, span, "timeline", json_pack("{s[O]}", "threads", timeline));
+    if (json_is_true(json_object_get(line, "empty_heap")))
+        add_part_without_file(reader, span, "heap", json_object());
+}
+
 static void read_end(struct index_reader *reader, json_t *line)
 {
     uint32_t id = find_span(reader, line);
@@ -166,6 +197,8 @@ static void read_end(struct index_reader *reader, json_t *line)
     struct recorded_process *process = &reader->recording->processes.items[span->process];
     span->start = details_time(line, "start");
     span->end = details_time(line, "time");
+    if (!span->details)
+        add_parts_of_short_span(reader, id, line);
     replace_details(&span->details, line);
     if (process->last_ended == NONE || spans[process->last_ended].number < span->number)
         process->last_ended = id;

@@ -52,6 +52,7 @@ struct recorded_part {
     json_t *details; /* the index line */
     uint32_t index;  /* a position in the recording's indexes */
     bool is_checkpoint, replaces_flush;
+    bool has_no_file; /* its span's "end" line says all; `path` is the index's */
 };
 
 struct recorded_phase {

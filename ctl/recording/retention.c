@@ -145,11 +145,21 @@ static void prune_index(const struct pruning *pruning, int folder, int fd, bool 
     fclose(index);
 }
 
-static void delete_checkpoints(const struct pruning *pruning, int folder)
+/* Whether it is the second name of parts that have all been deleted. */
+static bool is_unused_shared_file(int folder, const char *name)
+{
+    struct stat status;
+    return starts_with(name, RECORDING_SHARED_PREFIX) &&
+           fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_nlink == 1;
+}
+
+static void delete_unlisted(const struct pruning *pruning, int folder)
 {
     const struct recording *recording = pruning->recording;
     DIR *listing = fdopendir(dup(folder));
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (is_unused_shared_file(folder, entry->d_name))
+            unlinkat(folder, entry->d_name, 0);
         if (!ends_with(entry->d_name, RECORDING_CHECKPOINT_SUFFIX))
             continue;
         const char *id = intern_span(entry->d_name, strcspn(entry->d_name, "."));
@@ -170,9 +180,9 @@ static void prune_folder(const struct pruning *pruning, const struct recorded_in
         return;
     AUTO_FREE char *file = xformat("%s" RECORDING_INDEX, index->prefix);
     int fd = open_beneath(pruning->recording->folder, file, O_RDONLY);
-    delete_checkpoints(pruning, folder);
     if (fd >= 0)
         prune_index(pruning, folder, fd, is_last_time);
+    delete_unlisted(pruning, folder);
     close(folder);
 }
 

@@ -68,7 +68,8 @@ static int save_recording(const struct recording *recording)
     for (size_t i = 0; i < recording->parts.count; i++) {
         const struct recorded_part *part = &recording->parts.items[i];
         /* The agent may have replaced a flushed part since the index was read. */
-        if (profiler_named(part->profiler) != PROFILE_OTHER && access(part->path, F_OK) == 0)
+        if (profiler_named(part->profiler) != PROFILE_OTHER && !part->has_no_file &&
+            access(part->path, F_OK) == 0)
             look_up_part(symbolizer, recording, part);
     }
     int error = symbolizer_save(symbolizer);

@@ -72,7 +72,7 @@ static void add_recorded(struct heap_counters *counters, const char *folder, jso
         recording_exists(folder) ? recording_open_since(folder, offsets) : NULL;
     for (size_t i = 0; recording && i < recording->parts.count; i++) {
         const struct recorded_part *part = &recording->parts.items[i];
-        if (profiler_named(part->profiler) != PROFILE_HEAP ||
+        if (profiler_named(part->profiler) != PROFILE_HEAP || part->has_no_file ||
             !is_followed(counters, recording, part->process, with_children))
             continue;
         struct contents contents;

@@ -97,6 +97,7 @@ static void clear_parts(int folder)
     static const char *const unlisted[] = {
         "[0-9]*-*.[01]" RECORDING_CHECKPOINT_SUFFIX,
         "[0-9]*-*.[01]" RECORDING_CHECKPOINT_LINE_SUFFIX,
+        RECORDING_SHARED_PREFIX "*",
         ".*" RECORDING_HEAP_SUFFIX RECORDING_TEMPORARY_SUFFIX,
         ".*" RECORDING_WALL_SUFFIX RECORDING_TEMPORARY_SUFFIX,
         ".*" RECORDING_CPU_SUFFIX RECORDING_TEMPORARY_SUFFIX,
@@ -258,4 +259,9 @@ void recording_dir_tidy(const char *folder)
 {
     AUTO_FREE char *path = xformat("%s/" RECORDING_VALGRIND, folder);
     delete_final_dumps(AT_FDCWD, path);
+    int top = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (top >= 0) {
+        for_each_entry(top, RECORDING_SHARED_PREFIX "*", delete_tree);
+        close(top);
+    }
 }

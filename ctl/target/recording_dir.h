@@ -23,5 +23,6 @@ void recording_dir_abandon(const char *folder);
 /* Deletes a recording that holds nothing but an index without lines. */
 void recording_dir_remove_if_empty(const char *folder);
 
-/* Deletes the files that valgrind wrote as it ended. The agent has saved their costs. */
+/* Deletes the files that valgrind wrote as it ended. The agent has saved their costs. Also
+ * deletes the names by which short processes found each other's files. */
 void recording_dir_tidy(const char *folder);

@@ -130,7 +130,8 @@ def test_a_relative_folder_stays_put():
 def test_a_child_that_skips_the_fork_handlers_leaves_its_parent_alone(launch, how):
     target = launch("tree", f"alloc=500 run={how} - pause")
     ask(target.paused(), "dump")
-    assert allocs() == ([0, 500] if how == "_Fork" else [500])
+    assert allocs() == [500]
+    assert sum("empty_heap" in line for line in lines("end")) == (how == "_Fork")
     target.finish()
 
 

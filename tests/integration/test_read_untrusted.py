@@ -178,7 +178,7 @@ COMMANDS += ["export --to trace -o out", "top --by thread", "top --mine --sort t
 @pytest.mark.soak
 def test_damaged_recordings_are_read_or_refused():
     """Under the sanitizers, as in CI, this finds memory errors too."""
-    record("seed", "--", target("leaky.c"))
+    record("seed", "--", "sh", "-c", f"/bin/true; /bin/echo; /bin/true; {target('leaky.c')}")
     others = [*(DATA / "profiles").iterdir(), *Path("seed").glob("*.*.*")]
     rng, statuses = random.Random(1), set()
     for _ in range(3000 if LONG else 40):

@@ -176,8 +176,9 @@ def test_a_forked_child_has_only_its_own_thread():
 
 def test_the_agents_own_thread_is_in_no_short_process():
     record("sh", "-c", "for i in $(seq 40); do (:); /bin/true; done")
-    assert len(timelines()) > 80
-    assert {len(timeline["threads"]) for timeline in timelines()} == {1}
+    threads = profctl_json("threads", "rec", "-n", 0)["threads"]
+    assert len(threads) > 80
+    assert all(thread["tid"] == thread["pid"] for thread in threads)
 
 
 def test_phases_and_threads_agree_on_time_and_allocations():

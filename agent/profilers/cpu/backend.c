@@ -27,6 +27,9 @@
 
 #define UNSAMPLED_WORTH_A_NOTE (50 * MILLISECOND)
 
+/* Microseconds. Short processes that got no sample have equal files if their times round alike. */
+enum { NEUTRAL_PERIOD = 50 };
+
 static bool started;
 static char file_name[PROTOCOL_FILE_NAME_MAX + 1];
 static uint64_t shortest_period; /* within this span, or 0 */
@@ -130,7 +133,7 @@ static void describe_notes(struct text *json, uint64_t unsampled, uint64_t total
     text_free(&rate);
 }
 
-static bool make_file(struct cpu_file *file)
+static bool make_file(struct cpu_file *file, bool is_neutral)
 {
     modules_refresh();
     const struct samples *samples = sampler_hold();
@@ -139,7 +142,9 @@ static bool make_file(struct cpu_file *file)
     struct shares shares;
     bool made = shares_make(&shares, samples, shortest_period ? shortest_period : current_period());
     if (made) {
-        cpu_file_make(file, samples, &shares);
+        if (is_neutral && samples->stacks.count == 0)
+            shares_set_period(&shares, NEUTRAL_PERIOD);
+        cpu_file_make(file, samples, &shares, is_neutral);
         describe_notes(&file->details, shares.unsampled, file->time);
     }
     sampler_release();
@@ -150,8 +155,8 @@ static bool make_file(struct cpu_file *file)
 static bool write_part(struct span *span, struct cpu_file *file, struct failure *failure)
 {
     struct part part;
-    if (!part_open(&part, span, "cpu", RECORDING_CPU_SUFFIX, 0, file_name[0] ? file_name : NULL,
-                   failure))
+    if (!(file_name[0] ? part_open(&part, span, "cpu", RECORDING_CPU_SUFFIX, 0, file_name, failure)
+                       : part_open_sharable(&part, span, "cpu", RECORDING_CPU_SUFFIX, failure)))
         return false;
     part_write(&part, file->content.data, file->content.length);
     part.details = file->details;
@@ -164,7 +169,8 @@ static bool save(struct span *span, struct failure *failure)
     if (span->reason == SAVE_EXIT || span->reason == SAVE_EXEC)
         sampler_stop();
     struct cpu_file file = {0};
-    bool done = make_file(&file) || fail_with(failure, "there is no memory for the CPU profile");
+    bool done = make_file(&file, span->is_short && !file_name[0]) ||
+                fail_with(failure, "there is no memory for the CPU profile");
     /* The moment between a fork and its exec isn't worth a file. */
     if (done && (span->reason != SAVE_EXEC || file.samples || file.time >= MILLISECOND))
         done = write_part(span, &file, failure);
@@ -226,6 +232,7 @@ const struct backend cpu_backend = {
     .save = save,
     .reset = reset,
     .load = walker_load,
+    .before_main = sampler_exclude_start_up,
     .status = status,
     .tick = tick,
     .after_fork = after_fork,

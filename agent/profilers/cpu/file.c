@@ -17,27 +17,30 @@ EXPORT void profctl_unsampled_time(void)
     __asm__ volatile("nop; nop; nop; nop");
 }
 
-/* The format knows one module for each address. So one that was unloaded, and whose place another
- * may have taken, is given a place of its own beyond the address space. */
-static uintptr_t start_in_file(const struct module *module, bool unloaded)
-{
-    return unloaded ? UINT64_C(1) << 56 | (uint64_t)module->index << 32 : module->start;
-}
+enum { MODULE_UNLOADED = 1, MODULE_USED = 2 };
 
-/* Which modules were unloaded as the file was begun. */
 struct module_states {
-    struct text unloaded;
+    struct text flags; /* for each module that there was as the file was begun */
     size_t count;
+    bool is_neutral;
 };
 
-static uintptr_t address_in_file(const struct location *location,
-                                 const struct module_states *states)
+/* The format knows one module for each address. So one that was unloaded, and whose place another
+ * may have taken, is given a place of its own. */
+static uintptr_t start_in_file(const struct module *module, const struct module_states *states)
+{
+    return states->flags.data[module->index] & MODULE_UNLOADED ? module_own_start(module)
+           : states->is_neutral                                ? module_neutral_start(module)
+                                                               : module->start;
+}
+
+static uintptr_t address_in_file(const struct location *location, struct module_states *states)
 {
     const struct module *module = location->module;
     if (!module || module->index >= states->count)
         return location->return_address;
-    return location->return_address - module->start +
-           start_in_file(module, states->unloaded.data[module->index]);
+    states->flags.data[module->index] |= MODULE_USED;
+    return location->return_address - module->start + start_in_file(module, states);
 }
 
 static void add_record(struct text *content, uint64_t count, size_t depth, const uintptr_t *frames)
@@ -47,13 +50,15 @@ static void add_record(struct text *content, uint64_t count, size_t depth, const
 }
 
 /* The first address is an instruction's own, and the others are return addresses. */
-static void add_share(struct text *content, const struct share *share,
-                      const struct module_states *states)
+static void add_share(struct text *content, const struct share *share, struct module_states *states)
 {
     uintptr_t frames[QUEUED_DEPTH_MAX + 1];
     size_t depth = 0;
+    uintptr_t unsampled = (uintptr_t)profctl_unsampled_time + 2;
     if (!share->samples || share->node < NODE_FIRST)
-        frames[depth++] = (uintptr_t)profctl_unsampled_time + 2;
+        frames[depth++] = address_in_file(
+            &(struct location){.return_address = unsampled, .module = modules_find(unsampled)},
+            states);
     for (uint32_t node = share->node; node >= NODE_FIRST && depth < COUNT_OF(frames);
          node = stacks_node(node)->parent)
         frames[depth++] = address_in_file(locations_at(stacks_node(node)->location), states);
@@ -73,7 +78,7 @@ static void describe_thread(struct text *json, const struct samples *samples, si
 }
 
 static void add_records(struct cpu_file *file, const struct samples *samples,
-                        const struct shares *shares, const struct module_states *states)
+                        const struct shares *shares, struct module_states *states)
 {
     size_t records = 0;
     json_open(&file->details, "threads", '[');
@@ -97,7 +102,9 @@ static void add_modules(struct cpu_file *file, const struct module_states *state
     json_open(&file->details, "modules", '[');
     for (size_t i = 0; i < states->count; i++) {
         const struct module *module = modules_at(i);
-        uintptr_t start = start_in_file(module, states->unloaded.data[i]);
+        if (states->is_neutral && !(states->flags.data[i] & MODULE_USED))
+            continue;
+        uintptr_t start = start_in_file(module, states);
         module_describe(&file->details, module, start);
         if (!strchr(module->path, '\n'))
             text_format(&file->content,
@@ -140,14 +147,14 @@ static void describe_losses(struct text *json, const struct samples *samples)
 }
 
 void cpu_file_make(struct cpu_file *file, const struct samples *samples,
-                   const struct shares *shares)
+                   const struct shares *shares, bool is_neutral)
 {
-    struct module_states states = {.count = modules_count()};
+    struct module_states states = {.count = modules_count(), .is_neutral = is_neutral};
     for (size_t i = 0; i < states.count; i++)
-        text_append(&states.unloaded, &(char){modules_at(i)->unloaded ? 1 : 0}, 1);
-    if (states.unloaded.failed)
+        text_append(&states.flags, &(char){modules_at(i)->unloaded ? MODULE_UNLOADED : 0}, 1);
+    if (states.flags.failed)
         states.count = 0;
-    *file = (struct cpu_file){.content.failed = states.unloaded.failed};
+    *file = (struct cpu_file){.content.failed = states.flags.failed};
 
     /* The header and the trailer have the shape of records. */
     add_record(&file->content, 0, 3, (uintptr_t[]){0, shares->period, 0});
@@ -155,7 +162,7 @@ void cpu_file_make(struct cpu_file *file, const struct samples *samples,
     add_record(&file->content, 0, 1, (uintptr_t[]){0});
     add_modules(file, &states);
     add_sample_counts(file, shares);
-    text_free(&states.unloaded);
+    text_free(&states.flags);
 
     json_open(&file->details, "totals", '{');
     json_integer(&file->details, "cpu", (int64_t)file->time);

@@ -13,5 +13,6 @@ struct cpu_file {
     uint64_t samples, time;
 };
 
+/* A neutral file (output/part.h) lists only the modules that its stacks point into. */
 void cpu_file_make(struct cpu_file *file, const struct samples *samples,
-                   const struct shares *shares);
+                   const struct shares *shares, bool is_neutral);

@@ -209,6 +209,13 @@ void sampler_after_fork(void)
     timers_after_fork();
 }
 
+void sampler_exclude_start_up(void)
+{
+    const struct thread_record *self = running ? thread_self() : NULL;
+    if (self)
+        handler_time += timers_exclude_time_so_far(self);
+}
+
 void sampler_thread_started(void)
 {
     int saved_errno = errno;

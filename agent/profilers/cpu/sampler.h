@@ -30,6 +30,9 @@ uint64_t sampler_count(void);
 void sampler_after_fork(void);
 
 /* These come on any thread. */
+/* The calling thread's time since the start went into the agent's own start-up. */
+void sampler_exclude_start_up(void);
+
 void sampler_thread_started(void);
 void sampler_thread_ending(void);
 void sampler_before_unload(void);

@@ -140,6 +140,12 @@ bool shares_make(struct shares *shares, const struct samples *samples, uint64_t 
     return true;
 }
 
+void shares_set_period(struct shares *shares, uint64_t period)
+{
+    shares->period = period;
+    round_counts(shares);
+}
+
 void shares_free(struct shares *shares)
 {
     pages_unmap(shares->items, shares->capacity * sizeof(*shares->items));

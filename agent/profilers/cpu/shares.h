@@ -23,4 +23,7 @@ struct shares {
 
 /* The period is the shortest time between two samples. False without memory. */
 bool shares_make(struct shares *shares, const struct samples *samples, uint64_t shortest_period);
+
+/* Counts in a fixed period of microseconds instead. */
+void shares_set_period(struct shares *shares, uint64_t period);
 void shares_free(struct shares *shares);

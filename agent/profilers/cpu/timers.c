@@ -280,6 +280,16 @@ struct weight timers_weigh(const struct thread_record *self, const siginfo_t *in
     return (struct weight){.time = timer->event_period};
 }
 
+uint64_t timers_exclude_time_so_far(const struct thread_record *self)
+{
+    struct thread_timer *timer = timer_of(self);
+    if (!timer || timer->serial != self->serial || timer->has_sample)
+        return 0;
+    uint64_t time = clock_read(CLOCK_THREAD_CPUTIME_ID) - timer->reported;
+    timer->in_handler += time;
+    return time;
+}
+
 void timers_note_sample(const struct thread_record *self, uint64_t start, uint64_t end)
 {
     struct thread_timer *timer = timer_of(self);

@@ -46,3 +46,7 @@ struct weight timers_weigh(const struct thread_record *self, const siginfo_t *in
 /* Notes a sample, by the thread's clock at its start and end. That time is left out of the reports.
  */
 void timers_note_sample(const struct thread_record *self, uint64_t start, uint64_t end);
+
+/* Takes the thread's time since its timer began for the agent's, unless a sample has told so
+ * already. Returns that time. */
+uint64_t timers_exclude_time_so_far(const struct thread_record *self);

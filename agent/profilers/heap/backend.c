@@ -146,11 +146,23 @@ static void add_notes(struct dump *dump, const struct failure *why_no_search)
             "too.");
 }
 
+/* Whether a part would have only the usual metrics, and no caveat. */
+static bool is_plain(const struct span *span)
+{
+    return !span_mean_gap && !is_bypassed && !compiled_in_problem() &&
+           !compiled_in_is_programs_own() && !wants_search(span) && !pool_patches_are_installed();
+}
+
 /* The search comes first, so that the snapshot has every block that it finds lost. */
 static bool heap_save(struct span *span, struct failure *failure)
 {
-    if (span->reason == SAVE_EXEC && sites_first() == sites_end())
+    bool is_empty = sites_first() == sites_end();
+    if (is_empty && span->reason == SAVE_EXEC)
         return true;
+    if (is_empty && span->is_short && is_plain(span)) {
+        json_boolean(span->end_line, "empty_heap", true);
+        return true;
+    }
     struct leak_search search = {0};
     struct failure why_no_search;
     bool searches = wants_search(span) && begin_search(&search, &why_no_search);

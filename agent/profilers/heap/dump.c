@@ -1,5 +1,7 @@
 #include "profilers/heap/dump.h"
 
+#include <unistd.h>
+
 #include "layout.h"
 #include "profilers/heap/verify.h"
 
@@ -113,6 +115,7 @@ static void describe(struct text *json, const struct dump *dump)
 
 struct writing {
     struct dump *dump;
+    pid_t implied_thread; /* the one whose samples get no label; 0 stands for merged threads */
     enum metric metrics[METRIC_COUNT];
     size_t metric_count;
 };
@@ -141,14 +144,17 @@ static void fill_sample(void *pointer, uint32_t site, struct pprof_sample *sampl
     if (sample->truncated)
         snapshot->truncated += values[METRIC_ALLOCS];
     sample->labels[0] = (uint64_t)1 << site_identity(site)->size_class;
-    sample->labels[1] = thread->merged ? PPROF_NO_LABEL : (uint64_t)thread->tid;
+    pid_t tid = thread->merged ? 0 : thread->tid;
+    sample->labels[1] = tid == writing->implied_thread ? PPROF_NO_LABEL : (uint64_t)tid;
     sample->labels[2] = leaks && leaks->name ? leaks->name - 1 : PPROF_NO_LABEL;
     sample->label_count = 3;
 }
 
 static void write_profile(struct part *part, struct dump *dump)
 {
-    struct writing writing = {.dump = dump};
+    struct writing writing = {.dump = dump, .implied_thread = part->is_neutral ? getpid() : 0};
+    if (writing.implied_thread)
+        json_integer(&part->details, "thread", writing.implied_thread);
     struct pprof_type types[METRIC_COUNT];
     for (enum metric i = 0; i < METRIC_COUNT; i++) {
         if (has_metric(dump, i)) {
@@ -177,7 +183,7 @@ static void write_profile(struct part *part, struct dump *dump)
 bool dump_write(struct dump *dump, struct span *span, struct failure *failure)
 {
     struct part part;
-    if (!part_open(&part, span, "heap", RECORDING_HEAP_SUFFIX, 0, NULL, failure))
+    if (!part_open_sharable(&part, span, "heap", RECORDING_HEAP_SUFFIX, failure))
         return false;
     write_profile(&part, dump);
     describe(&part.details, dump);

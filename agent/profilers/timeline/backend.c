@@ -196,6 +196,22 @@ static bool write_part(struct span *span, const struct text *json, struct failur
     return part_commit(&part, failure);
 }
 
+/* One bucket of one thread is a few numbers, for which the span's last line has room. */
+static bool describe_in_end_line(const struct span *span)
+{
+    const struct row *row = rows_only();
+    struct thread_table_losses losses = thread_table_losses();
+    if (!span->is_short || !row || read_until - grid.start >= RECORDING_SHORT_TIMELINE_MAX ||
+        mark_count || losses.events || losses.waits_unknown || setting(ENV_TIMELINE))
+        return false;
+    json_open(span->end_line, "timeline", '{');
+    json_integer(span->end_line, "delay", (int64_t)(row->start + epoch_offset - span->start));
+    row_describe_sums(row, span->end_line);
+    memory_series_describe_first(span->end_line);
+    json_close(span->end_line, '}');
+    return true;
+}
+
 static bool save(struct span *span, struct failure *failure)
 {
     if (!has_span)
@@ -206,6 +222,8 @@ static bool save(struct span *span, struct failure *failure)
         return true;
     if (running)
         take_reading(true);
+    if (describe_in_end_line(span))
+        return true;
     struct text json = {0};
     describe(span, &json);
     bool written = write_part(span, &json, failure);

@@ -109,6 +109,12 @@ void memory_series_describe(struct text *json)
     json_close(json, '}');
 }
 
+void memory_series_describe_first(struct text *json)
+{
+    for (enum curve curve = 0; curve < CURVE_COUNT; curve++)
+        json_unless_zero(json, curves[curve].key, (int64_t)series(curve)[0]);
+}
+
 bool memory_series_missed_blocks(void)
 {
     return missed_blocks;

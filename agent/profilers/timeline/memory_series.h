@@ -21,5 +21,8 @@ void memory_series_coarsen(void);
 /* Adds "series" to a JSON object. */
 void memory_series_describe(struct text *json);
 
+/* Adds each curve's value in the first bucket, unless that is 0. */
+void memory_series_describe_first(struct text *json);
+
 /* Whether the program has ever allocated while the heap tracker wasn't looking. */
 bool memory_series_missed_blocks(void);

@@ -176,12 +176,38 @@ static void describe_blocks(const struct row *row, struct text *json)
     json_close(json, ']');
 }
 
+struct times {
+    int64_t user, system, waiting, blocked;
+};
+
+/* A wait that began before the span can exceed what is left of the thread's time in it. */
+static struct times times_of(const struct row *row)
+{
+    int64_t alive = (int64_t)row->alive, running = MIN((int64_t)row->running, alive);
+    int64_t waiting = MIN((int64_t)row->waiting, alive - running);
+    int64_t system = MIN((int64_t)row->system, running);
+    return (struct times){running - system, system, waiting, alive - running - waiting};
+}
+
+const struct row *rows_only(void)
+{
+    return row_count == 2 && !rows[SHARED].threads && rows[1].threads ? &rows[1] : NULL;
+}
+
+void row_describe_sums(const struct row *row, struct text *json)
+{
+    struct times times = times_of(row);
+    json_integer(json, "tid", row->tid);
+    json_string(json, "name", row->name);
+    json_integer(json, "duration", (int64_t)row->alive);
+    json_unless_zero(json, "user", times.user);
+    json_unless_zero(json, "system", times.system);
+    json_unless_zero(json, "waiting", times.waiting);
+}
+
 static void describe_row(const struct row *row, struct text *json)
 {
-    /* A wait that began before the span can exceed what is left of the thread's time in it. */
-    uint64_t running = MIN(row->running, row->alive);
-    uint64_t waiting = MIN(row->waiting, row->alive - running);
-    uint64_t system = MIN(row->system, running);
+    struct times times = times_of(row);
     json_open(json, NULL, '{');
     json_integer(json, "tid", row->tid);
     json_integer(json, "count", (int64_t)row->threads);
@@ -190,10 +216,10 @@ static void describe_row(const struct row *row, struct text *json)
     json_integer(json, "end", (int64_t)(row->end - grid->start));
     json_boolean(json, "started", row->started);
     json_boolean(json, "ended", row->ended);
-    json_integer(json, "user", (int64_t)(running - system));
-    json_integer(json, "system", (int64_t)system);
-    json_integer(json, "waiting", (int64_t)waiting);
-    json_integer(json, "blocked", (int64_t)(row->alive - running - waiting));
+    json_integer(json, "user", times.user);
+    json_integer(json, "system", times.system);
+    json_integer(json, "waiting", times.waiting);
+    json_integer(json, "blocked", times.blocked);
     if (row->tid)
         describe_blocks(row, json);
     json_open(json, "series", '{');

@@ -47,6 +47,12 @@ void row_discard(struct row *row);
 
 void rows_coarsen(void);
 
+/* The only row, if the span has had one thread; else NULL. */
+const struct row *rows_only(void);
+
+/* Adds a row's sums to a JSON object, without those that are 0. */
+void row_describe_sums(const struct row *row, struct text *json);
+
 /* These add "threads" to a JSON object: in full, or only each one's ID and name. */
 void rows_describe(struct text *json);
 void rows_describe_names(struct text *json);
