@@ -17,11 +17,19 @@ static bool is_readable(struct memory *memory, uintptr_t address, size_t size)
     return true;
 }
 
+static bool is_in_copy(const struct stack_copy *copy, uintptr_t address, size_t size)
+{
+    if (copy->size >= size && address - copy->start <= copy->size - size)
+        return true;
+    if (copy->nearest_miss && address >= copy->start && address < *copy->nearest_miss)
+        *copy->nearest_miss = address;
+    return false;
+}
+
 bool memory_read(struct memory *memory, uintptr_t address, size_t size, uintptr_t *value)
 {
     const struct stack_copy *copy = memory->copy;
-    if (copy ? copy->size < size || address - copy->start > copy->size - size
-             : !is_readable(memory, address, size))
+    if (!(copy ? is_in_copy(copy, address, size) : is_readable(memory, address, size)))
         return false;
     const char *bytes =
         copy ? (const char *)copy->bytes + (address - copy->start) : (char *)address;

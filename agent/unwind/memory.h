@@ -12,6 +12,7 @@ struct stack_copy {
     const void *bytes;
     size_t size;
     bool (*read_code)(uintptr_t address, void *code, size_t size); /* never faults; or NULL */
+    uintptr_t *nearest_miss; /* if not NULL, falls to the lowest address wanted past the copy */
 };
 
 /* Zero it to read the process's memory, or set `copy`. */

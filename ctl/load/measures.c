@@ -62,6 +62,8 @@ int view_lacks(const struct view *view, const char *metric)
         return fail("%s: holds no profile of the chosen phases and processes; \"profctl dump\" or "
                     "\"profctl flush\" writes one while a profiler runs",
                     view->path);
+    if (!metric && view->selection.reasons.count > 0)
+        return fail("%s: has no waits for --reason to select; record them with --wall", view->path);
     if (!metric)
         return fail("%s: has no default metric; --metric picks one of %s", view->path,
                     intern_printable(list));

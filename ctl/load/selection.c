@@ -24,7 +24,8 @@ bool selection_wants_profiler(const struct selection *selection, enum profile_ki
     for (size_t i = 0; i < selection->metrics.count && !selection->no_profiles; i++)
         if (metric_profiler(selection->metrics.items[i]) == profiler)
             return true;
-    return selection->metrics.count == 0 && !selection->no_profiles;
+    return selection->metrics.count == 0 && !selection->no_profiles &&
+           (selection->reasons.count == 0 || profiler == PROFILE_WALL);
 }
 
 /* A CPU profile always does: the totals of a phase include its time in the allocator. So does a

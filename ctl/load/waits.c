@@ -34,8 +34,8 @@ static const char *const wrapper_starts[] = {"uv_mutex_",
 
 /* A futex's arguments don't always tell these apart. The innermost match counts. */
 static const char *const lock_names[] = {
-    "lock_contended", "read_contended",  "write_contended", "lock_slow",
-    "lll_lock_wait",  "mutex_cond_lock", "pthread_rwlock_", NULL};
+    "lock_contended",  "read_contended",  "write_contended",      "lock_slow", "lll_lock_wait",
+    "mutex_cond_lock", "pthread_rwlock_", "__atomic_semaphore::", NULL};
 static const char *const condition_names[] = {"Condvar::", "Condvar>::", "pthread_cond_", NULL};
 
 /* Runtimes park idle threads on semaphores. These say so from anywhere among the waiting frames. */

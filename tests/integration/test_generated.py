@@ -1,5 +1,7 @@
 """Names for generated code, from perf maps."""
 
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,9 +10,9 @@ from harness import costs, need, profctl, target
 from stepper import NOBODY, lines, need_root
 
 
-def record(*command):
+def record(*command, profiler="--cpu"):
     """The map is gone afterwards, so the names must be in the recording."""
-    profctl("run", "--cpu", "-o", "rec", "--", *command)
+    profctl("run", profiler, "-o", "rec", "--", *command)
     for process in lines("process"):
         Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)
 
@@ -54,3 +56,24 @@ def test_java():
     flags = "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:+PreserveFramePointer"
     record(need("java"), *flags, "Main.java")
     assert "Main.hot(" in costs("cpu").most_common(1)[0][0]
+
+
+@pytest.mark.soak
+def test_python():
+    """Debian 12 has no such Python, so this one may be skipped in CI too."""
+    python = shutil.which("python3.12")
+    if not python or subprocess.run([python, "-V"], capture_output=True).returncode != 0:
+        pytest.skip("python3.12 is missing")
+    script = """import threading, time
+def hot():
+    for i in range(3_000_000): i ^ i
+def nap(): time.sleep(0.2)
+def wait(event): event.wait()
+def work(event): hot(), nap(), event.set()
+event = threading.Event()
+threading.Thread(target=work, args=[event]).start()
+wait(event)"""
+    record(python, "-X", "perf", "-c", script, profiler="--wall")
+    assert costs("cpu").most_common(1)[0][0] == "py::hot:<string>"
+    assert costs("blocked", "--reason", "condition").most_common(1)[0][0] == "py::wait:<string>"
+    assert costs("blocked", "--reason", "sleep", column="total")["py::work:<string>"] > 150e6

@@ -95,7 +95,8 @@ def test_locks_are_named_with_their_waiters_and_holders(known):
 def test_top_leads_with_locks_and_sums_up_idle_waits(known):
     text = profctl("top", known[0], "--metric", "blocked").stdout
     assert "look_up" in text and "event_loop" not in text and "Other waits took" in text
-    assert "event_loop" in profctl("top", known[0], "--reason", "POLL").stdout
+    polls = profctl("top", known[0], "--reason", "POLL").stdout
+    assert polls.startswith("blocked:") and "event_loop" in polls
     rows = [row["name"] for row in profctl_json("top", known[0], "--metric", "blocked")["rows"]]
     assert rows[0] == "look_up" and rows.index("read_table") < rows.index("event_loop")
     assert "choose from" in profctl("top", known[0], "--reason", "tea", status=2).stderr
@@ -138,6 +139,12 @@ def test_one_threads_time_is_divided_among_its_waits():
     assert blocked["long_half"] / (blocked["long_half"] + blocked["short_half"]) == pytest.approx(
         0.75, abs=0.07
     )
+
+
+def test_threads_that_end_between_looks_sleep_where_their_like_were_seen():
+    record(waits(), "brief-threads", 400)
+    assert sum(costs("blocked", "--reason", "sleep").values()) > 0.8 * 400 * MS
+    assert "Their stacks are estimates" in profctl("top", "rec").stdout
 
 
 def test_diff_names_the_holder(begin):

@@ -348,6 +348,12 @@ void long_wait()
     waiter.join();
 }
 
+void brief_threads()
+{
+    for (long i = 0; i < number; i++)
+        std::thread(nap, 1).join();
+}
+
 void jumped_out()
 {
     static sigjmp_buf out;
@@ -415,6 +421,7 @@ int main(int count, char **arguments)
         {"results", results},
         {"long-wait", long_wait},
         {"jumped-out", jumped_out},
+        {"brief-threads", brief_threads},
         {"restarted-sleep", [] { wait_for_input(), nap(number); }},
         {"restarted-poll", [] { wait_for_input(), event_loop(); }},
         {"worker-without-root", worker_without_root}};

@@ -42,7 +42,8 @@ static struct backtrace unwind_copy(const struct registers *registers, uintptr_t
 {
     static char bytes[1 << 17];
     uintptr_t sp = registers->values[ARCH_SP];
-    struct stack_copy copy = {sp, memcpy(bytes, (void *)sp, stack_top - sp), stack_top - sp, NULL};
+    struct stack_copy copy = {sp, memcpy(bytes, (void *)sp, stack_top - sp), stack_top - sp, NULL,
+                              NULL};
     return unwind(registers, &copy, buffer, CAPACITY);
 }
 
@@ -143,7 +144,7 @@ static void rubbish_never_faults(void **state)
         for (unsigned i = 0; i < ARCH_REGISTERS; i++)
             registers_set(&registers, i, stack[i + 1]);
         registers_set(&registers, ARCH_SP, (uintptr_t)&stack[random() % words]);
-        struct stack_copy copy = {(uintptr_t)stack, stack, page, NULL};
+        struct stack_copy copy = {(uintptr_t)stack, stack, page, NULL, NULL};
         frames += unwind(&registers, round % 2 ? &copy : NULL, buffer, CAPACITY).depth;
     }
     assert_true(frames > 6000);

@@ -1,9 +1,12 @@
 #include "profilers/wall/file.h"
 
+#include <string.h>
+
 #include "os/glibc.h"
 #include "os/modules.h"
 #include "output/pprof.h"
 #include "profilers/cpu/sampler.h"
+#include "profilers/wall/pace.h"
 #include "unwind/stacks.h"
 #include "util/pages.h"
 
@@ -37,7 +40,7 @@ struct entries {
     struct entry *items;
     size_t count, capacity;
     uint64_t *cpu_sampled; /* by thread */
-    bool failed;
+    bool failed, has_borrowed;
 };
 
 static void add_entry(struct entries *entries, struct entry entry)
@@ -87,7 +90,32 @@ static void add_cpu_stacks(struct entries *entries, const struct stack_sums *sum
     }
 }
 
-/* What was never seen goes to the function that the thread was started with. */
+static bool is_brief(const struct tallied_thread *thread)
+{
+    enum { SLEEPS_SEEN_MAX = 2 };
+    return thread->sleeps_seen <= SLEEPS_SEEN_MAX && thread->life < LONGEST_PERIOD;
+}
+
+/* Most threads of a server that starts one for each request end between two looks. The few that a
+ * look met are a sample of them all, so the nearest of its kind stands for one that none met. */
+static const struct tallied_thread *seen_alike(const struct tally *tally, size_t position)
+{
+    enum { DISTANCE_MAX = 256 };
+    const struct tallied_thread *thread = &tally->threads[position];
+    if (!is_brief(thread) || thread->routine_node == NODE_WHOLE_ROOT)
+        return NULL;
+    for (size_t step = 2; step / 2 <= DISTANCE_MAX; step++) {
+        size_t at = step % 2 ? position + step / 2 : position - step / 2;
+        const struct tallied_thread *other = at < tally->thread_count ? &tally->threads[at] : NULL;
+        if (other && other->seen_asleep && is_brief(other) &&
+            other->routine_node == thread->routine_node &&
+            strncmp(other->name, thread->name, THREAD_NAME_SIZE) == 0)
+            return other;
+    }
+    return NULL;
+}
+
+/* What else was never seen goes to the function that the thread was started with. */
 static void add_unseen(struct entries *entries)
 {
     for (size_t i = 0; i < entries->tally->thread_count; i++) {
@@ -95,10 +123,15 @@ static void add_unseen(struct entries *entries)
         uint64_t asleep = time_asleep(thread);
         if (!entries->cpu_sampled[i])
             add_awake(entries, thread, thread->routine_node, 1, 1, 0);
-        if (!thread->seen_asleep && asleep)
-            add_entry(entries,
-                      (struct entry){{thread->tid, thread->routine_node, REASON_OTHER},
-                                     .values = {[VALUE_WALL] = asleep, [VALUE_BLOCKED] = asleep}});
+        if (thread->seen_asleep || !asleep)
+            continue;
+        const struct tallied_thread *alike = seen_alike(entries->tally, i);
+        struct stack_key key =
+            alike ? alike->last_sleep : (struct stack_key){0, thread->routine_node, REASON_OTHER};
+        key.tid = thread->tid;
+        add_entry(entries,
+                  (struct entry){key, .values = {[VALUE_WALL] = asleep, [VALUE_BLOCKED] = asleep}});
+        entries->has_borrowed |= alike != NULL;
     }
 }
 
@@ -202,9 +235,14 @@ static void describe_global_locks(struct text *json, const struct entries *entri
     stack_sums_free(&seen);
 }
 
-static void describe_notes(struct text *json, const struct tally *tally)
+static void describe_notes(struct text *json, const struct entries *entries)
 {
+    const struct tally *tally = entries->tally;
     json_open(json, "notes", '[');
+    if (entries->has_borrowed)
+        json_string(json, NULL,
+                    "Some threads ended before they were seen asleep. Their stacks are estimates, "
+                    "from other brief threads with the same name and start function.");
     if (tally->lacks_stacks)
         json_string(json, NULL,
                     "/proc hid where some threads slept, as it does for threads that begin after "
@@ -243,7 +281,7 @@ static void describe(struct text *json, const struct entries *entries)
     }
     json_close(json, ']');
     describe_global_locks(json, entries);
-    describe_notes(json, entries->tally);
+    describe_notes(json, entries);
 }
 
 void wall_file_write(struct part *part, const struct tally *tally)

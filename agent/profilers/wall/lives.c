@@ -6,6 +6,7 @@
 #include "os/descriptor.h"
 #include "os/threads.h"
 #include "profilers/wall/locks.h"
+#include "profilers/wall/pace.h"
 #include "profilers/wall/sleeper.h"
 #include "unwind/stacks.h"
 #include "util/pages.h"
@@ -192,6 +193,8 @@ uint64_t lives_look(struct tally *tally, uint64_t period)
 {
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     uint64_t longest_pause = sleeper_count / SLEEPERS_PER_LOOK * 10 * MILLISECOND;
+    if (period > USUAL_PERIOD && longest_pause < LONGEST_PERIOD) /* over budget */
+        longest_pause = LONGEST_PERIOD;
     uint64_t used = 0;
     sleeper_count = 0;
     for (size_t i = 0, count = thread_registry_size(); i < count; i++) {
@@ -256,6 +259,7 @@ static uint32_t sleeping_place_of(pid_t tid)
 
 void lives_charge_holders(struct tally *tally)
 {
+    sleeper_open_memory();
     FOR_EACH_LIVE_THREAD (thread) {
         struct lock_wait wait = locks_wait_of(thread);
         struct stack_event event = {.kind = TALLY_LOCK_HELD, .detail = wait.lock};

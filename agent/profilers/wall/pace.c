@@ -1,12 +1,11 @@
 #include "profilers/wall/pace.h"
 
-#define LONGEST_PERIOD (100 * MILLISECOND)
 enum { LOOKS_PER_AGE = 500, BUDGET_DIVISOR = 200 };
 
 /* A span may spend this much before the budget applies. A program that mostly sleeps gets more,
  * since looks are all that tell of it, and it isn't using the CPU. */
 #define ALLOWANCE MILLISECOND
-#define SLEEPERS_ALLOWANCE (10 * MILLISECOND)
+#define SLEEPERS_ALLOWANCE (25 * MILLISECOND)
 enum { SLEEPERS_CPU_DIVISOR = 4 };
 
 /* Waking for a look is part of its cost. More time than this between two went to other work. */

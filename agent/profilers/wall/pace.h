@@ -11,6 +11,7 @@
 
 #define SHORTEST_PERIOD MILLISECOND
 #define USUAL_PERIOD (10 * MILLISECOND)
+#define LONGEST_PERIOD (100 * MILLISECOND)
 
 void pace_new_span(uint64_t now);
 uint64_t pace_period(uint64_t now);

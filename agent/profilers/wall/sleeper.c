@@ -38,7 +38,8 @@ uint32_t sleeper_stack(const struct sleeper *sleeper)
     static char bytes[LARGEST_COPY];
     static uintptr_t addresses[QUEUED_DEPTH_MAX];
     struct registers registers = registers_of_sp_and_pc(sleeper->sp, sleeper->pc);
-    struct stack_copy copy = {sleeper->sp, bytes, 0, sleeper_read_memory};
+    uintptr_t miss;
+    struct stack_copy copy = {sleeper->sp, bytes, 0, sleeper_read_memory, &miss};
     struct backtrace stack;
     if (!sleeper->pc)
         return NODE_NONE;
@@ -47,16 +48,16 @@ uint32_t sleeper_stack(const struct sleeper *sleeper)
         long length = syscall(SYS_pread64, memory, bytes + copy.size, wanted - copy.size,
                               sleeper->sp + copy.size);
         copy.size += length > 0 ? length : 0;
+        miss = UINTPTR_MAX;
         stack = unwind(&registers, &copy, addresses, COUNT_OF(addresses));
-        if (!stack.truncated || copy.size < wanted || wanted == LARGEST_COPY ||
-            stack.depth == COUNT_OF(addresses))
+        if (!stack.truncated || miss - sleeper->sp >= LARGEST_COPY || copy.size < wanted ||
+            wanted == LARGEST_COPY)
             return stacks_intern(stack);
     }
 }
 
 bool sleeper_read_memory(uintptr_t address, void *bytes, size_t size)
 {
-    sleeper_open_memory();
     return syscall(SYS_pread64, memory, bytes, size, address) == (long)size;
 }
 

@@ -25,9 +25,9 @@ enum sleeper_state sleeper_read(pid_t tid, int *slot, struct sleeper *sleeper);
  * sleeper_read(). */
 uint32_t sleeper_stack(const struct sleeper *sleeper);
 
-/* False if the memory is gone. */
+/* After sleeper_open_memory(). False if the memory is gone. */
 bool sleeper_read_memory(uintptr_t address, void *bytes, size_t size);
 
-/* Opens and closes what sleeper_stack() reads. */
+/* Opens and closes what those two read. */
 void sleeper_open_memory(void);
 void sleeper_close_memory(void);

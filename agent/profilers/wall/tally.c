@@ -124,8 +124,11 @@ void tally_sleep(struct tally *tally, struct stack_key key, uint64_t time, unsig
     if (!thread)
         return;
     key.tid = thread->tid;
-    if (add(tally, &tally->sleeps, (struct stack_sum){.key = key, .time = time, .count = samples}))
-        thread->seen_asleep += time;
+    if (!add(tally, &tally->sleeps, (struct stack_sum){.key = key, .time = time, .count = samples}))
+        return;
+    thread->seen_asleep += time;
+    thread->sleeps_seen += samples;
+    thread->last_sleep = key;
 }
 
 void tally_stretch(struct tally *tally, struct stretch stretch)

@@ -31,6 +31,8 @@ struct tallied_thread {
     uint32_t routine_node;
     uint64_t life, running, ready; /* by the kernel's clocks */
     uint64_t seen_asleep;          /* the sum of its sleeps below */
+    uint64_t sleeps_seen;
+    struct stack_key last_sleep;
     struct open_wait open_wait;
     uint64_t ended_wait_start; /* of its last wait for a lock */
 };
