@@ -148,25 +148,28 @@ static void begin_looking(struct life *life, const struct thread_record *thread)
     life->place.node = NODE_NONE;
 }
 
-/* If the thread ran in between, it changed places at some moment, so each gets half the time. */
-static void look_at(struct tally *tally, const struct thread_record *thread, uint64_t now)
+/* If the thread ran in between, it changed places at some moment, so each gets half the time. A
+ * look that came late, as on a busy machine, has seen no more for that, and weighs no more. */
+static void look_at(struct tally *tally, const struct thread_record *thread, uint64_t now,
+                    uint64_t period)
 {
     struct life *life = &lives[thread->index];
     uint64_t running, elapsed = excess(now, life->seen_at);
     if (!thread_cpu_time(thread->tid, &running))
         return;
     bool has_run = running != life->seen_running;
+    uint64_t planned = excess(dues[thread->index], life->seen_at) + 2 * period;
+    uint64_t weight = !has_run ? elapsed : (elapsed < planned ? elapsed : planned) / 2;
     if (life->place.node == NODE_NONE || has_run) {
-        uint64_t before = has_run ? elapsed / 2 : 0;
+        uint64_t change = life->seen_at + (has_run ? elapsed / 2 : 0);
         if (life->place.node != NODE_NONE)
-            tally_sleep(tally, life->place, before, 0);
-        note_stretch(tally, life, life->seen_at + before);
+            tally_sleep(tally, life->place, weight, 0);
+        note_stretch(tally, life, change);
         life->place = find_place(tally, thread, running);
-        life->asleep_since = life->seen_at + before;
-        elapsed -= before;
+        life->asleep_since = change;
     }
     if (life->place.node != NODE_NONE)
-        tally_sleep(tally, life->place, elapsed, 1);
+        tally_sleep(tally, life->place, weight, 1);
     life->seen_at = now;
     life->seen_running = running;
 }
@@ -207,7 +210,7 @@ uint64_t lives_look(struct tally *tally, uint64_t period)
         if (!life)
             continue;
         uint64_t running = life->seen_running;
-        look_at(tally, thread, now);
+        look_at(tally, thread, now, period);
         used += excess(life->seen_running, running);
         if (life->place.node != NODE_NONE) {
             uint64_t pause = excess(now, life->asleep_since) / 4;
@@ -242,7 +245,7 @@ void lives_settle(struct tally *tally)
         if (!life)
             continue;
         uint64_t now = clock_read(CLOCK_MONOTONIC);
-        look_at(tally, thread, now);
+        look_at(tally, thread, now, pace_period(now));
         note_stretch(tally, life, now);
         note_open_wait(tally, thread, life->place.node);
         tally_clocks(tally, thread);
