@@ -1,14 +1,15 @@
 /* The files of checkpoints: parts that stand in for a span if its process is killed.
  *
  * They lie beside the index, which so doesn't grow. Each profiler has one, in two files: the
- * profile, and the line that it would have in the index. The next is written under the other of two
- * names before the last is deleted, since ext4 flushes a file that is renamed over another.
+ * profile, and the line that it would have in the index. Two such pairs take turns, and are written
+ * over in place, which costs a fraction of making and deleting files. The line is written last, so
+ * a reader that takes the newest line gets a whole profile.
  */
 #pragma once
 
 #include "output/part.h"
 
-/* Names the part, and creates its file. */
+/* Names the part, and opens its file. */
 bool checkpoint_open(struct part *part, struct failure *failure);
 
 /* Makes the part its profiler's checkpoint. `line` lacks its closing brace. */

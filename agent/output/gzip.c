@@ -7,6 +7,9 @@
 /* zlib's tables take 8 times the window's size and a few KiB, and the output twice that size. */
 enum { WINDOW_BITS_MIN = 9, WINDOW_BITS_MAX = 15, GZIP_FORMAT = 16, MEMORY_SIZE = 1 << 19 };
 
+/* From one checkpoint to the next, since its page faults would cost more than the writing. */
+static unsigned char *kept_memory;
+
 static void *carve(void *opaque, unsigned count, unsigned size)
 {
     struct gzip *gzip = opaque;
@@ -34,7 +37,8 @@ static void set_up(struct gzip *gzip, size_t input_size)
     while (bits < WINDOW_BITS_MAX && (size_t)1 << bits < input_size)
         bits++;
     int memory_level = bits - 7; /* a hash table as long as the window */
-    gzip->memory = pages_map(MEMORY_SIZE);
+    gzip->memory = kept_memory ? kept_memory : pages_map(MEMORY_SIZE);
+    kept_memory = NULL;
     gzip->memory_used = gzip->output_size = (size_t)2 << bits;
     if (!gzip->memory || deflateInit2(&gzip->stream, gzip->level, Z_DEFLATED, bits + GZIP_FORMAT,
                                       memory_level, Z_DEFAULT_STRATEGY) != Z_OK)
@@ -64,5 +68,8 @@ void gzip_write(struct gzip *gzip, const void *bytes, size_t count)
 void gzip_end(struct gzip *gzip, const void *bytes, size_t count)
 {
     compress_bytes(gzip, bytes, count, Z_FINISH);
-    pages_unmap(gzip->memory, MEMORY_SIZE);
+    if (gzip->part->span->reason == SAVE_CHECKPOINT)
+        kept_memory = gzip->memory;
+    else
+        pages_unmap(gzip->memory, MEMORY_SIZE);
 }

@@ -254,6 +254,7 @@ static void write_profile(struct writer *writer, struct part *part)
 {
     const struct pprof_source *source = writer->source;
     writer->path.starts[0] = sizeof(writer->path.bytes);
+    writer->path.depth = writer->string_count = 0;
     writer->at = writer->buffer;
     choose(writer);
 
@@ -267,21 +268,28 @@ static void write_profile(struct writer *writer, struct part *part)
     gzip_end(&writer->gzip, writer->buffer, writer->at - writer->buffer);
 }
 
+/* The writer stays mapped from one checkpoint to the next, which saves its page faults. */
 void pprof_write(struct part *part, const struct pprof_source *source)
 {
+    static struct writer *writer;
     size_t sample_count = source->end - source->first, location_count = locations_count();
-    size_t size = sizeof(struct writer) + (sample_count + location_count) * sizeof(uint32_t) +
+    size_t size = (sample_count + location_count + 1) * sizeof(uint32_t) +
                   source->node_count * sizeof(uint16_t);
-    struct writer *writer = pages_map(size);
-    if (!writer) {
+    uint32_t *tables = pages_map(size);
+    writer = writer ? writer : pages_map(sizeof(*writer));
+    if (writer && tables) {
+        writer->source = source;
+        writer->location_count = location_count;
+        writer->sample_stacks = tables;
+        writer->location_ids = writer->sample_stacks + sample_count;
+        writer->depths = (uint16_t *)(writer->location_ids + location_count);
+        write_profile(writer, part);
+    } else {
         part->error = ENOMEM;
-        return;
     }
-    writer->source = source;
-    writer->location_count = location_count;
-    writer->sample_stacks = (uint32_t *)(writer + 1);
-    writer->location_ids = writer->sample_stacks + sample_count;
-    writer->depths = (uint16_t *)(writer->location_ids + location_count);
-    write_profile(writer, part);
-    pages_unmap(writer, size);
+    pages_unmap(tables, size);
+    if (part->span->reason != SAVE_CHECKPOINT) {
+        pages_unmap(writer, sizeof(*writer));
+        writer = NULL;
+    }
 }

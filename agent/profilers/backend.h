@@ -24,11 +24,11 @@ enum backend_kind {
     BACKEND_COMPANION,  /* whenever another runs; users can't name it */
 };
 
-/* Sums over all threads since tracking first started; dump and zero don't reset them. They are
- * estimates in sampled mode. */
+/* Sums over all threads since tracking first started; dump and zero don't reset them. */
 struct heap_levels {
     uint64_t allocs, bytes;
     uint64_t live_bytes;
+    bool are_estimates;
 };
 
 enum { BACKEND_OPTIONS_MAX = 4 };

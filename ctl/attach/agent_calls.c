@@ -104,6 +104,7 @@ const struct agent_call agent_calls[] = {
     OPTIONAL(fchmodat),
     OPTIONAL(flock),
     OPTIONAL(fstat),
+    OPTIONAL(ftruncate),
     OPTIONAL(getcwd),
     OPTIONAL(getdents64),
     OPTIONAL(linkat),

@@ -31,6 +31,18 @@ static const char *suffix_of(const char *profiler)
     return NULL;
 }
 
+/* A checkpoint's name is a stem, the digit of one of two slots, and a suffix. */
+static void delete_both_slots(int folder, const char *stem, int length)
+{
+    for (int slot = 0; slot < 2; slot++) {
+        AUTO_FREE char *line =
+            xformat("%.*s%d" RECORDING_CHECKPOINT_LINE_SUFFIX, length, stem, slot);
+        AUTO_FREE char *file = xformat("%.*s%d" RECORDING_CHECKPOINT_SUFFIX, length, stem, slot);
+        unlinkat(folder, line, 0);
+        unlinkat(folder, file, 0);
+    }
+}
+
 /* The line is added while the checkpoint is still there, which then no longer counts. */
 static void promote(const struct recording *recording, const struct recorded_part *part)
 {
@@ -43,14 +55,10 @@ static void promote(const struct recording *recording, const struct recorded_par
     if (folder < 0)
         return;
     AUTO_FREE char *name = xformat("killed.%.*s%s", (int)strcspn(old, "."), old, suffix);
-    AUTO_FREE char *old_line =
-        xformat("%.*s" RECORDING_CHECKPOINT_LINE_SUFFIX, (int)(length - suffix_length), old);
     json_auto_t *line = json_deep_copy(part->details);
     json_object_set_new(line, "file", json_string(name));
-    if (linkat(folder, old, folder, name, 0) == 0 && recording_append(recording, index, line)) {
-        unlinkat(folder, old_line, 0);
-        unlinkat(folder, old, 0);
-    }
+    if (linkat(folder, old, folder, name, 0) == 0 && recording_append(recording, index, line))
+        delete_both_slots(folder, old, (int)(length - suffix_length - 1));
     close(folder);
 }
 

@@ -1,5 +1,6 @@
 """What is left after SIGKILL or a raw exit, and `run --keep`."""
 
+import json
 import os
 import random
 import shutil
@@ -63,9 +64,9 @@ def test_nine_tenths_of_a_growing_heap_survive_sigkill(spawn):
 def saved_live():
     """What the heap's checkpoint holds, or 0 while it is being replaced."""
     try:
-        text = Path("rec", checkpoints("*.heap.*.json")[0]).read_text()
-        return int(text.split('"live":')[1].split(",")[0])
-    except (IndexError, FileNotFoundError):
+        lines = [json.loads(Path("rec", name).read_text()) for name in checkpoints("*.heap.*.json")]
+        return max(lines, key=lambda line: line["time"])["totals"]["live"]
+    except (ValueError, FileNotFoundError):
         return 0
 
 
@@ -115,6 +116,7 @@ def test_run_says_how_the_program_ended_and_keeps_ordinary_profiles(spawn):
     os.kill(stepper.lines("process")[0]["pid"], signal.SIGKILL)
     assert b"was killed by SIGKILL; up to the last " in run.communicate()[1]
     [profile] = Path("rec").glob("*.heap.pb.gz")
+    assert checkpoints("*.heap.*") == []
     assert 0 < total(profile, "--metric", "live") == total("rec", "--metric", "live")
 
 

@@ -11,7 +11,8 @@ READS_RACILY bool heap_read_levels(struct heap_levels *levels)
     if (tracker_mode() == HEAP_OFF)
         return false;
     int64_t live = snapshot_level();
-    *levels = (struct heap_levels){.live_bytes = live > 0 ? live : 0};
+    *levels = (struct heap_levels){.live_bytes = live > 0 ? live : 0,
+                                   .are_estimates = heap_is_sampling()};
     for (size_t i = 0; i < heap_threads_count(); i++) {
         levels->allocs += heap_threads_at(i)->allocated.blocks;
         levels->bytes += heap_threads_at(i)->allocated.bytes;
