@@ -16,6 +16,7 @@
 #include "control/signals.h"
 #include "os/descriptor.h"
 #include "os/glibc.h"
+#include "os/idleness.h"
 #include "os/raw_thread.h"
 #include "os/threads.h"
 #include "output/note.h"
@@ -41,6 +42,7 @@ static void (*call_function)(void);
 bool agent_thread_wake(void)
 {
     int saved_errno = errno;
+    idleness_note_activity();
     bool woken = descriptor_is_guarded(wake_fd) &&
                  syscall(SYS_write, wake_fd, &(uint64_t){1}, sizeof(uint64_t)) > 0;
     errno = saved_errno;
@@ -83,6 +85,8 @@ static uint64_t work(void)
     if (agent_is_active()) {
         signals_run_queued();
         wait = periodic_run();
+    } else {
+        idleness_end_pause();
     }
     return wake_fd < 0 && wait > POLL_PERIOD ? POLL_PERIOD : wait;
 }
@@ -99,8 +103,10 @@ static void run(void)
         /* It serves clients once even when leaving, or frequent parking would starve them. */
         server_wait(wake_fd, leaving ? 0 : wait);
     }
+    idleness_end_pause();
     if (!wanted) {
         server_hang_up();
+        idleness_forget();
         descriptor_close(&wake_fd);
     }
     alive = false;
@@ -135,6 +141,7 @@ void agent_thread_dismiss(void)
 void agent_thread_after_fork(void)
 {
     descriptor_close(&wake_fd);
+    idleness_forget();
     raw_thread_after_fork();
     threads_set_agent_id(0);
     alive = wanted = false;

@@ -5,6 +5,8 @@
 #include "control/checkpoint_policy.h"
 #include "control/commands.h"
 #include "control/profilers.h"
+#include "os/idleness.h"
+#include "os/next.h"
 #include "output/note.h"
 #include "profilers/backends.h"
 #include "util/clock.h"
@@ -92,6 +94,11 @@ uint64_t periodic_run(void)
 {
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     uint64_t due = NEVER;
+    /* After an attach, a new thread would not end a pause. */
+    if (profiler_sets().running && profilers_can_checkpoint() && !agent_is_attached())
+        idleness_update(now);
+    else
+        idleness_end_pause();
     for (int i = 0; i < BACKEND_COUNT; i++)
         due = earlier(due, backends[i]->tick ? backends[i]->tick(now) : NEVER);
     due = earlier(due, dump_periodically(now));

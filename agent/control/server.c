@@ -11,7 +11,9 @@
 #include "control/libev.h"
 #include "control/lifecycle.h"
 #include "control/listener.h"
+#include "os/idleness.h"
 #include "util/clock.h"
+#include "util/compiler.h"
 #include "util/pages.h"
 
 /* With no descriptor to spare, a waiting connection would keep the thread spinning. */
@@ -19,7 +21,7 @@
 
 static struct server {
     struct ev_loop *loop;
-    ev_io wake_watcher, listener_watcher, connection_watchers[PROTOCOL_CLIENTS_MAX];
+    ev_io wake_watcher, alarm_watcher, listener_watcher, connection_watchers[PROTOCOL_CLIENTS_MAX];
     ev_timer timer;
     struct connection connections[PROTOCOL_CLIENTS_MAX];
 } * server; /* mapped for the first client */
@@ -83,7 +85,7 @@ static void accept_connection(void)
 static void on_event(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)loop, (void)events;
-    if (watcher == &server->wake_watcher || !agent_is_active())
+    if (watcher == &server->wake_watcher || watcher == &server->alarm_watcher || !agent_is_active())
         return;
     if (watcher == &server->listener_watcher) {
         accept_connection();
@@ -111,6 +113,7 @@ static void watch(ev_io *watcher, int fd, int events)
 static void run_loop(int wake, int listener, uint64_t nanoseconds)
 {
     watch(&server->wake_watcher, wake, EV_READ);
+    watch(&server->alarm_watcher, idleness_descriptor(), EV_READ);
     watch(&server->listener_watcher, listener, EV_READ);
     for (size_t i = 0; i < PROTOCOL_CLIENTS_MAX; i++) {
         const struct connection *connection = &server->connections[i];
@@ -128,13 +131,15 @@ static void run_loop(int wake, int listener, uint64_t nanoseconds)
 /* Not by poll, which fails for more descriptors than RLIMIT_NOFILE allows, and that may be 0. */
 static void sleep_alone(int wake, int listener, uint64_t nanoseconds)
 {
-    int end = (wake > listener ? wake : listener) + 1;
+    const int watched[] = {wake, listener, idleness_descriptor()};
+    int end = 0;
+    for (size_t i = 0; i < COUNT_OF(watched); i++)
+        end = watched[i] >= end ? watched[i] + 1 : end;
     unsigned long readable[end / LONG_BIT + 1];
     memset(readable, 0, sizeof(readable));
-    if (wake >= 0)
-        readable[wake / LONG_BIT] |= 1UL << wake % LONG_BIT;
-    if (listener >= 0)
-        readable[listener / LONG_BIT] |= 1UL << listener % LONG_BIT;
+    for (size_t i = 0; i < COUNT_OF(watched); i++)
+        if (watched[i] >= 0)
+            readable[watched[i] / LONG_BIT] |= 1UL << watched[i] % LONG_BIT;
     struct timespec limit = clock_timespec(nanoseconds);
     release_lock(NULL);
     int count =

@@ -7,8 +7,8 @@
 
 #include <stdint.h>
 
-/* Sleeps until `wake` is readable, a client has been served, or the time is up; that may be NEVER.
- * Gives up the command lock meanwhile. */
+/* Sleeps until `wake` is readable, the program ends a pause (os/idleness.h), a client has been
+ * served, or the time is up; that may be NEVER. Gives up the command lock meanwhile. */
 void server_wait(int wake, uint64_t nanoseconds);
 
 /* Closes every connection. */

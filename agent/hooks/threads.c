@@ -1,6 +1,7 @@
 /* Tells the registry and the profilers when each of the program's threads begins and ends. */
 #include <pthread.h>
 
+#include "os/idleness.h"
 #include "os/next.h"
 #include "os/signal_stack.h"
 #include "profilers/backends.h"
@@ -33,6 +34,8 @@ static void *begin_thread(void *pointer)
     pthread_setspecific(end_key, self);
     self_leave();
     NOTIFY_BACKENDS(thread_started);
+    if (idleness_is_paused())
+        backends_request_tick();
     return routine(argument);
 }
 

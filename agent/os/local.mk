@@ -4,6 +4,7 @@ libprofagent_so_SOURCES += \
 	agent/os/glibc.c agent/os/glibc.h agent/os/glibc_locks.h \
 	agent/os/got.c agent/os/got.h \
 	agent/os/helper_thread.c agent/os/helper_thread.h \
+	agent/os/idleness.c agent/os/idleness.h \
 	agent/os/library.c agent/os/library.h \
 	agent/os/link_maps.c agent/os/link_maps.h \
 	agent/os/helper_process.c agent/os/helper_process.h \

@@ -268,3 +268,35 @@ def test_a_damaged_timeline_is_read_or_refused_by_name():
         assert done.returncode == 0 or (done.returncode == 1 and file.name in done.stderr)
         refusals += done.returncode
     assert refusals > 10
+
+
+def switches(pid):
+    files = Path(f"/proc/{pid}/task").glob("*/status")
+    rows = (row.split() for file in files for row in file.read_text().splitlines())
+    return sum(int(row[1]) for row in rows if row[0] == "voluntary_ctxt_switches:")
+
+
+def test_readings_pause_while_the_program_sleeps_and_resume_as_it_runs(spawn):
+    script = """import sys, time
+print(flush=True)
+start = time.monotonic()
+sys.stdin.readline()
+print(time.monotonic() - start, flush=True)
+kept = [bytes(1000) for _ in range(40000)]
+while time.process_time() < 0.3: pass
+time.sleep(0.3)"""
+    environment = harness.preloaded(START="heap", DIR="rec")
+    process = spawn([sys.executable, "-c", script], env=environment, **harness.PIPES)
+    process.stdout.readline()
+    time.sleep(1)
+    before = switches(process.pid)
+    time.sleep(1)
+    assert switches(process.pid) - before <= 2
+    slept = float(process.communicate("\n")[0])
+    [timeline] = timelines()
+    longest = timeline["threads"][0]["blocks"][0]
+    assert longest["duration"] / 1e9 == pytest.approx(slept, abs=0.25)
+    live = timeline["series"]["live"]
+    late_in_sleep = (longest["start"] + int(1.6e9)) // timeline["bucket"] - live["first"]
+    assert 0 < live["values"][late_in_sleep] * live["unit"] < 20 * MIB
+    assert max(live["values"]) * live["unit"] > 38 * MIB

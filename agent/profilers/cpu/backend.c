@@ -9,6 +9,7 @@
 
 #include "layout.h"
 #include "os/glibc.h"
+#include "os/idleness.h"
 #include "os/modules.h"
 #include "output/part.h"
 #include "profilers/backends.h"
@@ -107,7 +108,9 @@ static uint64_t tick(uint64_t now)
         update();
     requests_seen = requests;
     uint64_t idle = search_due - busy_at;
-    return search_due + (idle < SECOND ? 0 : idle < LONGEST_PAUSE ? idle : LONGEST_PAUSE);
+    return idleness_put_off(search_due + (idle < SECOND          ? 0
+                                          : idle < LONGEST_PAUSE ? idle
+                                                                 : LONGEST_PAUSE));
 }
 
 static void describe_notes(struct text *json, uint64_t unsampled, uint64_t total)

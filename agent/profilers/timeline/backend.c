@@ -10,6 +10,7 @@
 
 #include "layout.h"
 #include "os/descriptor.h"
+#include "os/idleness.h"
 #include "output/gzip.h"
 #include "output/note.h"
 #include "profilers/backend.h"
@@ -36,6 +37,7 @@ static struct grid grid = {.capacity = BUCKETS_DEFAULT};
 static uint64_t epoch_offset; /* from CLOCK_MONOTONIC to CLOCK_REALTIME */
 static uint64_t read_at, read_until, changed_at, longest_interval;
 static uint64_t reading_due; /* 0 while not armed */
+static bool is_put_off;      /* the next reading, since the program sleeps */
 static struct text marks;
 static size_t mark_count;
 
@@ -90,10 +92,21 @@ static void make_room(uint64_t now)
         coarsen();
 }
 
+/* The readings that were put off would have found nothing new. */
+static void account_for_sleep(uint64_t until)
+{
+    memory_series_repeat(read_at, until);
+    thread_table_sleep_until(until);
+    read_at = until;
+}
+
 static void take_reading(bool thoroughly)
 {
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     make_room(now);
+    if (is_put_off && now - read_at > grid.width && idleness_was_interrupted())
+        account_for_sleep(now - FIRST_WIDTH);
+    is_put_off = false;
     bool steady = memory_series_read(read_at, now);
     if (thoroughly)
         thread_table_settle();
@@ -112,6 +125,7 @@ static bool resume(bool forked)
         return false;
     make_room(now);
     read_at = now;
+    is_put_off = false;
     memory_series_start();
     running = true; /* first, so that no thread begins unseen and unannounced */
     running = thread_table_start(forked);
@@ -291,7 +305,9 @@ static uint64_t tick(uint64_t now)
         reading_due = now + read_periodically();
         descriptor_hold_end();
     }
-    return reading_due;
+    uint64_t due = setting(ENV_TIMELINE) ? reading_due : idleness_put_off(reading_due);
+    is_put_off |= due > reading_due;
+    return due;
 }
 
 static void mark(const char *label)

@@ -95,6 +95,12 @@ bool memory_series_read(uint64_t from, uint64_t now)
     return steady;
 }
 
+void memory_series_repeat(uint64_t from, uint64_t until)
+{
+    series_raise(grid, series(RESIDENT), from, until, (double)previous_resident);
+    series_raise(grid, series(LIVE), from, until, (double)previous.live_bytes);
+}
+
 void memory_series_coarsen(void)
 {
     for (enum curve curve = 0; curve < CURVE_COUNT; curve++)

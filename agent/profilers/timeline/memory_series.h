@@ -16,6 +16,9 @@ void memory_series_after_fork(void);
 /* Takes the reading that ends the interval (from, now]. Returns whether the levels stayed near
  * those of the last one. */
 bool memory_series_read(uint64_t from, uint64_t now);
+
+/* Nothing changed in the interval (from, until]. */
+void memory_series_repeat(uint64_t from, uint64_t until);
 void memory_series_coarsen(void);
 
 /* Adds "series" to a JSON object. */

@@ -305,6 +305,13 @@ bool thread_table_read(void)
     return steady;
 }
 
+void thread_table_sleep_until(uint64_t time)
+{
+    for (struct thread *thread = threads; thread < threads + used; thread++)
+        if (thread->tid && thread->row && thread->read_at < time)
+            account(thread, time, thread->running, thread->waiting);
+}
+
 void thread_table_settle(void)
 {
     read_all(true);

@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum { THREAD_TABLE_MAX = 4096 };
 
@@ -25,6 +26,9 @@ void thread_table_settle(void);
 
 /* Gives each thread a new row, after rows_begin(). */
 void thread_table_new_span(void);
+
+/* No thread has run between its last reading and this time. */
+void thread_table_sleep_until(uint64_t time);
 
 size_t thread_table_count(void);
 
