@@ -66,6 +66,19 @@ static bool wants_thread(void *context, uint32_t source, uint32_t thread)
     return false;
 }
 
+/* Every CPU profile has a little time in no thread, from starting and ending them. */
+static bool has_only_slight_threadless_time(const struct profile *profile, const bool *sources)
+{
+    const struct metric *cpu = profile_find_metric(profile, "cpu");
+    double threadless = 0, whole = 0;
+    for (size_t i = 0; cpu && i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        whole += sources[sample->source] ? cpu->values[i] : 0;
+        threadless += sources[sample->source] && sample->thread == 0 ? cpu->values[i] : 0;
+    }
+    return threadless < 0.02 * whole;
+}
+
 /* Returns NULL if no source is selected. If `may_move` and all is selected, takes *whole itself. */
 static struct profile *select_samples(const struct view *view, struct profile **whole,
                                       bool may_move, struct thread_choice *threads)
@@ -93,8 +106,11 @@ static struct profile *select_samples(const struct view *view, struct profile **
     }
     threads->sources = profile->sources.items;
     threads->unknown = 0;
+    bool is_harmless = view->selection.threads.count && has_only_slight_threadless_time(profile, sources);
     profile = profile_extract(profile, sources, wants_thread, threads);
-    profile_count_dropped(profile, "stacks whose thread is not known", (double)threads->unknown);
+    if (!is_harmless)
+        profile_count_dropped(profile, "stacks whose thread is not known",
+                              (double)threads->unknown);
     return profile;
 }
 

@@ -56,9 +56,6 @@ int phase_usage_load(struct phase_usage *usage, const struct view *view)
     if (timelines_read(view, &usage->timelines) != 0)
         return -1;
     usages_compute(view, &usage->timelines, &usage->usages);
-    if (view->selection.threads.count)
-        sentences_add(&usage->usages.notes, "User, system, waiting and blocked time are those of "
-                                            "all threads; see \"profctl threads\".");
     begin_table(&usage->time, "Time");
     usage_columns(&usage->time, &usage->usages.all);
     begin_table(&usage->memory, "Resident memory at the end");

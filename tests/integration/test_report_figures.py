@@ -173,6 +173,13 @@ def test_a_callgrind_run_with_recursion(page, simulation):
     report = Comparison(page, simulation / "report.html", simulation / "rec")
     assert len(report.phases) == 3
     assert check_functions(report, "parse_value") > 200
+    for phase, flags, _ in report.scopes():
+        (shown,) = report.read({"view": "functions", "metric": "Ir", "phase": phase})
+        calls = report.sections("top", ["calls"], report.source, *flags)["calls"]["rows"]
+        called = [row for row in shown["functions"] if float(row["calls"] or 0)]
+        assert {row["function"]: float(row["calls"]) for row in called} == {
+            row["name"]: row["self"] for row in calls if row["self"]
+        }
     check_summaries(report)
     (shown,) = report.read({"view": "functions", "metric": "Ir"})
     assert shown["meaning"] == ["Ir: instructions executed"]
@@ -228,3 +235,9 @@ def test_thread_and_pid_filter_a_phases_times(episodes):
     keys = ["user", "system", "waiting", "blocked"]
     assert [by_thread[key] for key in keys] == [child[key] for key in keys]
     assert 0 < by_pid["wall"] < whole["wall"]
+
+
+def test_a_threads_figures_are_not_called_incomplete_or_unfiltered(shop):
+    scope = [shop / "after", "--thread", "worker-0"]
+    profctl("check", *scope, "--max", "cpu=100s")
+    assert "all threads" not in profctl("phases", *scope).stdout

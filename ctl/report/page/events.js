@@ -7,7 +7,7 @@ import { state } from "page/state.js";
 import { curves, levels, marks, threadName } from "page/tracks.js";
 
 /** @typedef {import("page/tracks.js").Range} Range */
-/** @typedef {Range & {label: string, figure?: string, detail?: string, pid?: number, process?: number, tid?: number, phase?: number}} TimelineEvent */
+/** @typedef {Range & {label: string, figure?: string, detail?: string, pid?: number, process?: number, tid?: number, phase?: number, untimed?: boolean}} TimelineEvent */
 
 const PEAK_COLUMNS = 2000;
 const PEAKS = 20;
@@ -141,7 +141,7 @@ export function memoryPeaks(range) {
   const missed = data.phases.flatMap(({ number: phase, start: from, end: to }) => {
     const level = inPickedPhase({ phase }) ? (exact.peak.get(phase) ?? 0) : 0;
     const isMissed = level > 0 && level > 1.1 * highestReading(curves.live, { from, to });
-    return isMissed ? [{ from, to, label: `in #${phase}`, level, phase }] : [];
+    return isMissed ? [{ from, to, label: `in #${phase}`, level, phase, untimed: true }] : [];
   });
   return [...peaksInReadings(range), ...missed]
     .sort((a, b) => b.level - a.level)

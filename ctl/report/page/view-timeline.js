@@ -39,7 +39,8 @@ function resolution(range) {
 function eventCard(id, title, all, canvas) {
   const items = all.slice(0, LISTED).map((entry) => {
     const { from, label, figure, phase, detail } = entry;
-    const line = span("", span("muted", moment(from, 1e7)), span("clip", label), span("", figure));
+    const time = entry.untimed ? "–" : moment(from, 1e7);
+    const line = span("", span("muted", time), span("clip", label), span("", figure));
     return element(
       "li",
       {},
