@@ -110,7 +110,9 @@ static void add_change(struct search *search, struct measure before, struct meas
         !(has_enough_samples(before) || has_enough_samples(after)))
         return;
     struct finding finding = {
-        intern(amount_percent_change(total.before, total.after).text),
+        intern(total.before != 0 && total.after != 0
+                   ? amount_percent_change(total.before, total.after).text
+                   : amount_signed(total.after - total.before, unit).text),
         intern_format("%s against the baseline", after.metric->name),
         intern_format("From %s to %s.", text_of(total.before, unit), text_of(total.after, unit)),
         .command = "diff", .metric = after.metric->name};
