@@ -45,6 +45,8 @@ OS_ARCH_SOURCES = \
 	agent/os/signal_context_x86_64.c \
 	agent/os/signal_mask_x86_64.c \
 	agent/os/sleep_restart_x86_64.c \
+	agent/os/syscall_number_x86_64.c \
+	agent/os/syscall_number_x86_64.h \
 	agent/os/tcb_x86_64.c
 else
 OS_ARCH_SOURCES = \

@@ -7,9 +7,10 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#include "os/syscall_number_x86_64.h"
 #include "util/compiler.h"
 
-enum { PAGE_BYTES = 4096, SYSCALL_BYTES = 2, RED_ZONE_BYTES = 128 };
+enum { SYSCALL_BYTES = 2, RED_ZONE_BYTES = 128 };
 
 /* Restores the vector state, and then from `stack` the signal mask, the registers and the address
  * to go on at. That is the program's stack, so that a signal of its own finds the thread there. */
@@ -35,17 +36,6 @@ static const struct _fpx_sw_bytes *vector_layout(const ucontext_t *context)
     return (const struct _fpx_sw_bytes *)(context->uc_mcontext.fpregs + 1) - 1;
 }
 
-/* The result has replaced the call's number, so it is read from "mov $NUMBER, %eax; syscall". */
-static long call_before(uintptr_t pc)
-{
-    enum { CODE_BYTES = 7 };
-    const uint8_t *code = (const uint8_t *)pc - CODE_BYTES;
-    return pc % PAGE_BYTES >= CODE_BYTES && code[0] == 0xb8 &&
-                   memcmp(code + 3, "\0\0\x0f\x05", 4) == 0
-               ? code[1] | code[2] << 8
-               : -1;
-}
-
 /* Without shadow stacks, the instruction (rdsspq %rax) does nothing. */
 static bool has_shadow_stack(void)
 {
@@ -58,7 +48,7 @@ static bool has_shadow_stack(void)
 static long interrupted_call(const greg_t *registers)
 {
     return registers[REG_RAX] == -EINTR && registers[REG_RCX] == registers[REG_RIP]
-               ? call_before(registers[REG_RIP])
+               ? syscall_number_before(registers[REG_RIP], (const long *)registers[REG_RSP])
                : -1;
 }
 

@@ -205,7 +205,9 @@ static void woken_by_the_kernel(void)
     pthread_t thread;
     memset(unused, -1, sizeof(unused));
     run_thread(send_ignored_signals, 0, 0, &thread);
-    while (cpu_milliseconds() < (double)number) {
+    for (int round = 0; cpu_milliseconds() < (double)number; round++) {
+        /* From glibc 2.41 on, each state has its own way into the kernel. */
+        pthread_setcancelstate(round % 2 ? PTHREAD_CANCEL_DISABLE : PTHREAD_CANCEL_ENABLE, NULL);
         CHECK(poll(unused, 1000, 20) == 0);
         CHECK(ppoll(unused, 1000, &(struct timespec){.tv_nsec = 20000000}, NULL) == 0);
         CHECK(select(0, NULL, NULL, NULL, &(struct timeval){.tv_usec = 20000}) == 0);
