@@ -12,3 +12,6 @@ bool used_pages_begin(void);
 typedef void used_page_visitor(uintptr_t start, uintptr_t end, void *context);
 void used_pages_each(uintptr_t start, uintptr_t end, bool is_shared, used_page_visitor *visit,
                      void *context);
+
+/* The first of these pages that is, or is not, in a region of MADV_GUARD_INSTALL; or else `end`. */
+uintptr_t guard_pages_find(uintptr_t start, uintptr_t end, bool is_guard);

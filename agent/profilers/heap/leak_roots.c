@@ -215,8 +215,26 @@ static bool may_hold_roots(const struct scan *scan, const struct mapping *mappin
            mapping->start != (uintptr_t)scan->roots->pause;
 }
 
+typedef void mapping_visitor(struct scan *scan, const struct mapping *mapping);
+
+/* From glibc 2.42 on, a stack's guard has no mapping of its own, and neighbours share one. */
+static void split_at_guards(struct scan *scan, const struct mapping *mapping, mapping_visitor *add)
+{
+    struct mapping part = *mapping;
+    if (guard_pages_find(part.start, part.start + getpagesize(), true) != part.start) {
+        add(scan, mapping);
+        return;
+    }
+    part.is_guarded = true;
+    for (; (part.start = guard_pages_find(part.start, mapping->end, false)) < mapping->end;
+         part.start = part.end) {
+        part.end = guard_pages_find(part.start, mapping->end, true);
+        add(scan, &part);
+    }
+}
+
 /* A line is "START-END MODES OFFSET DEVICE INODE NAME". */
-static void each_mapping(struct scan *scan, void (*add)(struct scan *, const struct mapping *))
+static void each_mapping(struct scan *scan, mapping_visitor *add)
 {
     uintptr_t end_of_guard = 0;
     for (const char *line = scan->roots->maps; *line; line = strchr(line, '\n') + 1) {
@@ -237,7 +255,7 @@ static void each_mapping(struct scan *scan, void (*add)(struct scan *, const str
         if (!may_hold_roots(scan, &mapping, modes))
             continue;
         if (msync((void *)mapping.start, mapping.end - mapping.start, MS_ASYNC) == 0)
-            add(scan, &mapping);
+            split_at_guards(scan, &mapping, add);
         else
             scan->problem =
                 "the program keeps some of its memory from being copied (MADV_DONTFORK)";
