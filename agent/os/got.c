@@ -75,7 +75,8 @@ static bool redirect_table(struct imports *imports, int table_tag, int size_tag)
     return whole;
 }
 
-bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *context)
+static bool redirect(const struct dl_phdr_info *object, bool calls_only, got_chooser *choose,
+                     void *context)
 {
     struct imports imports = {.object = object,
                               .symbols = object_dynamic_table(object, DT_SYMTAB),
@@ -90,6 +91,16 @@ bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *
         imports.relro_end = imports.relro_start + relro->p_memsz;
     }
     bool calls = redirect_table(&imports, DT_JMPREL, DT_PLTRELSZ);
-    bool pointers = redirect_table(&imports, DT_RELA, DT_RELASZ);
+    bool pointers = calls_only || redirect_table(&imports, DT_RELA, DT_RELASZ);
     return close_page(&imports) && calls && pointers;
+}
+
+bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *context)
+{
+    return redirect(object, false, choose, context);
+}
+
+bool got_redirect_calls(const struct dl_phdr_info *object, got_chooser *choose, void *context)
+{
+    return redirect(object, true, choose, context);
 }

@@ -19,3 +19,6 @@ typedef void *got_chooser(const char *symbol, void *current, void *context);
 /* The object must be relocated, and stay loaded meanwhile. Returns false if a read-only page
  * couldn't be made writable. */
 bool got_redirect(const struct dl_phdr_info *object, got_chooser *choose, void *context);
+
+/* The same for the slots of its procedure linkage table alone. */
+bool got_redirect_calls(const struct dl_phdr_info *object, got_chooser *choose, void *context);

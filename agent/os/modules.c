@@ -29,7 +29,7 @@ static _Atomic uint64_t unloads;
 
 /* The linker defines these around the agent's own code. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-extern const char __etext[] __attribute__((visibility("hidden")));
+extern const char _end[] __attribute__((visibility("hidden")));
 
 static void read_build_id(const struct dl_phdr_info *object, char text[BUILD_ID_TEXT_MAX])
 {
@@ -247,7 +247,7 @@ void modules_confirm(const uintptr_t *return_addresses, size_t address_count)
 
 bool modules_is_agent(uintptr_t address)
 {
-    return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
+    return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_end;
 }
 
 void module_describe(struct text *json, const struct module *module, uintptr_t start)

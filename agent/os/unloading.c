@@ -10,9 +10,18 @@ _Atomic uint64_t code_generation;
 static _Atomic int closers, unmappers, readers;
 static _Thread_local int own_closes;
 
+static void (*_Atomic listener)(void);
+
+void unloading_on_next_generation(void (*forget)(void))
+{
+    listener = forget;
+}
+
 void unloading_next_generation(void)
 {
     code_generation += GENERATION_STEP;
+    if (listener)
+        listener();
 }
 
 void unloading_begin(void)

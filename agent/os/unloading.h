@@ -23,6 +23,9 @@ ALWAYS_INLINE uint64_t unloading_generation(void)
 
 void unloading_next_generation(void);
 
+/* For what doesn't look at the generation: it is called after each change, on any thread. */
+void unloading_on_next_generation(void (*forget)(void));
+
 /* Around dlclose(). The first waits, with a limit, for those that hold unloading off. The second
  * runs `catch_up` when objects may be read again, but before what is remembered is trusted. */
 void unloading_begin(void);

@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+#include "util/compiler.h"
+
 /* The kernel maps nothing higher, unless it is asked to. */
 enum { ARCH_ADDRESS_BITS = 48 };
 
@@ -27,6 +29,13 @@ static inline uintptr_t arch_code_address(uintptr_t saved)
 static inline uintptr_t arch_magnitude(uintptr_t nonzero)
 {
     return __builtin_clzl(nonzero);
+}
+
+ALWAYS_INLINE uintptr_t arch_stack_pointer(void)
+{
+    uintptr_t sp;
+    __asm__("mov %0, sp" : "=r"(sp));
+    return sp;
 }
 
 /* Returns whether it wrapped. */

@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+#include "util/compiler.h"
+
 /* The kernel maps nothing higher, unless it is asked to. */
 enum { ARCH_ADDRESS_BITS = 47 };
 
@@ -29,6 +31,13 @@ static inline uintptr_t arch_magnitude(uintptr_t nonzero)
 {
     __asm__("rep bsr %0, %0" : "+r"(nonzero) : : "cc");
     return nonzero;
+}
+
+ALWAYS_INLINE uintptr_t arch_stack_pointer(void)
+{
+    uintptr_t sp;
+    __asm__("mov %%rsp, %0" : "=r"(sp));
+    return sp;
 }
 
 /* Returns whether it wrapped. Compilers take three instructions for this. */

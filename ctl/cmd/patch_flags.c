@@ -23,7 +23,7 @@ const struct flag patch_flags[] = {
      .help = "take its calls as each phase's work, for --per work",
      .text = &work_function},
     {.name = "no-patching",
-     .help = "leave an allocator that is compiled in alone",
+     .help = "leave an allocator that is compiled in alone, and generate no code",
      .given = &no_patching},
     {0},
 };

@@ -30,11 +30,11 @@ def plugin(name, frame):
 
 
 class Driven:
-    """A running heap_phases program."""
+    """A running heap_phases program, or another that answers each line with an empty one."""
 
-    def __init__(self, spawn, **settings):
+    def __init__(self, spawn, command=None, **settings):
         self.process = spawn(
-            [target("heap_phases.c")],
+            command or [target("heap_phases.c")],
             env=preloaded(**{"DIR": "rec", "START": "heap", **settings}),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -19,6 +19,7 @@ tests_unit_libagent_a_SOURCES = \
 	agent/profilers/heap/site_map.c agent/profilers/heap/sites.c agent/profilers/heap/snapshot.c \
 	agent/profilers/heap/stack_cache.c agent/profilers/heap/thread_state.c \
 	agent/profilers/heap/tracker.c agent/profilers/heap/verify.c agent/profilers/heap/reclaim.c \
+	agent/profilers/heap/foreign_frees.c agent/profilers/heap/stack_code.c $(HEAP_ARCH_SOURCES) \
 	agent/profilers/heap/early_blocks.c agent/profilers/heap/intervals.c \
 	agent/profilers/timeline/rows.c agent/profilers/timeline/series.c \
 	agent/control/dispositions.c agent/control/request.c \

@@ -1,6 +1,7 @@
 /* Counting allocations and frees at their sites: what the exact and the sampled mode share. */
 #pragma once
 
+#include "profilers/heap/foreign_frees.h"
 #include "profilers/heap/thread_state.h"
 #include "util/self.h"
 
@@ -59,7 +60,7 @@ ALWAYS_INLINE void account_allocation(struct heap_thread *thread, struct site *s
     level_rise(&thread->share, weight.bytes);
 }
 
-/* All of account_free() but the level, for one of the calling thread's own sites. */
+/* All of account_free() but the level, for a site from thread_site_for_free(). */
 ALWAYS_INLINE void account_remove(struct site *site, struct weight weight, bool temporary)
 {
     level_before_change(site);
@@ -68,15 +69,13 @@ ALWAYS_INLINE void account_remove(struct site *site, struct weight weight, bool 
     site->temporary += weight.blocks * temporary;
 }
 
-void account_foreign_free(uint32_t site, struct weight weight);
-
 /* `temporary` need only be right if the block is the calling thread's own. */
 ALWAYS_INLINE void account_free(struct live_block block, bool temporary)
 {
     struct heap_thread *thread = heap_thread;
-    struct site *site = thread ? thread_own_site(thread, block.site) : NULL;
+    struct site *site = thread ? thread_site_for_free(thread, block.site) : NULL;
     if (UNLIKELY(!site)) {
-        account_foreign_free(block.site, block.weight);
+        foreign_free_count(block.site, block.weight);
         return;
     }
     level_fall(&thread->share, block.weight.bytes);

@@ -65,7 +65,7 @@ static NO_INLINE void *allocates_generally(PARAMETERS, struct entry_point *entry
 static NO_INLINE void *allocates_exactly(PARAMETERS, struct entry_point *entry)
 {
     void *block = entry->real(ARGUMENTS);
-    return keep_frame(exact_count(block, (size_t)first, CALLER()));
+    return exact_count(block, (size_t)first);
 }
 
 ALWAYS_INLINE void *allocates(PARAMETERS, struct entry_point *entry)

@@ -5,8 +5,10 @@
 
 #include "profilers/backend.h"
 #include "profilers/heap/compiled_in.h"
+#include "profilers/heap/direct_calls.h"
 #include "profilers/heap/dump.h"
 #include "profilers/heap/heap.h"
+#include "profilers/heap/hooks.h"
 #include "profilers/heap/pool.h"
 #include "profilers/heap/pool_patches.h"
 #include "profilers/heap/reclaim.h"
@@ -14,6 +16,7 @@
 #include "profilers/heap/thread_stacks.h"
 #include "profilers/heap/tracker.h"
 #include "profilers/heap/verify.h"
+#include "util/clock.h"
 #include "util/settings.h"
 
 #define DEFAULT_GAP ((uint64_t)512 << 10)
@@ -22,10 +25,13 @@
 /* Within what an exiting thread waits for, and a client by default. */
 enum { EXIT_SEARCH_SECONDS = 25, DUMP_SEARCH_SECONDS = 50 };
 
+enum { FIRST_BINDING = 1 << 16, BINDING_FACTOR = 4 };
+
 static uint64_t mean_gap;      /* of the last start, or 0 for exact mode */
 static uint64_t span_mean_gap; /* not 0 if anything in this span is an estimate */
 static bool can_start, is_late, is_bypassed;
 static bool has_missed_blocks; /* exact mode has not run ever since the program began */
+static uint64_t next_binding;  /* at so many allocations */
 static struct failure load_failure;
 static struct tally at_span_start, at_last_save;
 static struct snapshot last_snapshot;
@@ -52,8 +58,10 @@ static void heap_load(void)
 static bool heap_patch(const struct options *options, struct failure *failure)
 {
     const char *pools = option_value(options, "pool");
-    if (option_is_on(options, "no-patching"))
+    if (option_is_on(options, "no-patching")) {
         compiled_in_forbid();
+        stack_code_forbid();
+    }
     return !pools || pool_patches_install(pools, failure);
 }
 
@@ -79,6 +87,10 @@ static bool heap_start(const struct options *options, struct failure *failure)
         sampled_set_gap(gap);
     if (!tracker_set_mode(gap ? HEAP_SAMPLED : HEAP_EXACT, verify_is_wanted()))
         return fail_with(failure, "no memory for the heap tracker's tables; raise \"ulimit -v\"");
+    is_bypassed |= direct_calls_are_stuck();
+    struct heap_levels levels = {0};
+    heap_read_levels(&levels);
+    next_binding = levels.allocs + FIRST_BINDING;
     has_missed_blocks |= gap != 0;
     mean_gap = gap;
     span_mean_gap = gap ? gap : span_mean_gap;
@@ -205,6 +217,20 @@ static void heap_reset(bool saved)
         span_mean_gap = 0;
 }
 
+/* A binding pays only in a process that allocates a lot, and the loader binds calls lazily. So it
+ * waits for the allocations, and is repeated ever more rarely, when the thread is awake anyway. */
+static uint64_t heap_tick(uint64_t now)
+{
+    struct heap_levels levels;
+    (void)now;
+    if (tracker_direct_mode != HEAP_OFF && heap_read_levels(&levels) &&
+        levels.allocs >= next_binding) {
+        hooks_bind_directly();
+        next_binding = levels.allocs * BINDING_FACTOR;
+    }
+    return NEVER;
+}
+
 static void heap_status(struct text *json)
 {
     if (tracker_mode() == HEAP_OFF)
@@ -253,6 +279,7 @@ const struct backend heap_backend = {
     .save = heap_save,
     .reset = heap_reset,
     .status = heap_status,
+    .tick = heap_tick,
     .after_fork = heap_after_fork,
     .attach = heap_attach,
     .detach = redirects_undo,

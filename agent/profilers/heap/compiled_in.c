@@ -103,7 +103,7 @@ static void *allocates_first_argument(PARAMETERS, const struct hooked *hook)
     if (UNLIKELY(tracker_direct_mode != HEAP_EXACT))
         return keep_frame(tracker_end_call(block, first, CALLER()));
     real_call_end();
-    return keep_frame(exact_count(block, first, CALLER()));
+    return exact_count(block, first);
 }
 
 static void *frees(PARAMETERS, const struct hooked *hook)

@@ -20,16 +20,79 @@ static NO_INLINE void *count_at(void *block, size_t size, uint32_t site)
     return block;
 }
 
-ALWAYS_INLINE void *count_with(struct heap_thread *thread, void *block, size_t size,
-                               struct site *site, uint32_t site_id)
+static NO_INLINE void *settle(void *block)
 {
-    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
-    if (UNLIKELY(!leaf || !level_can_rise(&thread->share, size)))
-        return count_at(block, size, site_id);
-    thread->share.unsettled += (int64_t)size;
+    level_settle(&heap_thread->share);
+    shadow_prepare_for_growth((uintptr_t)block);
+    return block;
+}
+
+/* Returns whether to settle. */
+ALWAYS_INLINE bool count_in(struct shadow_leaf *leaf, void *block, size_t size,
+                            struct heap_thread *thread, struct site *site, uint32_t site_id)
+{
     thread->last_site = site_id;
     account_add(thread, site, block, (struct weight){1, size});
     shadow_put_in(leaf, (uintptr_t)block, site_id, size);
+    return level_add(&thread->share, size);
+}
+
+static NO_INLINE void *count_proven_slowly(void *block, size_t size, uint32_t site_id)
+{
+    return block && account_enter() ? count_at(block, size, site_id) : block;
+}
+
+/* The whole stack is one that has been counted before, so it is neither the agent's own work nor a
+ * signal handler's, and the thread needs no mark. */
+static void *count_after_code(void *block, size_t size, struct heap_thread *thread,
+                              struct site *site, uint32_t site_id)
+{
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    if (UNLIKELY(!block || !leaf))
+        return count_proven_slowly(block, size, site_id);
+    return UNLIKELY(count_in(leaf, block, size, thread, site, site_id)) ? settle(block) : block;
+}
+
+static count_unproven count_by_cache;
+
+/* heap_thread, once the places of its code can be jumped to. */
+static _Thread_local struct heap_thread *thread_with_code;
+
+static void add_code(void *stack)
+{
+    stack_code_add(&heap_thread->code, stack);
+    thread_with_code = heap_thread;
+}
+
+static NO_INLINE void *count_and_add_code(void *block, size_t size, struct caller caller)
+{
+    struct heap_thread *thread = heap_thread;
+    unsigned size_class = size_class_of(size);
+    uint32_t site = thread_find_site(thread, caller, size_class), limit = 1U << size_class;
+    thread->hot = (struct hot_stack){.walker = &thread->walker,
+                                     .caller = caller,
+                                     .place = thread->hot.place,
+                                     .site = site,
+                                     .smallest = size <= 8 ? 1 : limit / 2 + 1,
+                                     .largest = limit - (limit == SHADOW_HUGE_SIZE),
+                                     .then = count_after_code,
+                                     .otherwise = count_by_cache};
+    if (site != SITE_NONE && thread->walker.proven && !thread->walker.truncated &&
+        stack_code_is_possible())
+        slow_path_call(add_code, &thread->hot);
+    return count_at(block, size, site);
+}
+
+ALWAYS_INLINE void *count_with(struct heap_thread *thread, void *block, size_t size,
+                               struct caller caller, struct site *site, uint32_t site_id)
+{
+    if (UNLIKELY((site->allocated.blocks + 1) % STACK_CODE_AFTER == 0))
+        return count_and_add_code(block, size, caller);
+    struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
+    if (UNLIKELY(!leaf))
+        return count_at(block, size, site_id);
+    if (UNLIKELY(count_in(leaf, block, size, thread, site, site_id)))
+        settle(block);
     account_leave();
     return block;
 }
@@ -43,26 +106,7 @@ static NO_INLINE void *count_after_miss(void *block, size_t size, struct caller 
         return count_at(block, size, site);
     if (UNLIKELY(cache_wants(&thread->cache, site)) && thread->walker.proven)
         cache_add(&thread->cache, &thread->miss, &thread->walker, caller, site);
-    return count_with(thread, block, size, thread->last_found, site);
-}
-
-static NO_INLINE void *count_without_entry(void *block, size_t size, struct caller caller)
-{
-    heap_thread->miss = (struct cache_miss){.key = cache_first_key(caller, size)};
-    return count_after_miss(block, size, caller);
-}
-
-static NO_INLINE void *count_after_failure(void *block, size_t size, struct caller caller,
-                                           const struct cache_entry *first,
-                                           const struct cache_check *failed)
-{
-    struct heap_thread *thread = heap_thread;
-    struct cache_miss miss = {.entry = first, .failed = failed};
-    const struct cache_entry *entry = cache_find_next(&thread->cache, caller, &miss);
-    if (entry)
-        return count_with(thread, block, size, entry->site, entry->site_id);
-    thread->miss = miss;
-    return count_after_miss(block, size, caller);
+    return count_with(thread, block, size, caller, thread->last_found, site);
 }
 
 static NO_INLINE void *count_without_cache(void *block, size_t size, struct caller caller)
@@ -73,45 +117,57 @@ static NO_INLINE void *count_without_cache(void *block, size_t size, struct call
     return count_at(block, size, thread_find_site(thread, caller, size_class_of(size)));
 }
 
-/* A hook must keep the frame that the walk starts from. Another function saves stack by a tail
- * call. */
-ALWAYS_INLINE void *finish(void *block, bool in_hook)
+/* Walks begin at this function's frame. */
+static NO_INLINE void *count_by_cache(void *block, size_t size, struct heap_thread *thread,
+                                      size_t place)
 {
-    return in_hook ? keep_frame(block) : block;
-}
-
-ALWAYS_INLINE void *count(void *block, size_t size, struct caller caller, bool in_hook)
-{
-    struct heap_thread *thread = heap_thread;
+    struct caller caller = CALLER();
     if (UNLIKELY(!block || !thread || self_busy() || size - 1 >= SHADOW_HUGE_SIZE - 1))
-        return finish(count_without_cache(block, size, caller), in_hook);
+        return keep_frame(count_without_cache(block, size, caller));
     account_mark_thread();
+    thread->hot.place = place;
     const struct cache_entry *entry =
-        cache_entry_for(&thread->cache, cache_first_key(caller, size));
+        cache_find(&thread->cache, cache_first_key(caller, size), caller, &thread->miss);
     if (UNLIKELY(!entry))
-        return finish(count_without_entry(block, size, caller), in_hook);
-    const struct cache_check *failed = cache_prove(entry, caller);
-    if (UNLIKELY(failed))
-        return finish(count_after_failure(block, size, caller, entry, failed), in_hook);
-    return count_with(thread, block, size, entry->site, entry->site_id);
+        return keep_frame(count_after_miss(block, size, caller));
+    return keep_frame(count_with(thread, block, size, caller, entry->site, entry->site_id));
 }
 
-/* One copy of the unrolled proof for all but malloc. */
-NO_INLINE void *exact_count(void *block, size_t size, struct caller caller)
+/* As a tail call, it leaves no frame of the hook's to be proven. */
+ALWAYS_INLINE void *count(void *block, size_t size)
 {
-    return count(block, size, caller, false);
+    struct heap_thread *thread = thread_with_code;
+    size_t place = stack_code_place((uintptr_t)__builtin_return_address(0), arch_stack_pointer());
+    if (UNLIKELY(!thread))
+        return count_by_cache(block, size, heap_thread, place);
+    return thread->code.places[place](block, size, thread, place);
+}
+
+NO_INLINE void *exact_count(void *block, size_t size)
+{
+    return count(block, size);
 }
 
 static void *exact_malloc(size_t size)
 {
-    void *block = real.hot.malloc(size);
-    return count(block, size, CALLER(), true);
+    return count(real.hot.malloc(size), size);
 }
 
 static void *exact_calloc(size_t items, size_t size)
 {
-    void *block = real.hot.calloc(items, size);
-    return keep_frame(exact_count(block, items * size, CALLER()));
+    return count(real.hot.calloc(items, size), items * size);
+}
+
+static void forget_code(void)
+{
+    for (size_t i = 0; i < heap_threads_count(); i++)
+        stack_code_forget(&heap_threads_at(i)->code);
+}
+
+void exact_begin(void)
+{
+    thread_with_code = NULL;
+    unloading_on_next_generation(forget_code);
 }
 
 ALWAYS_INLINE struct shadow_entry find(const void *block)
@@ -120,11 +176,12 @@ ALWAYS_INLINE struct shadow_entry find(const void *block)
     return LIKELY(leaf) ? shadow_find(leaf, (uintptr_t)block) : (struct shadow_entry){0};
 }
 
-/* Returns NULL unless the block is the thread's own, and its size is all in the entry. */
+/* Returns NULL unless the thread needs no lock for the site, and the size is all in the entry. */
 ALWAYS_INLINE struct site *plain_site(const struct heap_thread *thread, struct shadow_entry entry)
 {
-    return LIKELY(thread && entry.size != SHADOW_HUGE_SIZE) ? thread_own_site(thread, entry.site)
-                                                            : NULL;
+    return LIKELY(thread && entry.size != SHADOW_HUGE_SIZE)
+               ? thread_site_for_free(thread, entry.site)
+               : NULL;
 }
 
 static NO_INLINE void *resize(void *old, size_t size)
@@ -146,7 +203,7 @@ static NO_INLINE void *resize(void *old, size_t size)
     level_fall(&thread->share, entry.size);
     account_remove(old_site, (struct weight){1, entry.size}, old == thread->last_block);
     uint64_t before = thread->allocated.blocks;
-    block = exact_count(block, size, CALLER());
+    block = exact_count(block, size);
     thread->is_resizing = false;
     if (size > entry.size && LIKELY(thread->allocated.blocks != before))
         account_regrowth(thread->last_site, entry.size, size);
@@ -166,10 +223,9 @@ ALWAYS_INLINE bool uncount_entry(void *block, struct shadow_entry entry)
     struct site *site = plain_site(thread, entry);
     if (UNLIKELY(!site))
         return entry.site == SITE_NONE;
-    if (UNLIKELY(!level_can_fall(&thread->share, entry.size)))
+    if (!level_subtract(&thread->share, entry.size))
         return false;
     shadow_remove(entry);
-    thread->share.unsettled -= entry.size;
     account_remove(site, (struct weight){1, entry.size}, block == thread->last_block);
     return true;
 }

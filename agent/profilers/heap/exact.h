@@ -8,14 +8,18 @@
 
 extern HIDDEN const struct hot_calls exact_calls;
 
-/* Counts a block, which may be NULL, and returns it. */
-void *exact_count(void *block, size_t size, struct caller caller);
+/* With each heap_threads_begin(). */
+void exact_begin(void);
+
+/* Counts a block, which may be NULL, for the calling stack, and returns it. It is fastest as a
+ * hook's tail call. */
+void *exact_count(void *block, size_t size);
 
 /* The same, but returns the site that it charged, or SITE_NONE. */
-ALWAYS_INLINE uint32_t exact_allocated(void *block, size_t size, struct caller caller)
+ALWAYS_INLINE uint32_t exact_allocated(void *block, size_t size)
 {
     uint64_t before = heap_thread ? heap_thread->allocated.blocks : 0;
-    exact_count(block, size, caller);
+    exact_count(block, size);
     return heap_thread && heap_thread->allocated.blocks != before ? heap_thread->last_site
                                                                   : SITE_NONE;
 }

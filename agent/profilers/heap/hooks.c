@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "profilers/heap/direct_calls.h"
 #include "profilers/heap/tracker.h"
 
 static void *first_malloc(size_t size)
@@ -32,30 +34,45 @@ static struct hot_calls route = {first_malloc, first_calloc, first_realloc, firs
 /* The hooks that free change first, so that no block is tracked before its free would be seen. */
 void hooks_route(const struct hot_calls *calls)
 {
+    if (memcmp(&route, calls, sizeof(route)) != 0)
+        direct_calls_undo();
     __atomic_store_n(&route.free, calls->free, __ATOMIC_SEQ_CST);
     __atomic_store_n(&route.realloc, calls->realloc, __ATOMIC_SEQ_CST);
     __atomic_store_n(&route.calloc, calls->calloc, __ATOMIC_SEQ_CST);
     __atomic_store_n(&route.malloc, calls->malloc, __ATOMIC_SEQ_CST);
 }
 
-EXPORT void *malloc(size_t size)
+static void *routed_malloc(size_t size)
 {
     return route.malloc(size);
 }
 
-EXPORT void *calloc(size_t count, size_t size)
+static void *routed_calloc(size_t count, size_t size)
 {
     return route.calloc(count, size);
 }
 
-EXPORT void *realloc(void *block, size_t size)
+static void *routed_realloc(void *block, size_t size)
 {
     return route.realloc(block, size);
 }
 
-EXPORT void free(void *block)
+static void routed_free(void *block)
 {
     route.free(block);
+}
+
+/* Within the agent, these names may stand for another object's functions. */
+EXPORT void *malloc(size_t size) __attribute__((alias("routed_malloc")));
+EXPORT void *calloc(size_t count, size_t size) __attribute__((alias("routed_calloc")));
+EXPORT void *realloc(void *block, size_t size) __attribute__((alias("routed_realloc")));
+EXPORT void free(void *block) __attribute__((alias("routed_free")));
+
+void hooks_bind_directly(void)
+{
+    static const struct hot_calls exported = {routed_malloc, routed_calloc, routed_realloc,
+                                              routed_free};
+    direct_calls_bind(&exported, &route);
 }
 
 /* glibc's calls realloc, and mimalloc's doesn't. This way it counts once with either. */

@@ -5,9 +5,11 @@ libprofagent_so_SOURCES += \
 	agent/profilers/heap/backend.c \
 	agent/profilers/heap/blocks.c agent/profilers/heap/blocks.h \
 	agent/profilers/heap/compiled_in.c agent/profilers/heap/compiled_in.h \
+	agent/profilers/heap/direct_calls.c agent/profilers/heap/direct_calls.h \
 	agent/profilers/heap/dump.c agent/profilers/heap/dump.h \
 	agent/profilers/heap/early_blocks.c agent/profilers/heap/early_blocks.h \
 	agent/profilers/heap/exact.c agent/profilers/heap/exact.h \
+	agent/profilers/heap/foreign_frees.c agent/profilers/heap/foreign_frees.h \
 	agent/profilers/heap/glibc_heap.h \
 	agent/profilers/heap/heap.h \
 	agent/profilers/heap/hooks.c agent/profilers/heap/hooks.h \
@@ -30,9 +32,19 @@ libprofagent_so_SOURCES += \
 	agent/profilers/heap/site_map.c agent/profilers/heap/site_map.h \
 	agent/profilers/heap/sites.c agent/profilers/heap/sites.h \
 	agent/profilers/heap/snapshot.c agent/profilers/heap/snapshot.h \
+	agent/profilers/heap/stack_assembly.h $(HEAP_ARCH_SOURCES) \
 	agent/profilers/heap/stack_cache.c agent/profilers/heap/stack_cache.h \
+	agent/profilers/heap/stack_code.c agent/profilers/heap/stack_code.h \
 	agent/profilers/heap/thread_stacks.c agent/profilers/heap/thread_stacks.h \
 	agent/profilers/heap/thread_state.c agent/profilers/heap/thread_state.h \
 	agent/profilers/heap/totals.c \
 	agent/profilers/heap/tracker.c agent/profilers/heap/tracker.h \
 	agent/profilers/heap/verify.c agent/profilers/heap/verify.h
+
+HEAP_ARCH_SOURCES =
+if X86_64
+HEAP_ARCH_SOURCES += agent/profilers/heap/stack_assembly_x86_64.c
+endif
+if AARCH64
+HEAP_ARCH_SOURCES += agent/profilers/heap/stack_assembly_aarch64.c
+endif

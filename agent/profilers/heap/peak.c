@@ -33,8 +33,9 @@ void level_join(void)
 
 void level_settle(struct level_share *share)
 {
-    int64_t level = atomic_fetch_add(&shared.level, share->unsettled) + share->unsettled;
-    share->unsettled = 0;
+    int64_t unsettled = level_unsettled(share);
+    int64_t level = atomic_fetch_add(&shared.level, unsettled) + unsettled;
+    share->excess = -share->batch;
     if (level > shared.recent_high)
         atomic_store_explicit(&shared.recent_high, level, memory_order_relaxed);
     int64_t peak = shared.peak;
@@ -44,12 +45,12 @@ void level_settle(struct level_share *share)
             peak_number.value++;
         }
     }
-    share->batch = peak / BATCHES_IN_PEAK > BATCH_MIN ? peak / BATCHES_IN_PEAK : BATCH_MIN;
-    share->minus_batch = -share->batch;
-    if (share->batch > shared.largest_batch)
-        shared.largest_batch = share->batch;
+    int64_t batch = peak / BATCHES_IN_PEAK > BATCH_MIN ? peak / BATCHES_IN_PEAK : BATCH_MIN;
+    if (batch > shared.largest_batch)
+        shared.largest_batch = batch;
     /* Threads that grow the heap together would otherwise fight over every new peak. */
-    share->new_peak_above = peak - level + (shared.threads > 1 ? share->batch / 4 : 0);
+    int64_t to_new_peak = peak - level + (shared.threads > 1 ? batch / 4 : 0);
+    *share = (struct level_share){-batch, to_new_peak - batch, -2 * batch, batch};
     if (UNLIKELY(level >= shared.alarm) && atomic_exchange(&shared.alarm, INT64_MAX) != INT64_MAX)
         shared.wake();
 }
@@ -57,8 +58,8 @@ void level_settle(struct level_share *share)
 void level_settle_and_fall(struct level_share *share, uint64_t bytes)
 {
     level_settle(share);
-    share->unsettled = -(int64_t)bytes;
-    if (share->unsettled < -share->batch)
+    share->excess -= (int64_t)bytes;
+    if (share->excess < share->lowest)
         level_settle(share);
 }
 

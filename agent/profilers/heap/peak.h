@@ -14,10 +14,11 @@
 
 #include "profilers/heap/sites.h"
 
+/* `excess` is what the thread has yet to settle, less `batch`: its sign says when to settle. */
 struct level_share {
-    int64_t unsettled;
-    int64_t new_peak_above; /* settle before a free, if `unsettled` is higher */
-    int64_t batch, minus_batch;
+    int64_t excess;
+    int64_t new_peak_above, lowest; /* settle before a free, if `excess` is or would get outside */
+    int64_t batch;
 };
 
 struct peak_number {
@@ -25,6 +26,17 @@ struct peak_number {
 };
 
 extern HIDDEN struct peak_number peak_number;
+
+struct peak_time {
+    uint32_t number;
+    bool is_now; /* the heap has never been higher in this span */
+};
+
+/* `noted` is a site's peak number. */
+static inline bool has_changed_since(struct peak_time peak, uint32_t noted)
+{
+    return !peak.is_now && (int32_t)(noted - peak.number) >= 0;
+}
 
 void level_begin(void);
 
@@ -61,31 +73,36 @@ ALWAYS_INLINE void level_before_change(struct site *site)
     }
 }
 
-ALWAYS_INLINE bool level_can_rise(const struct level_share *share, uint64_t bytes)
+ALWAYS_INLINE int64_t level_unsettled(const volatile struct level_share *share)
 {
-    return share->unsettled + (int64_t)bytes <= share->batch;
+    return share->excess + share->batch;
 }
 
-ALWAYS_INLINE bool level_can_fall(const struct level_share *share, uint64_t bytes)
+/* Returns whether it is time for level_settle(). Call it after the site has changed. */
+ALWAYS_INLINE bool level_add(struct level_share *share, uint64_t bytes)
 {
-    return share->unsettled <= share->new_peak_above &&
-           share->unsettled - (int64_t)bytes >= share->minus_batch;
+    return (share->excess += (int64_t)bytes) >= 0;
 }
 
-/* Call it after the site has changed. */
 ALWAYS_INLINE void level_rise(struct level_share *share, uint64_t bytes)
 {
-    bool within_batch = level_can_rise(share, bytes);
-    share->unsettled += (int64_t)bytes;
-    if (UNLIKELY(!within_batch))
+    if (UNLIKELY(level_add(share, bytes)))
         level_settle(share);
+}
+
+/* Returns false, having changed nothing, if it has to be settled. */
+ALWAYS_INLINE bool level_subtract(struct level_share *share, uint64_t bytes)
+{
+    if (UNLIKELY(share->excess > share->new_peak_above ||
+                 share->excess - (int64_t)bytes < share->lowest))
+        return false;
+    share->excess -= (int64_t)bytes;
+    return true;
 }
 
 /* Call it before the site changes: the heap is at its highest just before a free. */
 ALWAYS_INLINE void level_fall(struct level_share *share, uint64_t bytes)
 {
-    if (LIKELY(level_can_fall(share, bytes)))
-        share->unsettled -= (int64_t)bytes;
-    else
+    if (!level_subtract(share, bytes))
         level_settle_and_fall(share, bytes);
 }

@@ -73,13 +73,9 @@ static bool is_nested(const struct pool_function *function, const uintptr_t *fra
 static struct site *find_site(struct heap_thread *thread, struct caller caller, size_t size)
 {
     struct cache_miss *miss = &thread->miss;
-    *miss = (struct cache_miss){.key = cache_first_key(caller, size ? size : 1)};
-    miss->key.what ^= (uint64_t)1 << 47;
-    const struct cache_entry *entry = cache_entry_for(&thread->cache, miss->key);
-    if (entry && (miss->failed = cache_prove(entry, caller))) {
-        miss->entry = entry;
-        entry = cache_find_next(&thread->cache, caller, miss);
-    }
+    struct cache_key key = cache_first_key(caller, size ? size : 1);
+    key.what ^= (uint64_t)1 << 47;
+    const struct cache_entry *entry = cache_find(&thread->cache, key, caller, miss);
     if (entry)
         return entry->site;
     uint32_t site =

@@ -92,10 +92,10 @@ static READS_RACILY bool is_half_full(const uint32_t *stretch)
 }
 
 /* A heap that has filled one huge page's worth of entries will fill the next too, and a huge page
- * costs a tenth of its small ones' faults. Only the slow path comes here, so a heap that frees
- * as it grows may keep small pages. */
-static void prepare_for_growth(struct shadow_leaf *leaf, uintptr_t address)
+ * costs a tenth of its small ones' faults. */
+void shadow_prepare_for_growth(uintptr_t address)
 {
+    struct shadow_leaf *leaf = shadow_leaf(address);
     static _Atomic bool examined[1 << 12];
     size_t index = shadow_small(leaf, address) - leaf->small;
     size_t next = (index / STRETCH_ENTRIES + 1) * STRETCH_ENTRIES;
@@ -117,7 +117,6 @@ bool shadow_put(const void *block, uint32_t site, uint64_t size)
         return placing.placed;
     }
     shadow_put_in(leaf, (uintptr_t)block, site, size);
-    prepare_for_growth(leaf, (uintptr_t)block);
     return true;
 }
 

@@ -54,6 +54,9 @@ void shadow_forget(void);
 /* Returns false if there is no memory. */
 bool shadow_put(const void *block, uint32_t site, uint64_t size);
 
+/* Call it now and then as the heap grows, for a block that is in the table. */
+void shadow_prepare_for_growth(uintptr_t address);
+
 /* Call it before the block is released: after that, its entry may be another thread's. */
 struct live_block shadow_take(const void *block);
 

@@ -47,10 +47,16 @@ struct regrowth {
     uint64_t count, from_bytes, to_bytes;
 };
 
+/* See foreign_frees.h. */
 struct foreign_frees {
     _Alignas(32) _Atomic uint64_t blocks;
     _Atomic uint64_t bytes, bytes_at_peak;
     _Atomic uint32_t peak_number;
+};
+
+struct foreign_batch {
+    _Atomic bool has_frees;
+    struct mirror *_Atomic mirrors;
 };
 
 /* The counters that begin again with each span. */
@@ -64,7 +70,7 @@ struct site_counts {
 struct site_chunk {
     struct site sites[SITE_CHUNK];
     struct site_identity identities[SITE_CHUNK];
-    _Atomic bool has_foreign_frees[SITE_CHUNK / SITE_BATCH];
+    struct foreign_batch foreign_batches[SITE_CHUNK / SITE_BATCH];
     struct foreign_frees foreign_frees[SITE_CHUNK];
     struct regrowth regrowth[SITE_CHUNK];
     struct site_counts before_span[SITE_CHUNK];

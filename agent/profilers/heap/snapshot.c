@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "profilers/heap/foreign_frees.h"
 #include "profilers/heap/thread_state.h"
 #include "unwind/stacks.h"
 #include "util/pages.h"
@@ -46,7 +47,7 @@ static READS_RACILY int64_t unsettled(void)
 {
     int64_t sum = 0;
     for (size_t i = 0; i < heap_threads_count(); i++)
-        sum += RACY(heap_threads_at(i)->share.unsettled);
+        sum += level_unsettled(&heap_threads_at(i)->share);
     return sum;
 }
 
@@ -71,35 +72,23 @@ static uint64_t at_least_zero(uint64_t difference)
     return (int64_t)difference < 0 ? 0 : difference;
 }
 
-static bool changed_since_peak(const struct snapshot *snapshot, uint32_t number)
-{
-    return !snapshot->at_peak && (int32_t)(number - snapshot->peak_number) >= 0;
-}
-
 /* Frees are read before allocations, so that a busy site can't seem to hold less than nothing. */
 static READS_RACILY struct seen_site read_site(const struct snapshot *snapshot, uint32_t id,
                                                uint64_t *peak)
 {
-    const struct site_chunk *chunk = site_chunk(id);
     const struct site *site = site_at(id);
-    struct weight foreign = {0};
-    uint64_t foreign_at_peak = 0;
-    if (chunk->has_foreign_frees[id % SITE_CHUNK / SITE_BATCH]) {
-        const struct foreign_frees *frees = &chunk->foreign_frees[id % SITE_CHUNK];
-        foreign = (struct weight){frees->blocks, frees->bytes};
-        foreign_at_peak =
-            changed_since_peak(snapshot, frees->peak_number) ? frees->bytes_at_peak : foreign.bytes;
-    }
+    struct foreign_total foreign = foreign_frees_read(id, snapshot->peak);
     struct weight freed = {RACY(site->freed.blocks), RACY(site->freed.bytes)};
     struct site_counts now = counts_of(id);
     uint64_t held = now.allocated.bytes - freed.bytes;
-    uint64_t held_at_peak = changed_since_peak(snapshot, RACY(site->peak_number))
+    uint64_t held_at_peak = has_changed_since(snapshot->peak, RACY(site->peak_number))
                                 ? (uint64_t)RACY(site->held_at_peak)
                                 : held;
-    *peak = at_least_zero(held_at_peak - foreign_at_peak);
-    return (struct seen_site){now,
-                              {at_least_zero(now.allocated.blocks - freed.blocks - foreign.blocks),
-                               at_least_zero(held - foreign.bytes)}};
+    *peak = at_least_zero(held_at_peak - foreign.bytes_at_peak);
+    return (struct seen_site){
+        now,
+        {at_least_zero(now.allocated.blocks - freed.blocks - foreign.freed.blocks),
+         at_least_zero(held - foreign.freed.bytes)}};
 }
 
 /* Returns whether any value isn't 0. */
@@ -171,8 +160,7 @@ static struct snapshot snapshot_now(void)
         .first = sites_first(),
         .end = sites_end(),
         .node_count = stacks_node_count(),
-        .peak_number = peak_number.value,
-        .at_peak = snapshot_level() >= level_peak(),
+        .peak = {peak_number.value, snapshot_level() >= level_peak()},
         .has_saved_peak = saved_peak.held && saved_peak.level >= level_peak(),
         .missed_peak = missed_peak > next_missed_peak ? missed_peak : next_missed_peak,
         .peak_error = level_error(),
@@ -222,7 +210,7 @@ static bool has_spiked_above(int64_t level)
 static bool has_passed_peak(const struct snapshot *snapshot, int64_t peak, int64_t level)
 {
     int64_t error = (int64_t)level_error();
-    return snapshot->at_peak ? snapshot_level() + error < level : level_peak() - error > peak;
+    return snapshot->peak.is_now ? snapshot_level() + error < level : level_peak() - error > peak;
 }
 
 /* A spike during the copy might be in neither span's peak. So the copy is made again, and if the
@@ -311,8 +299,7 @@ void snapshot_clear_site(uint32_t site)
     struct site_chunk *chunk = site_chunk(site);
     *site_at(site) = (struct site){0};
     chunk->before_span[site % SITE_CHUNK] = (struct site_counts){0};
-    if (chunk->has_foreign_frees[site % SITE_CHUNK / SITE_BATCH])
-        chunk->foreign_frees[site % SITE_CHUNK] = (struct foreign_frees){0};
+    foreign_frees_clear(site);
 }
 
 void snapshot_after_fork(void)

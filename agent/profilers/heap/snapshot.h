@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/pprof.h"
-#include "profilers/heap/sites.h"
+#include "profilers/heap/peak.h"
 
 enum metric {
     METRIC_ALLOCS,
@@ -27,8 +27,7 @@ extern HIDDEN const struct pprof_type metric_names[METRIC_COUNT];
 struct snapshot {
     uint32_t first, end;
     uint32_t node_count;
-    uint32_t peak_number;
-    bool at_peak;          /* the heap has never been higher in this span */
+    struct peak_time peak;
     bool has_saved_peak;   /* the span's peak is one that was copied */
     bool has_exact_blocks; /* known only if the span is about to end */
     int64_t missed_peak;   /* a level that the heap has reached, though no site says so */

@@ -118,19 +118,20 @@ ALWAYS_INLINE const struct cache_check *cache_prove(const struct cache_entry *en
     }
 }
 
-/* Goes on from a failed check. Returns NULL on a miss, and leaves how far it came. */
-ALWAYS_INLINE const struct cache_entry *
-cache_find_next(const struct stack_cache *cache, struct caller caller, struct cache_miss *miss)
+/* Returns NULL on a miss, and leaves how far it came. */
+ALWAYS_INLINE const struct cache_entry *cache_find(const struct stack_cache *cache,
+                                                   struct cache_key first, struct caller caller,
+                                                   struct cache_miss *miss)
 {
-    for (;;) {
-        miss->key = cache_next_key(miss->failed, caller);
-        const struct cache_entry *entry = cache_entry_for(cache, miss->key);
-        const struct cache_check *failed = entry ? cache_prove(entry, caller) : NULL;
-        if (!failed)
+    struct cache_miss search = {.key = first};
+    for (const struct cache_entry *entry; LIKELY(entry = cache_entry_for(cache, search.key));) {
+        const struct cache_check *failed = cache_prove(entry, caller);
+        if (LIKELY(!failed))
             return entry;
-        miss->entry = entry;
-        miss->failed = failed;
+        search = (struct cache_miss){cache_next_key(failed, caller), entry, failed};
     }
+    *miss = search;
+    return NULL;
 }
 
 /* Whether a site is missed often enough. Most are not, and would only crowd the processor's cache.

@@ -95,7 +95,7 @@ static void take_batch(struct heap_thread *thread)
         return;
     thread->next_site = sites_reserve(thread->number);
     if (thread->next_site != SITE_NONE) {
-        thread->own_batches[thread->next_site / SITE_BATCH] = site_at(thread->next_site);
+        thread->batches[thread->next_site / SITE_BATCH] = site_at(thread->next_site);
         thread->sites_left = SITE_BATCH;
     }
     tables_unlock();

@@ -11,6 +11,7 @@
 #include "profilers/heap/peak.h"
 #include "profilers/heap/site_map.h"
 #include "profilers/heap/stack_cache.h"
+#include "profilers/heap/stack_code.h"
 
 enum { THREADS_KEPT_APART = 256, THREADS_MAX = 1 << 14 };
 
@@ -33,9 +34,11 @@ struct heap_thread {
     struct site_map reclaimable_sites; /* under tables_lock(), like the next */
     uint32_t first_reclaimed;          /* they are linked by their successors */
     struct cache_miss miss;
+    struct hot_stack hot;
     struct stack_cache cache;
     struct walker walker;
-    struct site *own_batches[SITES_MAX / SITE_BATCH]; /* NULL for those of other threads */
+    struct stack_code code;
+    struct site *batches[SITES_MAX / SITE_BATCH]; /* its own, its mirrors of others', or NULL */
     _Alignas(16) char slow_path_stack[SLOW_PATH_STACK_BYTES];
 };
 
@@ -63,10 +66,10 @@ ALWAYS_INLINE struct heap_thread *thread_current(void)
     return LIKELY(heap_thread) ? heap_thread : heap_threads_join();
 }
 
-/* Returns NULL if the site is another thread's, or is SITE_NONE. */
-ALWAYS_INLINE struct site *thread_own_site(const struct heap_thread *thread, uint32_t site)
+/* Where the thread may count a site's frees with plain stores; or NULL, as for SITE_NONE. */
+ALWAYS_INLINE struct site *thread_site_for_free(const struct heap_thread *thread, uint32_t site)
 {
-    struct site *batch = thread->own_batches[site / SITE_BATCH];
+    struct site *batch = thread->batches[site / SITE_BATCH];
     if (UNLIKELY(!batch))
         return NULL;
     ASSUME(&batch[site % SITE_BATCH] != NULL);

@@ -27,9 +27,9 @@ ALWAYS_INLINE uint32_t count_allocation(void *block, size_t size, struct caller 
     if (block && mode == HEAP_SAMPLED)
         sampled_allocated(block, size, caller);
     else if (block && mode == HEAP_EXACT) {
-        uint32_t site = exact_allocated(block, size, caller);
+        uint32_t site = exact_allocated(block, size);
         if (is_checking && site != SITE_NONE)
-            verify_stack(site, caller);
+            verify_stack(site);
         return site;
     } else if (block) {
         early_blocks_note(block, size);
@@ -209,6 +209,7 @@ static bool begin(void)
     level_begin();
     heap_threads_begin();
     sites_begin();
+    exact_begin();
     return tables_begin();
 }
 
@@ -266,9 +267,9 @@ void tracker_forget_live(void)
     forget_blocks();
     for (uint32_t id = sites_first(); id < sites_end(); id++) {
         struct site *site = site_at(id);
-        const struct foreign_frees *foreign = &site_chunk(id)->foreign_frees[id % SITE_CHUNK];
-        struct weight freed = {site->allocated.blocks - foreign->blocks,
-                               site->allocated.bytes - foreign->bytes};
+        struct weight foreign = foreign_frees_read(id, (struct peak_time){0}).freed;
+        struct weight freed = {site->allocated.blocks - foreign.blocks,
+                               site->allocated.bytes - foreign.bytes};
         if (site_identity(id)->kind <= SITE_SAMPLED)
             level_change((int64_t)(site->freed.bytes - freed.bytes));
         site->freed = freed;

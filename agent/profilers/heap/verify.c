@@ -81,10 +81,10 @@ static void compare(void *pointer)
     stacks_mismatched += !matches(site_identity(charge->site)->stack, trace);
 }
 
-void verify_stack(uint32_t site, struct caller caller)
+void verify_stack(uint32_t site)
 {
     if (!reference_backtrace || !libunwind_usable() || !account_enter())
         return;
-    slow_path_call(compare, &(struct charge){site, caller});
+    slow_path_call(compare, &(struct charge){site, CALLER()});
     account_leave();
 }

@@ -15,4 +15,4 @@ bool verify_is_wanted(void);
  */
 const char *verify_load(void);
 
-void verify_stack(uint32_t site, struct caller caller);
+void verify_stack(uint32_t site);

@@ -1,0 +1,143 @@
+"""The ways that take over once a program has allocated a lot: generated code, mirrors of another
+thread's sites, and calls that are bound straight to the hooks."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import AGENT, costs, profctl, run, target, wait_until
+from heap_support import Driven, heap_parts
+
+ROUNDS = 6000
+LEFT_BYTES = 0 + 1 + 8 + 9 + 255 + 256 + 257 + 2047 + 2048 + 131071 + 131072
+
+# As systemd's MemoryDenyWriteExecute does.
+NO_NEW_CODE = """
+import errno, mmap, os, seccomp, sys
+rules = seccomp.SyscallFilter(seccomp.ALLOW)
+executable = seccomp.Arg(2, seccomp.MASKED_EQ, mmap.PROT_EXEC, mmap.PROT_EXEC)
+rules.add_rule(seccomp.ERRNO(errno.EPERM), "mprotect", executable)
+rules.load()
+os.execvp("env", ["env", *sys.argv[1:]])
+"""
+
+
+def start(spawn, *flags, **settings):
+    return Driven(spawn, [target("heap_hot.c", *flags)], **settings)
+
+
+def permissions_of_anonymous_code(program):
+    maps = Path(f"/proc/{program.process.pid}/maps").read_text()
+    return set(re.findall(r" (..x.) 00000000 00:00 0 *$", maps, re.M))
+
+
+def assert_stacks_are_exact(rounds, *flags):
+    found = costs("allocs", *flags, column="total")
+    known = {
+        "left": 11 * rounds,
+        "right": rounds,
+        "rare": rounds // 1000,
+        "outer_variable": rounds,
+        "refused": rounds // 2,
+    }
+    assert {function: found[function] for function in known} == known
+    assert costs("bytes", *flags, column="total")["left"] == LEFT_BYTES * rounds
+    assert costs("temporary", *flags, column="total")["left"] == 11 * rounds
+    assert costs("live", *flags, column="total")["left"] == 0
+
+
+@pytest.mark.parametrize("flags", [[], ["-O0", "-no-pie"]])
+@pytest.mark.parametrize("checking", [0, 1])
+def test_generated_code_tells_stacks_and_sizes_apart(spawn, flags, checking):
+    program = start(spawn, *flags, HEAP_CHECK=checking)
+    program.do(f"stacks {ROUNDS}")
+    assert permissions_of_anonymous_code(program) == {"r-xp"}
+    profctl("dump")
+    assert_stacks_are_exact(ROUNDS)
+    assert heap_parts()[0].get("stacks_mismatched", 0) == 0
+    assert heap_parts()[0].get("stacks_checked", 0) >= checking * 13 * ROUNDS
+
+
+def test_generated_code_keeps_size_classes(spawn):
+    start(spawn).do(f"stacks {ROUNDS}")
+    profctl("dump", "code")
+    Path("rec").rename("with-code")
+    program = start(spawn, NO_PATCHING=1)
+    program.do(f"stacks {ROUNDS}")
+    assert permissions_of_anonymous_code(program) == set()
+    profctl("dump", "code", "-p", program.process.pid)
+    assert profctl("sizes", "with-code").stdout == profctl("sizes", "rec").stdout
+
+
+def test_a_process_that_may_not_make_code_is_counted_all_the_same(spawn):
+    settings = [f"LD_PRELOAD={AGENT}", "PROFCTL_DIR=rec", "PROFCTL_START=heap"]
+    command = ["/usr/bin/python3", "-c", NO_NEW_CODE, *settings, target("heap_hot.c")]
+    program = Driven(spawn, ["env", "-u", "LD_PRELOAD", *command], START="")
+    program.do(f"stacks {ROUNDS}")
+    assert permissions_of_anonymous_code(program) == set()
+    profctl("dump")
+    assert_stacks_are_exact(ROUNDS)
+
+
+def test_generated_code_is_forgotten_with_a_library(spawn):
+    for name in ("one", "two"):
+        Path(f"{name}.c").write_text(
+            "#include <stdlib.h>\n"
+            f"__attribute__((noinline)) static void {name}(void) {{ free(malloc(8)); }}\n"
+            f"void run(long count) {{ while (count--) {name}(); }}\n"
+        )
+        run("gcc", "-g", "-shared", "-fPIC", f"{name}.c", "-o", f"{name}.so")
+    start(spawn).do("./one.so 3000", "./two.so 4000", "./one.so 10")
+    profctl("dump")
+    assert (costs("allocs")["one"], costs("allocs")["two"]) == (3010, 4000)
+
+
+def test_many_frees_on_another_thread_keep_levels_and_the_peak(spawn):
+    start(spawn).do("hand-over 1")
+    profctl("dump")
+    found = [costs(metric)["produce"] for metric in ("allocs", "temporary", "live", "peak")]
+    assert found == [20000, 0, 700, 500000]
+
+
+def slot_of_malloc(program):
+    """What the program's calls of malloc lead to. It isn't position-independent."""
+    relocations = run("readelf", "--relocs", f"/proc/{program.process.pid}/exe").stdout
+    with open(f"/proc/{program.process.pid}/mem", "rb") as memory:
+        memory.seek(int(re.search(r"^(\w+) .*JUMP_SLO.* malloc@", relocations, re.M)[1], 16))
+        return memory.read(8)
+
+
+def bind(program):
+    unbound = slot_of_malloc(program)
+    program.do(f"stacks {2 * ROUNDS}")
+    wait_until(lambda: profctl("status") and slot_of_malloc(program) != unbound)
+    return unbound
+
+
+@pytest.mark.parametrize("binding", ["-Wl,-z,lazy", "-Wl,-z,now"])
+def test_calls_that_are_bound_to_one_mode_follow_to_the_next(spawn, binding):
+    program = start(spawn, "-no-pie", binding, HEAP="1K")
+    program.do("stacks 1")
+    unbound = bind(program)
+    profctl("stop")
+    assert slot_of_malloc(program) == unbound
+    profctl("dump", "sampled")
+    program.do("stacks 1000")
+    profctl("start", "heap", "--heap=exact")
+    bind(program)
+    program.do(f"stacks {ROUNDS}")
+    profctl("dump", "exact")
+    assert_stacks_are_exact(3 * ROUNDS, "--phase", "exact")
+
+
+def test_detach_undoes_bound_calls(spawn):
+    command = ["env", "-u", "LD_PRELOAD", target("heap_hot.c", "-no-pie", "-Wl,-z,now")]
+    program = Driven(spawn, command, START="")
+    original = slot_of_malloc(program)
+    profctl("attach", program.process.pid, "-o", "rec")
+    profctl("start", "heap")
+    bind(program)
+    profctl("detach")
+    assert slot_of_malloc(program) == original
+    assert_stacks_are_exact(2 * ROUNDS)
