@@ -36,6 +36,7 @@ JEMALLOC_SAMPLING = "prof:true,lg_prof_sample:19,prof_final:true,prof_prefix:out
 PROFILERS: dict[str, Callable[[Job], Job]] = {
     "native": under(),
     "thread": lambda job: under(LD_PRELOAD=os.path.abspath("extra_thread.so"))(job),
+    "empty-library": lambda job: under(LD_PRELOAD=os.path.abspath("empty.so"))(job),
     "idle": agent(),
     "sampled": agent(PROFCTL_START="heap", PROFCTL_HEAP="sampled"),
     "exact": under(PROFCTL, "run", "-o", "out/rec", "--heap", "--"),

@@ -29,6 +29,7 @@ Command = list[str | Path]
 class Cost:
     seconds: float
     kilobytes: int
+    cpu_seconds: float
 
 
 def cap_memory() -> None:
@@ -40,7 +41,7 @@ def run(command: Command, **environment: str) -> Cost:
     with tempfile.NamedTemporaryFile("r") as report:
         start = time.perf_counter()
         done = subprocess.run(
-            ["/usr/bin/time", "-f", "%M", "-o", report.name, "timeout", "600", *command],
+            ["/usr/bin/time", "-f", "%M %U %S", "-o", report.name, "timeout", "600", *command],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             cwd=WORK,
@@ -50,7 +51,8 @@ def run(command: Command, **environment: str) -> Cost:
         seconds = time.perf_counter() - start
         if done.returncode != 0:
             sys.exit(f"{command} failed:\n{done.stderr.decode(errors='replace')}")
-        return Cost(seconds, int(report.read()))
+        kilobytes, user, system = report.read().split()
+        return Cost(seconds, int(kilobytes), float(user) + float(system))
 
 
 def fastest(*commands: Command) -> list[Cost]:
@@ -183,8 +185,10 @@ def against_release() -> bool:
         commands: list[Command] = [["top", path], ["report", "-o", "page.html", path]]
         for words in commands:
             ours, theirs = fastest([PROFCTL, *words], [released, *words])
-            print(f"{words[0]} of {path.name}: {ours.seconds:.2f} s, {ours.kilobytes >> 10} MiB")
-            ratios = {"as fast": theirs.seconds / ours.seconds}
+            print(f"{words[0]} of {path.name}:")
+            for name, cost in ("now", ours), ("released", theirs):
+                print(f"  {name}: {cost.cpu_seconds:.2f} s of CPU, {cost.kilobytes >> 10} MiB")
+            ratios = {"less CPU time": theirs.cpu_seconds / ours.cpu_seconds}
             if words[0] == "report":
                 ratios["less memory"] = theirs.kilobytes / ours.kilobytes
             for what, ratio in ratios.items():
