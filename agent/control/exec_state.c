@@ -26,7 +26,9 @@ static struct text published;       /* the link's path */
 
 static const char *start_time(pid_t pid, char word[WORD_MAX])
 {
-    snprintf(word, WORD_MAX, "%" PRIu64, process_stat_field(pid, STAT_START_TIME));
+    snprintf(word, WORD_MAX, "%" PRIu64,
+             pid == process_self()->visible_pid ? process_start_ticks()
+                                                : process_stat_field(pid, STAT_START_TIME));
     return word;
 }
 

@@ -11,11 +11,14 @@
 #include "os/object.h"
 #include "os/objects.h"
 #include "os/proc.h"
+#include "os/process.h"
 #include "os/unloading.h"
 #include "util/hash.h"
 #include "util/lock.h"
 #include "util/pages.h"
 #include "util/self.h"
+
+#define DELETED " (deleted)"
 
 enum { MODULES_MAX = 1 << 13, PATH_BYTES = 1 << 21 };
 
@@ -53,7 +56,6 @@ static const char *keep_path(const char *path, size_t length)
 /* The loader has no name for the program, and keeps a relative name as it was given. */
 static const char *path_from_kernel(uintptr_t address)
 {
-    static const char deleted[] = " (deleted)";
     const char *found = NULL;
     struct text maps = {0};
     proc_read_file("/proc/thread-self/maps", &maps);
@@ -63,8 +65,8 @@ static const char *path_from_kernel(uintptr_t address)
             continue;
         const char *path = memchr(rest, '/', end - rest);
         size_t length = path ? (size_t)(end - path) : 0;
-        if (length > strlen(deleted) && !memcmp(end - strlen(deleted), deleted, strlen(deleted)))
-            length -= strlen(deleted);
+        if (length > strlen(DELETED) && !memcmp(end - strlen(DELETED), DELETED, strlen(DELETED)))
+            length -= strlen(DELETED);
         found = path ? keep_path(path, length) : NULL;
         break;
     }
@@ -77,6 +79,10 @@ static const char *path_of(const struct dl_phdr_info *object, uintptr_t address)
     uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
     if (vdso && (uintptr_t)object->dlpi_phdr - vdso < (uintptr_t)getpagesize())
         return "[vdso]";
+    /* Without a base address the loader itself was executed, and the link leads there. */
+    const char *program = process_executable();
+    if (!object->dlpi_name[0] && getauxval(AT_BASE) && program[0] && !strstr(program, DELETED))
+        return keep_path(program, strlen(program));
     const char *path = object->dlpi_name[0] == '/' ? NULL : path_from_kernel(address);
     const char *name = object->dlpi_name[0] ? object->dlpi_name : program_invocation_name;
     return path ? path : keep_path(name, strlen(name));

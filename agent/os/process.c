@@ -18,7 +18,7 @@
 enum { ARGUMENT_BYTES_MAX = 4096 };
 
 static struct process process;
-static uint64_t born;
+static uint64_t born, start_time;
 static struct attached {
     pid_t pid, host_pid;
     char parent[PROCESS_ID_MAX];
@@ -71,6 +71,7 @@ void process_renew(void)
     process.pid = getpid();
     bool has_proc = readlink("/proc/self", number, sizeof(number) - 1) > 0;
     process.visible_pid = has_proc ? (pid_t)strtol(number, NULL, 10) : process.pid;
+    start_time = 0;
     born = clock_read(CLOCK_REALTIME);
     memcpy(process.parent, process.id, sizeof(process.parent));
     snprintf(process.id, sizeof(process.id), "%d-%08" PRIx32, process.visible_pid,
@@ -88,6 +89,18 @@ uint64_t process_stat_field(pid_t pid, int number)
     return strtoull(proc_stat_field(pid, number, word, sizeof(word)), NULL, 10);
 }
 
+uint64_t process_start_ticks(void)
+{
+    if (!start_time)
+        start_time = process_stat_field(process.visible_pid, STAT_START_TIME);
+    return start_time;
+}
+
+const char *process_executable(void)
+{
+    return strings.data ? strings.data : "";
+}
+
 void process_describe(struct text *json)
 {
     struct utsname system = {0};
@@ -99,14 +112,13 @@ void process_describe(struct text *json)
     if (parent[0])
         json_string(json, "parent", parent);
     json_string(json, "name", process.name);
-    const char *exe = strings.data ? strings.data : "";
+    const char *exe = process_executable();
     json_string(json, "exe", exe);
     json_open(json, "args", '[');
     for (size_t at = strlen(exe) + 1; at < strings.length; at += strlen(strings.data + at) + 1)
         json_string(json, NULL, strings.data + at);
     json_close(json, ']');
     json_string(json, "arch", system.machine);
-    json_integer(json, "started",
-                 (int64_t)process_stat_field(process.visible_pid, STAT_START_TIME));
+    json_integer(json, "started", (int64_t)process_start_ticks());
     json_integer(json, "time", (int64_t)born);
 }

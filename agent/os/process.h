@@ -38,5 +38,11 @@ bool process_is_current(void);
 enum { STAT_PARENT = 4, STAT_START_TIME = 22 };
 uint64_t process_stat_field(pid_t pid, int number);
 
+/* This process's own start time, which is read only once. */
+uint64_t process_start_ticks(void);
+
+/* What /proc/self/exe led to as the agent loaded, or "". */
+const char *process_executable(void);
+
 /* Adds the members of the index's "process" line. */
 void process_describe(struct text *json);

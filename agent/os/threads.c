@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -104,7 +105,9 @@ bool thread_runqueue_time(pid_t tid, int *slot, uint64_t *nanoseconds)
 void thread_name(pid_t tid, char *name, size_t size)
 {
     char line[PROC_LINE_MAX];
-    if (read_thread_line(tid, "comm", NULL, line))
+    if (tid == gettid() && prctl(PR_GET_NAME, line) == 0)
+        snprintf(name, size, "%s", line);
+    else if (read_thread_line(tid, "comm", NULL, line))
         snprintf(name, size, "%.*s", (int)strlen(line) - 1, line);
 }
 

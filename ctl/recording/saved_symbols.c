@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -60,18 +61,32 @@ static int look_up_part(struct symbolizer *symbolizer, const struct recording *r
     return result;
 }
 
+/* Whether it exists, and is no link to one that has been seen. */
+static bool is_new_file(struct id_map *seen, const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) != 0)
+        return false;
+    uint32_t *mark = id_map_slot(seen, file.st_ino ^ (uint64_t)file.st_dev << 40);
+    bool is_new = *mark == NONE;
+    *mark = 0;
+    return is_new;
+}
+
 static int save_recording(const struct recording *recording)
 {
     struct symbolizer *symbolizer = symbolizer_for(recording, NULL);
     symbolizer_skip_slow_sources(symbolizer);
 
+    struct id_map files = {0};
     for (size_t i = 0; i < recording->parts.count; i++) {
         const struct recorded_part *part = &recording->parts.items[i];
         /* The agent may have replaced a flushed part since the index was read. */
         if (profiler_named(part->profiler) != PROFILE_OTHER && !part->has_no_file &&
-            access(part->path, F_OK) == 0)
+            is_new_file(&files, part->path))
             look_up_part(symbolizer, recording, part);
     }
+    id_map_free(&files);
     int error = symbolizer_save(symbolizer);
     symbolizer_free(symbolizer);
     if (error)
@@ -111,6 +126,12 @@ int symbols_save(const char *recording_dir)
     if (result == 0)
         write_offsets(recording_dir, offsets);
     return result;
+}
+
+int symbols_save_opened(const struct recording *recording)
+{
+    json_auto_t *offsets = read_offsets(recording->folder);
+    return json_object_size(offsets) ? symbols_save(recording->folder) : save_recording(recording);
 }
 
 void saved_symbols_forget_offsets(const char *folder)

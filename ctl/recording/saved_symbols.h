@@ -14,5 +14,8 @@ struct symbolizer *symbolizer_for(const struct recording *recording,
  * 0, also if the folder holds no recording yet, or -1 after a warning. */
 int symbols_save(const char *recording_dir);
 
+/* The same for the last time. It doesn't read the index again if nothing has been saved before. */
+int symbols_save_opened(const struct recording *recording);
+
 /* For an index that has been rewritten: the next save reads it from its start. */
 void saved_symbols_forget_offsets(const char *folder);

@@ -8,7 +8,7 @@
 #include "target/mapped_files.h"
 
 /* The owner could not delete root's files, and root must not follow the owner's links. */
-void keep_symbols(const char *folder)
+static void keep_symbols(const char *folder)
 {
     act_as_owner_of(folder);
     symbols_save(folder);

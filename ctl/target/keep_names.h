@@ -4,12 +4,9 @@
 
 #include "target/target.h"
 
-/* Saves the symbols of new dumps. */
-void keep_symbols(const char *folder);
-
 /* Copies the binaries of a process in a container, which may be gone before its last phase is
  * read. Does nothing for other processes. */
 void keep_binaries(const struct reply *reply);
 
-/* Both, for the recordings that these replies have written to. */
+/* The same, and saves the symbols of the new dumps that these replies have written. */
 void keep_names(const reply_list *replies);

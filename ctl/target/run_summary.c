@@ -12,11 +12,12 @@
 #include "base/intern.h"
 #include "base/progress.h"
 #include "base/quote.h"
+#include "base/untrusted.h"
 #include "model/amount.h"
 #include "protocol.h"
 #include "recording/amend.h"
 #include "recording/retention.h"
-#include "target/keep_names.h"
+#include "recording/saved_symbols.h"
 #include "target/recording_dir.h"
 #include "target/target.h"
 #include "write/summary.h"
@@ -235,7 +236,9 @@ void run_summary_print(const struct launch *launch, pid_t pid, const char *folde
     if (launch->keep)
         retention_prune(folder, true);
     recording_dir_tidy(folder);
-    keep_symbols(folder);
+    act_as_owner_of(folder);
+    symbols_save_opened(recording);
+    act_as_self();
 
     const char *shown = shell_quote(folder);
     bool only_some = getenv(ENV_ONLY_PROGRAMS);

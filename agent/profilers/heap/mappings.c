@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "os/exports.h"
 #include "os/glibc.h"
 #include "profilers/heap/compiled_in.h"
 #include "profilers/heap/intervals.h"
@@ -203,20 +204,20 @@ static const struct mapping_hook hooks[] = {
     {0},
 };
 
-void *mappings_hook_for(const char *symbol, void *original)
+void mappings_list_hooks(const struct dl_phdr_info *object, hook_adder *add)
 {
     const struct mapping_hook *tables[] = {hooks, thread_stacks_hooks};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const struct mapping_hook *each = tables[i]; each->symbol; each++) {
             void **kept = each->pointer_to_original;
-            if (*symbol == *each->symbol && strcmp(symbol, each->symbol) == 0 &&
-                (!*kept || *kept == original)) {
-                *kept = original;
-                return each->hook;
+            struct exported function;
+            if (exports_find(object, each->symbol, &function) &&
+                (!*kept || *kept == function.address)) {
+                *kept = function.address;
+                add(each->symbol, each->hook, function.address);
             }
         }
     }
-    return NULL;
 }
 
 bool mappings_saw_brk(void)

@@ -2,6 +2,7 @@
  * in either mode, at sites of their own. The allocator's mappings are not the program's. */
 #pragma once
 
+#include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -21,9 +22,10 @@ struct mapping_hook {
     void *hook, *pointer_to_original;
 };
 
-/* Returns the hook for a symbol, which from now on calls `original`; or NULL if it needs none.
+/* Calls `add` for each function of the object that needs a hook, which from now on calls it.
  * The first definition keeps the hook, so that a sanitizer's stays in front of glibc's. */
-void *mappings_hook_for(const char *symbol, void *original);
+typedef void hook_adder(const char *symbol, void *hook, void *original);
+void mappings_list_hooks(const struct dl_phdr_info *object, hook_adder *add);
 
 /* Whether the program has moved the break by itself, and so has memory of its own in the heap. */
 bool mappings_saw_brk(void);

@@ -56,14 +56,6 @@ static void add_if_extra(const struct exported *function, void *unused)
         add(function->name, hook, function->address);
 }
 
-static void add_if_mapping(const struct exported *function, void *unused)
-{
-    (void)unused;
-    void *hook = mappings_hook_for(function->name, function->address);
-    if (hook)
-        add(function->name, hook, function->address);
-}
-
 /* tcmalloc stands in front of mmap. Threads had a library of their own before glibc 2.34. */
 static void list_mapping_calls(void)
 {
@@ -72,7 +64,7 @@ static void list_mapping_calls(void)
     struct dl_phdr_info object = {0};
     for (size_t i = 0; i < COUNT_OF(landmarks); i++) {
         if (objects_find(landmarks[i], &object) && object.dlpi_phdr != last)
-            exports_visit(&object, add_if_mapping, NULL);
+            mappings_list_hooks(&object, add);
         last = object.dlpi_phdr;
     }
 }
