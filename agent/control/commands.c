@@ -193,7 +193,7 @@ static const struct command {
     {"mark", run_mark, {"label"}},
     {"detach", run_detach, {"phase"}},
     {"absent", run_absent, {"phase", "unanswered"}},
-    {"patch", run_patch, {"pool", "work-fn", "no-patching"}},
+    {"patch", run_patch, {"pool", "work-fn", "no-patching", "optional"}},
 };
 
 enum { WORK_DIGITS_MAX = 16 };

@@ -34,7 +34,8 @@ static bool counts_work(void)
 static bool patch_work_function(const char *name, struct failure *failure)
 {
     if (counts_work())
-        return fail_with(failure, "the calls of %s are being counted already",
+        return strncmp(name, work_patches[0].name, sizeof(work_patches[0].name) - 1) == 0 ||
+               fail_with(failure, "the calls of %s are being counted already",
                          work_patches[0].name);
     work_patch_count = calls_before_span = calls_at_end = 0;
     functions_each(add_if_named, (void *)name);
@@ -61,9 +62,12 @@ bool patching_apply(const struct options *options, struct failure *failure)
     size_t before = patches_installed();
     bool done = backend->patch(options, failure) &&
                 (!work_function || patch_work_function(work_function, failure));
-    if (!done)
-        patches_remove_since(before);
-    return done;
+    if (done)
+        return true;
+    patches_remove_since(before);
+    if (option_is_on(options, "optional"))
+        note("%s", failure->message);
+    return option_is_on(options, "optional");
 }
 
 /* Descendants inherit the setting, but not the socket: the first program closes it. */

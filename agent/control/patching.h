@@ -5,7 +5,8 @@
 #include "util/options.h"
 #include "util/text.h"
 
-/* Takes "pool", "work-fn" and "no-patching". If it fails, nothing is patched. */
+/* Takes "pool", "work-fn" and "no-patching". If it fails, nothing is patched; with
+ * "optional" that is only noted. */
 bool patching_apply(const struct options *options, struct failure *failure);
 
 /* The same from the settings. If "profctl run" has launched this very program, it is told of a

@@ -107,6 +107,21 @@ struct symbols symbols_open(const struct dl_phdr_info *object)
     return own;
 }
 
+bool symbols_file_has_text(const struct symbols *symbols, const char *text)
+{
+    const ElfW(Ehdr) *elf = (const ElfW(Ehdr) *)symbols->file;
+    if (symbols->count == 0)
+        return false;
+    const ElfW(Shdr) *sections = (const ElfW(Shdr) *)(symbols->file + elf->e_shoff);
+    for (const ElfW(Shdr) *data = sections; data < sections + elf->e_shnum; data++)
+        if (data->sh_type == SHT_PROGBITS &&
+            (data->sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR)) == SHF_ALLOC &&
+            holds(symbols, data->sh_offset, data->sh_size) &&
+            memmem(symbols->file + data->sh_offset, data->sh_size, text, strlen(text)))
+            return true;
+    return false;
+}
+
 void symbols_close(struct symbols *symbols)
 {
     if (symbols->file)

@@ -23,6 +23,9 @@ struct symbols {
 struct symbols symbols_open(const struct dl_phdr_info *object);
 void symbols_close(struct symbols *symbols);
 
+/* Whether the file's constant data holds a text. That of a debug file holds none. */
+bool symbols_file_has_text(const struct symbols *symbols, const char *text);
+
 static inline const char *symbol_name(const struct symbols *symbols, const ElfW(Sym) * symbol)
 {
     return symbol->st_name < symbols->names_size ? symbols->names + symbol->st_name : "";

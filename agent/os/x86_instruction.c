@@ -101,7 +101,10 @@ struct x86_instruction x86_decode(const uint8_t *code)
     char letter = read_opcode(&at);
     if (letter == 'x' || letter == 'p')
         return found;
-    if (strchr("mBZfF", letter)) {
+    if (code[found.opcode_at] == 0xc7 && *at == 0xf8) { /* xbegin */
+        letter = 'J';
+        at++;
+    } else if (strchr("mBZfF", letter)) {
         unsigned operation = *at >> 3 & 7;
         found.is_indirect_call = code[found.opcode_at] == 0xff && operation == 2;
         if ((letter == 'f' || letter == 'F') && operation > 1)

@@ -43,6 +43,15 @@ static int attach_one(const struct attach_plan *plan, pid_t pid)
     return inject_agent(pid, plan) == 0 ? plan_admit_user(plan, pid) : -1;
 }
 
+/* A process that exits gives up its memory some time before it is gone. */
+static bool ends_soon(pid_t pid)
+{
+    double deadline = monotonic_seconds() + 1;
+    while (!process_gone(pid) && monotonic_seconds() < deadline)
+        usleep(2000);
+    return process_gone(pid);
+}
+
 /* A child that was forked after its parent's attach has the agent from birth. */
 static int attach_descendants(const struct attach_plan *plan, pid_t ancestor)
 {
@@ -54,7 +63,10 @@ static int attach_descendants(const struct attach_plan *plan, pid_t ancestor)
         if (!process_read(pid, &process) || process.parent != ancestor || pid == getpid() ||
             process_gone(pid))
             continue;
-        if (!has_agent(pid) && attach_one(plan, pid) != 0 && !process_gone(pid))
+        bool failed = !has_agent(pid) && attach_one(plan, pid) != 0;
+        if (failed && ends_soon(pid))
+            warning("process %d has ended meanwhile, and is left out", pid);
+        else if (failed)
             result = -1;
         result |= attach_descendants(plan, pid);
     }
@@ -75,22 +87,25 @@ static int report(pid_t pid)
     return result;
 }
 
-/* If a function can't be patched, the agent leaves again. */
+static int send_to(pid_t pid, bool only, const char *request)
+{
+    CLEANUP(target_free) struct target target = {0};
+    CLEANUP(replies_free) reply_list replies = {0};
+    struct selector selector = {.pid = pid, .only = only, .timeout_seconds = REPLY_SECONDS};
+    return target_find(&selector, &target) == 0 ? target_send(&target, request, &replies) : -1;
+}
+
+/* If a function can't be patched, the agent leaves again. Descendants may be other programs. */
 static int patch(pid_t pid)
 {
     AUTO_FREE char *request = patch_flags_request();
-    CLEANUP(target_free) struct target target = {0};
-    CLEANUP(replies_free) reply_list patched = {0}, detached = {0};
     if (!request)
         return 0;
-    if (target_find(
-            &(struct selector){.pid = pid, .only = !options.tree, .timeout_seconds = REPLY_SECONDS},
-            &target) != 0)
+    if (send_to(pid, true, request) != 0) {
+        send_to(pid, !options.tree, "detach");
         return -1;
-    if (target_send(&target, request, &patched) == 0)
-        return 0;
-    target_send(&target, "detach", &detached);
-    return -1;
+    }
+    return options.tree ? send_to(pid, false, intern_format("%s optional=1", request)) : 0;
 }
 
 static int run(const struct call *call)

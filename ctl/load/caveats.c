@@ -78,23 +78,50 @@ static void note_exit_time(struct profile *profile, const struct recording *reco
                      amount(time, UNIT_NANOSECONDS).text);
 }
 
-/* A pool's refills are all that malloc sees of it. */
-static void note_uncounted_pool(struct profile *profile)
+/* By the index, since the profile may have been loaded with only some of its metrics. */
+static bool has_recorded(const struct profile *profile, const char *metric)
+{
+    for (size_t i = 0; i < profile->sources.count; i++)
+        if (json_object_get(json_object_get(profile->sources.items[i].details, "totals"), metric))
+            return true;
+    return false;
+}
+
+static const char *pool_in(const struct profile *profile)
 {
     static const struct {
         const char *function, *pool;
-    } signs[] = {{"palloc", "postgresql"},     {"MemoryContextAlloc", "postgresql"},
-                 {"ngx_create_pool", "nginx"}, {"ngx_palloc", "nginx"},
-                 {"apr_palloc", "apr"},        {"talloc_pool", "talloc"}};
-    if (!profile_find_metric(profile, "mapped") || profile_find_metric(profile, "pool-allocs"))
-        return;
+    } signs[] = {{"palloc", "postgresql"},
+                 {"MemoryContextAlloc", "postgresql"},
+                 {"AllocSetContextCreateInternal", "postgresql"},
+                 {"ngx_create_pool", "nginx"},
+                 {"ngx_palloc", "nginx"},
+                 {"ngx_pnalloc", "nginx"},
+                 {"ngx_pcalloc", "nginx"},
+                 {"apr_palloc", "apr"},
+                 {"talloc_pool", "talloc"}};
     for (size_t i = 0; i < profile->functions.count; i++)
         for (size_t k = 0; k < COUNT_OF(signs); k++)
             if (strcmp(profile->functions.items[i].name, signs[k].function) == 0)
-                profile_note(profile,
-                             "The program has a pool, of which only the refills are counted; "
-                             "--pool %s counts its blocks.",
-                             signs[k].pool);
+                return signs[k].pool;
+    /* APR may map its refills, and then none of its functions is on a block's stack. */
+    for (size_t i = 0; i < profile->modules.count; i++)
+        if (strstr(profile->modules.items[i].path, "/libapr-1.so"))
+            return "apr";
+    return NULL;
+}
+
+/* A pool's refills are all that malloc sees of it. */
+static void note_uncounted_pool(struct profile *profile)
+{
+    const char *pool = has_recorded(profile, "mapped") && !has_recorded(profile, "pool-allocs")
+                           ? pool_in(profile)
+                           : NULL;
+    if (pool)
+        profile_note(profile,
+                     "The program has a pool, of which only the refills are counted; --pool %s "
+                     "counts its blocks.",
+                     pool);
 }
 
 void caveats_collect(struct profile *profile, const struct recording *recording, bool all_threads)

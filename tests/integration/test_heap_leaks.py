@@ -3,6 +3,7 @@
 import ctypes.util
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,20 @@ def test_a_running_program_is_searched_unharmed_and_holders_are_named(spawn):
     assert costs("lost")["lost_plainly"] > MIB, "a later phase without a search changes nothing"
 
 
+def test_threads_are_stopped_under_a_seccomp_filter_too(spawn):
+    allow = "import os, seccomp, sys; seccomp.SyscallFilter(seccomp.ALLOW).load(); "
+    allow += "os.execv(sys.argv[1], sys.argv[1:])"
+    start(spawn, sys.executable, "-c", allow, target("heap_leaks.c"), "wait")
+    profctl("dump", "--find-leaks", "search")
+    assert costs("lost", "--phase", "search")["lost_plainly"] > MIB
+
+
+def test_under_valgrind_threads_are_not_searched_and_the_gate_fails():
+    flags = ("--heap", "--callgrind", "--find-leaks", "-o", "rec")
+    assert "under valgrind" in profctl("run", *flags, "--", target("heap_leaks.c")).stderr
+    profctl("check", "rec", "--max", "lost=0", status=1)
+
+
 def test_check_is_a_leak_gate_that_obeys_suppressions():
     profctl("run", "--heap", "--find-leaks", "-o", "rec", "--", target("heap_leaks.c"))
     assert "lost_plainly" in profctl("check", "rec", "--max", "lost=0", status=1).stdout
@@ -87,6 +102,7 @@ def test_with_other_allocators_nothing_held_is_called_lost(spawn, allocator):
     start(spawn, target("heap_leaks.c"), "wait", after_agent=ctypes.util.find_library(allocator))
     profctl("dump", "--find-leaks")
     assert all(name.startswith("lost_") for name in costs("lost"))
+    assert costs("lost")["lost_plainly"] > MIB / 2
     assert holders()["held_by_list"] == "list_head"
     assert set(costs("mapped")) == {"held_by_mapping", "main"}
 

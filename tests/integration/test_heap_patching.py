@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -41,6 +42,15 @@ def test_known_counts_are_exact_through_a_static_allocator(allocator):
     assert ("its own mmap" in str(heap_parts()[0]["notes"])) == (allocator == "tcmalloc")
 
 
+def test_a_static_allocator_is_sampled_and_searched_for_leaks():
+    program = target("heap_leaks.c", archive("jemalloc"), "-lm")
+    profctl("run", "--heap", "--find-leaks", "-o", "rec", "--", program)
+    assert costs("lost") and all(name.startswith("lost_") for name in costs("lost"))
+    profctl("run", "--heap=4K", "-o", "sampled", "--", program)
+    estimate = profctl_json("top", "sampled", "--metric", "bytes")["total"]
+    assert estimate == pytest.approx(total("bytes"), rel=0.1)
+
+
 def ask(process):
     print(file=process.stdin, flush=True)
     assert process.stdout.readline() == "\n"
@@ -73,6 +83,13 @@ def test_known_counts_are_exact_through_rusts_global_allocator(allocator, spawn)
     check()
     assert code_of(process.pid, "heap_global") == before
     ask(process)
+
+
+def test_a_stripped_program_with_an_allocator_beside_malloc_is_reported():
+    Path("beside.c").write_text("void *_rjem_malloc(long); int main() { return !_rjem_malloc(8); }")
+    run("gcc", "-s", "-pthread", "beside.c", archive("jemalloc", for_rust=True), "-lm")
+    profctl("run", "--heap", "-o", "rec", "--", "./a.out")
+    assert "not counted: the program is stripped" in profctl("top", "rec").stdout
 
 
 def own_malloc(*flags):
@@ -138,6 +155,33 @@ def test_later_programs_without_the_function_run_and_inherit_no_socket():
 def test_behind_a_wrapper_the_program_runs_and_the_summary_says_what_is_missing(flag, note):
     done = profctl("run", "--heap", flag, "-o", "rec", "--", "env", target("heap_pool.c"), input="")
     assert note in done.stderr and done.stdout == "\n"
+
+
+def test_an_attached_tree_may_hold_other_programs(spawn):
+    process = spawn(["sh", "-c", f"sleep 60 & echo $!; exec {target('heap_pool.c')}"], **PIPES)
+    sleeper = int(process.stdout.readline())
+    try:
+        process.stdout.readline()
+        flags = ("--pool", "arena_take:2", "--work-fn", "handle_request")
+        profctl("attach", "--tree", process.pid, "-o", "rec", *flags)
+        profctl("start", "heap", "-p", process.pid)
+        ask(process)
+        profctl("detach", "-p", process.pid)
+    finally:
+        os.kill(sleeper, signal.SIGKILL)
+    assert profctl_json("top", "rec", "--metric", "pool-allocs", "--per", "work")["total"] == 2
+
+
+def test_apr_and_talloc_are_counted_and_an_uncounted_pool_is_pointed_out():
+    program = target("heap_library_pools.c", "-l:libapr-1.so.0", "-l:libtalloc.so.2")
+    profctl("run", "--heap", "--pool=apr", "--pool=talloc", "-o", "rec", "--", program)
+    found = [costs(metric, column="total") for metric in ("pool-allocs", "pool-bytes")]
+    assert [each["with_apr"] for each in found] == [200, 3400]
+    assert [each["with_talloc"] for each in found] == [400, 8000]
+    assert "has a pool" not in profctl("top", "rec").stdout
+    profctl("run", "--heap", "-o", "uncounted", "--", program)
+    for flags in [], ["--metric", "allocs"]:
+        assert "--pool apr counts its blocks" in profctl("top", "uncounted", *flags).stdout
 
 
 def test_a_caller_keeps_its_wide_registers():

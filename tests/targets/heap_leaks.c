@@ -1,11 +1,13 @@
 /* Blocks that are lost, and blocks that are held in every way. Each function's size tells it apart.
  * With an argument, it waits for a line of input with its threads running; otherwise it exits.
- * A second one adds blocks in odd memory. */
+ * A second one adds blocks in odd memory, and waits in a coroutine. */
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 // NOLINTBEGIN(clang-analyzer-*, bugprone-misplaced-pointer-arithmetic-in-alloc): on purpose
@@ -14,7 +16,7 @@
 
 static void *volatile route_cache[1000], *volatile list_head, *volatile early;
 static char *volatile inside;
-static void *volatile guarded, *volatile vast;
+static void *volatile guarded, *volatile vast, *volatile roomy;
 static _Thread_local void *volatile thread_local_root;
 static pthread_barrier_t ready;
 static volatile int interrupted;
@@ -99,6 +101,12 @@ KEPT void held_in_odd_memory(void)
     ((void **)vast)[100000000] = calloc(1, 650);
 }
 
+KEPT void held_by_usable_rest(void)
+{
+    void **owner = roomy = use(calloc(1, 1001));
+    owner[malloc_usable_size(owner) / sizeof(*owner) - 1] = calloc(1, 660);
+}
+
 KEPT void held_by_early_block(void)
 {
     ((void **)early)[3] = calloc(1, 700);
@@ -143,16 +151,41 @@ KEPT void *lost_by_ended_thread(void *unused)
     return unused;
 }
 
+static void wait_for_line(void)
+{
+    interrupted |= write(1, "\n", 1) != 1 || read(0, &(char){0}, 1) != 1;
+}
+
+/* The coroutine's stack lies above this frame. */
+KEPT void held_below_coroutine(ucontext_t *coroutine)
+{
+    ucontext_t back;
+    void *volatile block = calloc(1, 1200);
+    coroutine->uc_link = &back;
+    makecontext(coroutine, wait_for_line, 0);
+    swapcontext(&back, coroutine);
+    use(block);
+}
+
+KEPT void wait_in_coroutine(void)
+{
+    char stack[64 << 10] = "";
+    ucontext_t coroutine;
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof(stack)};
+    held_below_coroutine(&coroutine);
+}
+
 int main(int argc, char **argv)
 {
     pthread_t thread;
-    char line;
     (void)argv;
     held_by_array();
     held_by_list();
     held_from_inside();
     held_by_thread_local();
     held_by_mapping();
+    held_by_usable_rest();
     held_by_early_block();
     if (argc > 2)
         held_in_odd_memory();
@@ -167,8 +200,8 @@ int main(int argc, char **argv)
     pthread_join(thread, NULL);
     lost_with_its_freed_owner();
     wipe_stack();
-    if (argc > 1 && (write(1, "\n", 1) != 1 || read(0, &line, 1) != 1))
-        return 2;
+    if (argc > 1)
+        (argc > 2 ? wait_in_coroutine : wait_for_line)();
     return interrupted;
 }
 

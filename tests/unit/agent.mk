@@ -67,3 +67,6 @@ fuzz-request:
 		-D_GNU_SOURCE -Iinclude -Iagent tests/fuzz/request.c agent/control/request.c \
 		agent/util/*.c -o $(abs_builddir)/request-fuzzer
 	./request-fuzzer -max_len=20000 -max_total_time=$${FUZZ_SECONDS:-60}
+
+# tests/integration/test_x86_decoder.py compiles this.
+EXTRA_DIST += tests/unit/x86_decoder.c

@@ -116,7 +116,6 @@ bool allocator_is_hooked(struct failure *why_not)
         return fail_with(why_not,
                          "the program has an allocator compiled in, which is left alone: %s; link "
                          "the allocator as a shared library",
-                         compiled_in_problem() ? compiled_in_problem()
-                                               : "it has no known entry points");
+                         compiled_in_problem() ?: "it can't be found");
     return !why_not_hooked.message[0] || fail_with(why_not, "%s", why_not_hooked.message);
 }

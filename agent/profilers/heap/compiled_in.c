@@ -244,6 +244,21 @@ static void find_entry_points(const struct symbols *symbols, bool has_own_malloc
         add_entry_points(symbols, "");
 }
 
+/* Only a program that calls madvise, as they all do, is searched for their messages. */
+static bool has_unseen_allocator(const struct symbols *symbols)
+{
+    bool calls_madvise = false;
+    for (const ElfW(Sym) *symbol = symbols->items; symbol < symbols->items + symbols->count;
+         symbol++)
+        calls_madvise |= symbol->st_shndx == SHN_UNDEF &&
+                         strncmp(symbol_name(symbols, symbol), "madvise", 7) == 0;
+    for (size_t i = 0; calls_madvise && i < COUNT_OF(allocator_families); i++)
+        if (allocator_families[i].message &&
+            symbols_file_has_text(symbols, allocator_families[i].message))
+            return true;
+    return false;
+}
+
 static bool prepare_patches(void)
 {
     for (size_t i = 0; i < count; i++) {
@@ -272,8 +287,9 @@ bool compiled_in_prepare(void)
     struct symbols symbols = symbols_open(&program);
     if (!symbols.is_stripped)
         find_entry_points(&symbols, real.program_defines_malloc);
-    else if (real.program_defines_malloc)
-        fail_with(&problem, "the program is stripped");
+    if (count == 0 && (real.program_defines_malloc || has_unseen_allocator(&symbols)))
+        fail_with(&problem,
+                  symbols.is_stripped ? "the program is stripped" : "it has no known entry points");
     symbols_close(&symbols);
     if (count > 0 && is_forbidden)
         fail_with(&problem, "patching it is turned off");

@@ -31,3 +31,11 @@ static inline bool glibc_could_be_block(uintptr_t address, uint64_t size)
     return chunk % 16 == 0 && chunk >= GLIBC_CHUNK_MIN &&
            chunk - 8 - size <= 2 * (uint64_t)GLIBC_CHUNK_MIN;
 }
+
+/* What malloc_usable_size() gives for a block in use. */
+static inline uint64_t glibc_usable_size(uintptr_t address)
+{
+    enum { IS_MAPPED = 2 };
+    uint64_t word = ((const uint64_t *)address)[-1];
+    return (word & ~(uint64_t)7) - (word & IS_MAPPED ? GLIBC_CHUNK_HEADER : 8);
+}

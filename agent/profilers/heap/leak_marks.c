@@ -192,15 +192,28 @@ static void read_words(uintptr_t start, uintptr_t end, void *pointer)
         batch_add(batch, *(const uintptr_t *)at, batch->block);
 }
 
+/* A program may use all that malloc_usable_size() gives. With other allocators, that rest is a
+ * root. */
+static uintptr_t usable_end_of(const struct marked_block *block)
+{
+    uintptr_t end = end_of(block), page = getpagesize();
+    if (!real.is_glibc)
+        return end;
+    if (block->is_vague) /* its header is unknown: add the usual rest, if the page has it */
+        return (end - 1) % page + VAGUENESS < page ? end + VAGUENESS - 1 : end;
+    uint64_t usable = glibc_usable_size(block->start);
+    return usable - block->size <= page + GLIBC_CHUNK_MIN ? block->start + usable : end;
+}
+
 static void link_blocks(struct marks *marks)
 {
     struct batch batch = {marks, add_link, .origin = FROM_DATA};
     for (; batch.block < marks->count; batch.block++) {
         const struct marked_block *block = &marks->blocks[batch.block];
         if (block->size < MAY_BE_SPARSE)
-            read_words(block->start, end_of(block), &batch);
+            read_words(block->start, usable_end_of(block), &batch);
         else
-            used_pages_each(block->start, end_of(block), false, read_words, &batch);
+            used_pages_each(block->start, usable_end_of(block), false, read_words, &batch);
     }
     batch_flush(&batch);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 
 #include "os/glibc.h"
 #include "os/thread_registry.h"
@@ -12,7 +13,7 @@
 #include "profilers/heap/leak_pages.h"
 #include "util/pages.h"
 
-enum { RED_ZONE = 128, PROTECTED_MAX = 1 << 30 };
+enum { RED_ZONE = 128, PROTECTED_MAX = 1 << 30, COROUTINE_DEPTH_MAX = 1 << 20 };
 
 struct range {
     uintptr_t start, end;
@@ -42,23 +43,41 @@ static void list_agent_mapping(uintptr_t start, size_t size, void *pointer)
     scan->agent[place] = (struct range){start, start + size};
 }
 
-struct kind_of_root {
+/* jemalloc 5 keeps its records, which point to each slab and large block, in pieces of their own.
+ * A piece's header says where its unused rest lies. Returns its size, or 0 if none begins here. */
+static uintptr_t size_of_jemalloc_records(uintptr_t address)
+{
+    enum { ALIGNMENT = 2 << 20 };
+    const struct {
+        uintptr_t size, next, bits, rest, rest_size;
+    } *header = (const void *)address;
+    bool is_piece = address % ALIGNMENT == 0 && header->size % ALIGNMENT == 0 &&
+                    header->next % ALIGNMENT == 0 && header->rest_size < header->size &&
+                    header->rest + header->rest_size == address + header->size;
+    return is_piece ? header->size : 0;
+}
+
+struct page_scan {
     struct marks *marks;
     struct holder holder;
     bool from_glibc;
+    uintptr_t end_of_records;
 };
 
 static void add_page(uintptr_t start, uintptr_t end, void *pointer)
 {
-    const struct kind_of_root *kind = pointer;
-    marks_add_roots(kind->marks, start, end, kind->holder, kind->from_glibc);
+    struct page_scan *scan = pointer;
+    if (!real.is_glibc && start >= scan->end_of_records)
+        scan->end_of_records = start + size_of_jemalloc_records(start);
+    if (start >= scan->end_of_records)
+        marks_add_roots(scan->marks, start, end, scan->holder, scan->from_glibc);
 }
 
 static void add_used_pages(struct scan *scan, struct range range, bool is_shared,
                            struct holder holder, bool from_glibc)
 {
     used_pages_each(range.start, range.end, is_shared, add_page,
-                    &(struct kind_of_root){scan->marks, holder, from_glibc});
+                    &(struct page_scan){scan->marks, holder, from_glibc, 0});
 }
 
 /* The kernel joins neighbouring mappings, so the agent's may lie anywhere in one. */
@@ -83,6 +102,42 @@ static const struct paused_thread *thread_at(const struct roots *roots, size_t i
 static bool is_within(const struct mapping *mapping, uintptr_t address)
 {
     return address >= mapping->start && address < mapping->end;
+}
+
+static void never_runs(void)
+{
+}
+
+/* The address that makecontext() has a coroutine return to: the only one of glibc's that it stores.
+ */
+static uintptr_t find_coroutine_exit(void)
+{
+    static union {
+        struct {
+            ucontext_t context;
+            uintptr_t stack[32];
+        };
+        uintptr_t words[sizeof(ucontext_t) / sizeof(uintptr_t) + 32];
+    } trial;
+    struct found_object libc;
+    trial.context.uc_stack = (stack_t){.ss_sp = trial.stack, .ss_size = sizeof(trial.stack)};
+    makecontext(&trial.context, never_runs, 0);
+    for (size_t i = 0; glibc_find_object(makecontext, &libc) && i < COUNT_OF(trial.words); i++)
+        if (trial.words[i] >= libc.start && trial.words[i] < libc.end)
+            return trial.words[i];
+    return UINTPTR_MAX;
+}
+
+/* A coroutine's stack may be a local variable, with the frames of its caller below it. */
+static bool may_be_in_coroutine(uintptr_t sp, uintptr_t end)
+{
+    static uintptr_t coroutine_exit;
+    coroutine_exit = coroutine_exit ?: find_coroutine_exit();
+    for (uintptr_t at = sp & -sizeof(at); at < end && at < sp + COROUTINE_DEPTH_MAX;
+         at += sizeof(at))
+        if (*(const uintptr_t *)at == coroutine_exit)
+            return true;
+    return false;
 }
 
 /* What lies below the stack pointer is dead only if the mapping is that one thread's stack. */
@@ -185,6 +240,8 @@ static void add_stack(struct scan *scan, const struct mapping *mapping)
     if (!owner)
         return;
     uintptr_t lowest = owner->sp - (owner == &scan->roots->caller ? 0 : RED_ZONE);
+    if (may_be_in_coroutine(owner->sp, mapping->end))
+        lowest = mapping->start;
     add_unless_agents(
         scan, (struct range){lowest > mapping->start ? lowest : mapping->start, mapping->end},
         false, (struct holder){HELD_BY_THREAD, owner->tid});
