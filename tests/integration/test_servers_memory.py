@@ -14,7 +14,7 @@ from public import launcher, public_fixture  # noqa: F401
 from servers import UNPRIVILEGED, FreeRadius, Memcached, Nginx, Postgres, Redis
 
 pytestmark = pytest.mark.soak
-long_only = pytest.mark.skipif(not LONG, reason="valgrind takes long; run make soak")
+long_only = pytest.mark.skipif(not LONG, reason="it takes long; run make soak")
 CALLGRIND = ("--tool=callgrind", "--compress-strings=no", "--separate-recs=1")
 
 
@@ -138,7 +138,9 @@ def test_calls_of_palloc_equal_callgrinds(public):
 
 
 @pytest.mark.usefixtures("as_root")
-@pytest.mark.parametrize("kind, pool", [(Nginx, "nginx"), (Postgres, "postgresql")])
+@pytest.mark.parametrize(
+    "kind, pool", [(Nginx, "nginx"), pytest.param(Postgres, "postgresql", marks=long_only)]
+)
 def test_server_keeps_serving_while_its_pool_is_patched_and_restored(kind, pool, public):
     client, recording = public / PROFCTL.name, public / "rec"
     with kind(public / "server") as server:
