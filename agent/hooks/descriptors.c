@@ -20,7 +20,7 @@
 #include "os/next.h"
 #include "util/self.h"
 
-bool refuse_as_closed(int fd)
+static bool refuse_as_closed(int fd)
 {
     if (LIKELY(!descriptor_is_guarded(fd)))
         return false;
@@ -45,6 +45,14 @@ EXPORT int close(int fd)
     int result = refuse_as_closed(fd) ? -1 : NEXT(close)(fd);
     descriptor_change_end();
     pthread_setcancelstate(cancel_state, NULL);
+    return result;
+}
+
+long close_by_syscall(int fd)
+{
+    begin_closing(fd);
+    long result = refuse_as_closed(fd) ? -1 : NEXT(syscall)(SYS_close, fd);
+    descriptor_change_end();
     return result;
 }
 

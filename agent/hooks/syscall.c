@@ -66,9 +66,7 @@ EXPORT long syscall(long number, ...)
             return (long)keep_frame((void *)futex_wrapper(words, CALLER()));
         break;
     case SYS_close:
-        if (refuse_as_closed((int)words[0]))
-            return -1;
-        break;
+        return close_by_syscall((int)words[0]);
     case SYS_close_range:
         return close_around_guarded(words[0], words[1], (int)words[2]);
     case SYS_dup3:
