@@ -8,11 +8,15 @@
 #include "os/unloading.h"
 #include "profilers/backends.h"
 #include "unwind/rules.h"
+#include "util/self.h"
 
 /* Only the refresh notices a library that another has replaced already. */
 static void catch_up(void)
 {
+    /* Before glibc 2.35 this makes system calls, whose time is not the program's. */
+    self_enter();
     modules_drop_unloaded();
+    self_leave();
     modules_refresh();
     rules_forget_unloaded();
 }
