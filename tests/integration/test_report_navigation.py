@@ -158,9 +158,8 @@ def test_zoom_order_and_theme_outlast_a_phase_back_and_a_reload(page, shop):
 
 
 def test_ties_are_rounded_as_in_the_terminal(page):
-    Path("in").write_text(
-        "heap profile: 1: 9344 [1: 9600] @ heapprofile\n1: 9344 [1: 9600] @ 0x1\n"
-    )
+    line = "1: 9344 [1: 9600] @"
+    Path("in").write_text(f"heap profile: {line} heapprofile\n{line} 0x1\nMAPPED_LIBRARIES:\n")
     profctl("report", "in", "-o", "report.html")
     page.open(Path("report.html"))
     shown = tiles(page)
