@@ -6,7 +6,7 @@ enum { LOOKS_PER_AGE = 500, BUDGET_DIVISOR = 200 };
  * since looks are all that tell of it, and it isn't using the CPU. */
 #define ALLOWANCE MILLISECOND
 #define SLEEPERS_ALLOWANCE (25 * MILLISECOND)
-enum { SLEEPERS_CPU_DIVISOR = 4 };
+enum { SLEEPERS_CPU_DIVISOR = 20 };
 
 /* Waking for a look is part of its cost. More time than this between two went to other work. */
 #define WAKING_COST_MAX (MILLISECOND / 20)
