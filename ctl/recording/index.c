@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/intern.h"
@@ -358,26 +359,56 @@ static int read_index(struct index_reader *reader, bool to_the_end)
     return result;
 }
 
-static int is_users_folder(const struct dirent *entry)
+static bool names_users_folder(const char *name)
 {
-    return starts_with(entry->d_name, RECORDING_USER_PREFIX) &&
-           is_plain_relative_path(entry->d_name);
+    return name && starts_with(name, RECORDING_USER_PREFIX) && is_plain_relative_path(name);
 }
 
-static void list_indexes(struct recording *recording, uint32_t machine, const char *prefix,
-                         int depth)
+static int is_users_folder(const struct dirent *entry)
 {
-    VECTOR_PUSH(recording->indexes, (struct recorded_index){machine, prefix});
-    AUTO_FREE char *path = xformat("%s/%s", recording->folders.items[machine], prefix);
+    return names_users_folder(entry->d_name);
+}
+
+/* An object with the "names" of a folder's user folders, and its number of "links". Listing takes
+ * long if there are many files. So `known` holds while the links, which count subfolders on most
+ * file systems, stay the same. */
+static json_t *list_users_folders(const char *path, json_t *known)
+{
+    struct stat folder = {0};
+    stat(path, &folder);
+    if (folder.st_nlink > 1 && details_integer(known, "links") == (int64_t)folder.st_nlink &&
+        json_array_size(json_object_get(known, "names")) < folder.st_nlink)
+        return json_incref(known);
+    json_t *names = json_array();
     struct dirent **entries = NULL;
-    int count =
-        depth < USER_FOLDER_DEPTH_MAX ? scandir(path, &entries, is_users_folder, alphasort) : 0;
+    int count = scandir(path, &entries, is_users_folder, alphasort);
     for (int i = 0; i < count; i++) {
-        list_indexes(recording, machine, intern_format("%s%s/", prefix, entries[i]->d_name),
-                     depth + 1);
+        json_array_append_new(names, json_string(entries[i]->d_name));
         free(entries[i]);
     }
     free(entries);
+    return json_pack("{sI so}", "links", (json_int_t)folder.st_nlink, "names", names);
+}
+
+/* `offsets` may be NULL. */
+static void list_indexes(struct recording *recording, uint32_t machine, const char *prefix,
+                         int depth, json_t *offsets)
+{
+    VECTOR_PUSH(recording->indexes, (struct recorded_index){machine, prefix});
+    if (depth == USER_FOLDER_DEPTH_MAX)
+        return;
+    AUTO_FREE char *path = xformat("%s/%s", recording->folders.items[machine], prefix);
+    const char *key = intern_format("./%s", prefix);
+    json_auto_t *listing = list_users_folders(path, json_object_get(offsets, key));
+    json_object_set(offsets, key, listing);
+    size_t i;
+    json_t *name;
+    json_array_foreach (json_object_get(listing, "names"), i, name) {
+        if (names_users_folder(json_string_value(name)))
+            list_indexes(recording, machine,
+                         intern_format("%s%s/", prefix, json_string_value(name)), depth + 1,
+                         offsets);
+    }
 }
 
 static int read_indexes(struct index_reader *reader, bool to_the_end)
@@ -433,7 +464,7 @@ static struct recording *open_folders(const char *const *folders, size_t count, 
     int result = 0;
     for (size_t i = 0; i < count && result == 0; i++) {
         VECTOR_PUSH(recording->folders, xstrdup(folders[i]));
-        list_indexes(recording, i, "", 0);
+        list_indexes(recording, i, "", 0, offsets);
         if (!recording_exists(folders[i]))
             result = fail("%s: is not a recording: it has no " RECORDING_INDEX, folders[i]);
     }

@@ -106,7 +106,9 @@ static json_t *read_offsets(const char *recording_dir)
 
 static void write_offsets(const char *recording_dir, const json_t *offsets)
 {
+    AUTO_FREE char *symbols = xformat("%s/" RECORDING_SYMBOLS, recording_dir);
     act_as_owner_of(recording_dir);
+    mkdir(symbols, 0777);
     int fd = open_beneath(recording_dir, OFFSETS_FILE, O_WRONLY | O_CREAT | O_TRUNC);
     act_as_self();
     if (fd >= 0) {

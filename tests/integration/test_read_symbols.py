@@ -1,9 +1,11 @@
 """Names, lines and inlined frames: where they come from, and where they must not."""
 
 import http.server
+import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import threading
 import time
@@ -233,3 +235,21 @@ def test_rust_allocations_go_to_the_code_that_holds_the_request(flags):
     assert found[holder] >= 1000
     assert ("app::main::{{closure}}" if "-g" in flags else "__rust_begin_short_backtrace") in holder
     assert not [name for name in found if re.search("start_thread|Counting|pass_on|to_vec", name)]
+
+
+def test_a_dump_remembers_how_far_it_has_read_and_still_finds_a_new_user_folder():
+    words = ["run", "--background", "--heap=1G", "-o", "rec", "--", "sleep", 600]
+    pid = int(profctl(*words).stdout)
+
+    def offsets_after_dump():
+        profctl("dump", "-p", pid)
+        return json.loads(Path("rec/symbols/offsets.json").read_text())
+
+    try:
+        assert offsets_after_dump()["index.jsonl"] == Path("rec/index.jsonl").stat().st_size
+        offsets_after_dump()
+        Path("rec/user-33").mkdir()
+        Path("rec/user-33/index.jsonl").write_text("{}\n")
+        assert offsets_after_dump()["user-33/index.jsonl"] == 3
+    finally:
+        os.kill(pid, signal.SIGKILL)
