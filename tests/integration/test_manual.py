@@ -46,3 +46,13 @@ def test_every_call_is_in_the_headers_page():
     header = (SOURCE / "include" / "profctl.h").read_text()
     calls = re.findall(r"PROFCTL_INLINE_ int (\w+[a-z])\(", header)
     assert calls and all(f"{call}(" in rendered(SOURCE / "man" / "profctl.3") for call in calls)
+
+
+def test_the_docs_give_each_command_only_flags_that_it_takes():
+    pages = [SOURCE / "README.md", *(SOURCE / "docs").glob("*.md")]
+    text = "".join(page.read_text() for page in pages).replace("\\\n", " ")
+    calls = re.findall(r"profctl ([a-z-]+)((?:(?! -- |profctl )[^`|;&()\n])*)", text)
+    used = {(name, flag) for name, rest in calls for flag in re.findall(r" (--[\w-]+)", rest)}
+    helps = help_texts()
+    assert len(used) > 30
+    assert {(n, f) for n, f in used if not re.search(rf" {f}[ \[]", helps.get(n, ""))} == set()
