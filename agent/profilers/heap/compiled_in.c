@@ -93,26 +93,38 @@ static size_t size_of(const struct entry_point *entry, uintptr_t first, uintptr_
     return factors[entry->size] * factors[entry->times];
 }
 
-/* malloc and operator new. */
+static NO_INLINE void *count_generally(void *block, size_t size)
+{
+    return keep_frame(tracker_end_call(block, size, CALLER()));
+}
+
+/* malloc and operator new. The record's life ends early, which allows the tail call. */
 static void *allocates_first_argument(PARAMETERS, const struct hooked *hook)
 {
-    struct real_call call;
-    if (UNLIKELY(!real_call_begin(&call)))
-        return keep_frame(hook->original(ARGUMENTS));
-    void *block = hook->original(ARGUMENTS);
+    void *block;
+    {
+        struct real_call call;
+        if (UNLIKELY(!real_call_begin(&call)))
+            return keep_frame(hook->original(ARGUMENTS));
+        block = hook->original(ARGUMENTS);
+        real_call_end();
+    }
     if (UNLIKELY(tracker_direct_mode != HEAP_EXACT))
-        return keep_frame(tracker_end_call(block, first, CALLER()));
-    real_call_end();
+        return count_generally(block, first);
     return exact_count(block, first);
+}
+
+static NO_INLINE void *frees_generally(PARAMETERS, const struct hooked *hook)
+{
+    tracker_freeing((void *)first);
+    return hook->original(ARGUMENTS);
 }
 
 static void *frees(PARAMETERS, const struct hooked *hook)
 {
-    if (LIKELY(tracker_direct_free_mode == HEAP_EXACT))
-        exact_freeing((void *)first);
-    else
-        tracker_freeing((void *)first);
-    return hook->original(ARGUMENTS);
+    if (UNLIKELY(tracker_direct_free_mode != HEAP_EXACT))
+        return frees_generally(ARGUMENTS, hook);
+    return exact_free_by((void *)first, second, third, (void *)hook->original);
 }
 
 static void *allocates(PARAMETERS, const struct hooked *hook)
