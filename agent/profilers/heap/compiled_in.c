@@ -66,8 +66,8 @@ static const struct entry_point {
 };
 
 struct hooked {
+    void *(*original)(uintptr_t, uintptr_t, uintptr_t, uintptr_t); /* first, for exact_free_by() */
     struct entry_point entry;
-    void *(*original)(uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 };
 
 static struct patch patches[PATCHES_MAX];
@@ -114,19 +114,6 @@ static void *allocates_first_argument(PARAMETERS, const struct hooked *hook)
     return exact_count(block, first);
 }
 
-static NO_INLINE void *frees_generally(PARAMETERS, const struct hooked *hook)
-{
-    tracker_freeing((void *)first);
-    return hook->original(ARGUMENTS);
-}
-
-static void *frees(PARAMETERS, const struct hooked *hook)
-{
-    if (UNLIKELY(tracker_direct_free_mode != HEAP_EXACT))
-        return frees_generally(ARGUMENTS, hook);
-    return exact_free_by((void *)first, second, third, (void *)hook->original);
-}
-
 static void *allocates(PARAMETERS, const struct hooked *hook)
 {
     struct real_call call;
@@ -162,7 +149,7 @@ typedef void *hook_function(PARAMETERS, const struct hooked *hook);
 static hook_function *hook_for(const struct entry_point *entry)
 {
     if (entry->shape == FREES)
-        return frees;
+        return (void *)exact_free_by;
     if (entry->shape == RESIZES || entry->shape == RESIZES_IN_PLACE)
         return resizes;
     return entry->shape == ALLOCATES && entry->size == 1 && !entry->times ? allocates_first_argument

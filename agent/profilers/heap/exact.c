@@ -268,17 +268,20 @@ void exact_freeing(void *block)
         uncount_slowly(block);
 }
 
-static NO_INLINE void *free_slowly_by(void *block, size_t second, size_t third,
-                                      release_function *release)
+static NO_INLINE void *free_generally_by(void *block, size_t second, size_t third,
+                                         release_function *release)
 {
-    uncount_slowly(block);
+    tracker_freeing(block);
     return release(block, second, third);
 }
 
-void *exact_free_by(void *block, size_t second, size_t third, release_function *release)
+void *exact_free_by(void *block, size_t second, size_t third, size_t unused,
+                    release_function *const *release)
 {
-    return LIKELY(uncount(block)) ? release(block, second, third)
-                                  : free_slowly_by(block, second, third, release);
+    (void)unused;
+    return LIKELY(tracker_direct_free_mode == HEAP_EXACT && uncount(block))
+               ? (*release)(block, second, third)
+               : free_generally_by(block, second, third, *release);
 }
 
 const struct hot_calls exact_calls = {exact_malloc, exact_calloc, exact_realloc, exact_free};

@@ -27,6 +27,7 @@ ALWAYS_INLINE uint32_t exact_allocated(void *block, size_t size)
 /* Call it before the block is released. */
 void exact_freeing(void *block);
 
-/* The same, and then releases it by a function that may take a size and flags too. */
+/* A patch's handler, for any mode, in front of a free that may take a size and flags too. */
 typedef void *release_function(void *block, size_t second, size_t third);
-void *exact_free_by(void *block, size_t second, size_t third, release_function *release);
+void *exact_free_by(void *block, size_t second, size_t third, size_t unused,
+                    release_function *const *release);
