@@ -61,8 +61,8 @@ def report(title: str, what: str, ratios: dict[str, dict[str, float]]) -> dict[s
         ["Program", *columns],
         [[name] + [f"{ratio:.3f}" for ratio in row.values()] for name, row in rows.items()],
     )
-    at_most(f"Idle: {what}, times native", means["idle"], 1.01)
-    at_most(f"Sampled: {what}, times native", means["sampled"], 1.02)
+    at_most(f"Idle: {what}, times native", means["idle"], 1.003)
+    at_most(f"Sampled: {what}, times native", means["sampled"], 1.01)
     at_most(
         f"Sampled on jemalloc: {what} (the limit is jemalloc's sampler)",
         means["sampled on jemalloc"],
@@ -89,39 +89,6 @@ def side_by_side(rounds: int) -> None:
     what = "CPU time side by side"
     means = report("CPU time side by side on one core, times that without profiling", what, ratios)
     at_most(f"CPU profiling: {what}, times gperftools'", means["CPU, against gperftools"], 1)
-
-
-def exact_side_by_side(rounds: int) -> None:
-    ratios = {
-        name: median_ratios(job, {"exact": ("exact", "native")}, rounds)["exact"]
-        for name, job in programs.all_programs().items()
-        if not job.load
-    }
-    title = "Exact mode: CPU time side by side on one core, times native"
-    table(title, list(ratios), [[f"{ratio:.2f}" for ratio in ratios.values()]])
-    at_most("Exact mode on GCC: CPU time side by side, times native", ratios["gcc"], 1.12)
-
-
-def headline(rounds: int) -> None:
-    """The README's table. heaptrack takes several times as long, so once is enough."""
-    pairs = {mode: (mode, "native") for mode in ["idle", "sampled", "exact"]}
-    peer = {"heaptrack": ("heaptrack", "native")}
-    ratios = {
-        name: median_ratios(job, pairs, rounds) | median_ratios(job, peer, 1)
-        for name, job in programs.interpreters().items()
-    }
-    modes = [*pairs, *peer]
-    means = {mode: geometric_mean(row[mode] for row in ratios.values()) for mode in modes}
-    rows = {**ratios, "geometric mean": means}
-    table(
-        "Heap profiling: CPU time side by side on one core, times native",
-        ["Program", *modes],
-        [[name] + [f"{ratio:.3f}" for ratio in row.values()] for name, row in rows.items()],
-    )
-    for mode, limit in ("idle", 1.003), ("sampled", 1.01), ("exact", 1.11):
-        at_most(
-            f"The interpreters, {mode}: CPU time side by side, times native", means[mode], limit
-        )
 
 
 def instruction_counts() -> None:

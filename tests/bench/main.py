@@ -13,9 +13,11 @@ import close_calls
 import cpu_sampling
 import fixed_costs
 import footprint
+import headline
 import overhead
 import ownership
 import programs
+import unused_features
 import waiting
 from measure import cap_memory
 from profilers import BUILD
@@ -31,10 +33,12 @@ def run_script(name: str) -> None:
 
 def sections(options: argparse.Namespace) -> dict[str, Callable[[], None]]:
     return {
-        "overhead": lambda: overhead.overhead(options.program, options.rounds),
+        "headline": lambda: headline.costs(options.program, min(options.rounds, 5)),
+        "stacks": lambda: headline.checked_stacks(options.program),
+        "space": lambda: overhead.space(options.program),
+        "two-threads": lambda: overhead.two_threads(options.rounds),
+        "unused-features": unused_features.costs,
         "side-by-side": lambda: close_calls.side_by_side(min(options.rounds, 5)),
-        "exact-side-by-side": lambda: close_calls.exact_side_by_side(min(options.rounds, 5)),
-        "headline": lambda: close_calls.headline(min(options.rounds, 5)),
         "instructions": close_calls.instruction_counts,
         "operators": close_calls.operator_costs,
         "cpu": lambda: cpu_sampling.costs(min(options.rounds, 5)),
@@ -62,7 +66,7 @@ def main() -> None:
     known = sections(options)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=known, help="run just this section")
-    parser.add_argument("--program", action="append", default=[], help="time just this program")
+    parser.add_argument("--program", action="append", default=[], help="measure just this program")
     parser.add_argument("--rounds", type=int, default=7, help="interleaved runs of each command")
     parser.parse_args(namespace=options)
 

@@ -71,16 +71,28 @@ def interpreters(short: bool = False) -> dict[str, Job]:
     }
 
 
-def all_programs() -> dict[str, Job]:
+def applications() -> dict[str, Job]:
+    """Nothing has been tuned on Perl or clang."""
     compiler = call("g++", "-print-prog-name=cc1plus").strip()
     here = Path.cwd()
     return {
         **interpreters(),
         "gcc": Job([compiler, "-quiet", "-fpreprocessed", "-O1", here / "t.ii", "-o", "t.s"]),
+        "containers": Job([here / "containers"]),
+        "rust": Job([here / "words"]),
+        "perl": Job(["perl", WORKLOADS / "records.pl"], {"PERL_HASH_SEED": "0"}),
+        "clang": Job(["clang++", "-fsyntax-only", WORKLOADS / "templates.cc"]),
+    }
+
+
+def all_programs() -> dict[str, Job]:
+    here = Path.cwd()
+    return {
+        **applications(),
         "churn-1": Job([here / "churn", "1", "3000000"]),
         "churn-2": Job([here / "churn", "2", "3000000"]),
-        "rust": Job([here / "words"]),
-        "containers": Job([here / "containers"]),
+        "handoff": Job([here / "handoff"]),
+        "refcounts": Job([here / "refcounts"]),
         "live": Job([here / "live", str(LIVE_BLOCKS), "16", "128"]),
         "redis": redis(),
     }
