@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import costs, need, profctl, target
+from harness import costs, need, profctl, target, unavailable
 from stepper import NOBODY, lines, need_root
 
 
@@ -60,10 +60,9 @@ def test_java():
 
 @pytest.mark.soak
 def test_python():
-    """Debian 12 has no such Python, so this one may be skipped in CI too."""
     python = shutil.which("python3.12")
     if not python or subprocess.run([python, "-V"], capture_output=True).returncode != 0:
-        pytest.skip("python3.12 is missing")
+        unavailable("python3.12")
     script = """import threading, time
 def hot():
     for i in range(3_000_000): i ^ i
