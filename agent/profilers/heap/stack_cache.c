@@ -49,5 +49,6 @@ void cache_add(struct stack_cache *cache, const struct cache_miss *miss,
     }
     cache->used += words;
     atomic_signal_fence(memory_order_seq_cst); /* a signal handler may jump away in between */
-    cache->places[cache_place(entry->key)] = start;
+    uint32_t hash = cache_hash(entry->key);
+    cache->places[hash >> (32 - CACHE_PLACE_BITS)] = (struct cache_place){hash, start};
 }

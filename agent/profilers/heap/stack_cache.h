@@ -41,8 +41,14 @@ struct cache_miss {
     const struct cache_check *failed; /* in that entry */
 };
 
+/* The tag spares a search the cache miss of another key's entry. */
+struct cache_place {
+    uint16_t tag;
+    uint16_t offset; /* into `words`; at 0 is an empty entry */
+};
+
 struct stack_cache {
-    uint16_t places[1 << CACHE_PLACE_BITS]; /* offsets into `words`; at 0 is an empty entry */
+    struct cache_place places[1 << CACHE_PLACE_BITS];
     uint32_t used;
     uint32_t missed[CACHE_MISSED]; /* recent sites, each with the number of its misses */
     uint64_t words[CACHE_WORDS];
@@ -69,16 +75,21 @@ ALWAYS_INLINE struct cache_key cache_next_key(const struct cache_check *failed,
     return (struct cache_key){(uintptr_t)failed * 8, cache_read(failed, caller)};
 }
 
-ALWAYS_INLINE size_t cache_place(struct cache_key key)
+/* Its high bits pick the place, and its low ones are the tag. */
+ALWAYS_INLINE uint32_t cache_hash(struct cache_key key)
 {
-    return (uint32_t)(key.where + key.what) * 0x9e3779b1U >> (32 - CACHE_PLACE_BITS);
+    return (uint32_t)(key.where + key.what) * 0x9e3779b1U;
 }
 
 /* Returns NULL if there is none. */
 ALWAYS_INLINE const struct cache_entry *cache_entry_for(const struct stack_cache *cache,
                                                         struct cache_key key)
 {
-    const struct cache_entry *entry = (const void *)&cache->words[cache->places[cache_place(key)]];
+    uint32_t hash = cache_hash(key);
+    const struct cache_place *place = &cache->places[hash >> (32 - CACHE_PLACE_BITS)];
+    if (UNLIKELY(place->tag != (uint16_t)hash))
+        return NULL;
+    const struct cache_entry *entry = (const void *)&cache->words[place->offset];
     return LIKELY(entry->key.where == key.where && entry->key.what == key.what) ? entry : NULL;
 }
 
