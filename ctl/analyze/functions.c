@@ -16,8 +16,12 @@ static void add_stack_totals(const struct profile *profile, const double *values
     AUTO_FREE bool *recursive = tree_mark_recursive(profile, NULL);
     AUTO_FREE double *node_values = tree_self_values(profile, values);
     tree_accumulate(profile, node_values);
+    AUTO_FREE uint32_t *functions = frame_functions(profile);
+    AUTO_FREE double *totals = xcalloc(profile->functions.count, sizeof(*totals));
     for (size_t i = 0; i < profile->nodes.count; i++)
-        costs[node_frame(profile, i)->function].total += recursive[i] ? 0 : node_values[i];
+        totals[functions[profile->nodes.items[i].frame]] += recursive[i] ? 0 : node_values[i];
+    for (size_t i = 0; i < profile->functions.count; i++)
+        costs[i].total = totals[i];
 }
 
 /* Adds a cost to the subgraph of each function on a stack, once. */

@@ -1,8 +1,12 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static void *checked(void *block)
 {
@@ -13,14 +17,25 @@ static void *checked(void *block)
     return block;
 }
 
+/* Page faults are a sixth of the time for a large profile. The advice covers the block's whole
+ * mapping, since one that is split can't be grown in place. */
+static void *with_huge_pages(void *block)
+{
+    enum { LARGE = 32 << 20 };
+    size_t size = malloc_usable_size(block), offset = (uintptr_t)block % getpagesize();
+    if (size >= LARGE)
+        madvise((char *)block - offset, offset + size, MADV_HUGEPAGE);
+    return block;
+}
+
 void *xcalloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    return with_huge_pages(checked(calloc(count ? count : 1, size)));
 }
 
 void *xreallocarray(void *block, size_t count, size_t size)
 {
-    return checked(reallocarray(block, count ? count : 1, size));
+    return with_huge_pages(checked(reallocarray(block, count ? count : 1, size)));
 }
 
 char *xstrdup(const char *text)

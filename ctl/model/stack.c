@@ -29,6 +29,14 @@ void stack_builder_free(struct stack_builder *builder)
     free(builder->previous.items);
 }
 
+uint32_t *frame_functions(const struct profile *profile)
+{
+    uint32_t *functions = id_array(profile->frames.count);
+    for (size_t i = 0; i < profile->frames.count; i++)
+        functions[i] = profile->frames.items[i].function;
+    return functions;
+}
+
 /* Walks the tree depth first, and counts how often each key is on the current stack. */
 bool *tree_mark_recursive(const struct profile *profile, const uint32_t *keys)
 {
@@ -36,12 +44,13 @@ bool *tree_mark_recursive(const struct profile *profile, const uint32_t *keys)
     uint32_t node = profile_first_root(profile);
     bool *recursive = xcalloc(profile->nodes.count, sizeof(bool));
     AUTO_FREE uint32_t *depths = xcalloc(profile->functions.count, sizeof(uint32_t));
+    AUTO_FREE uint32_t *functions = frame_functions(profile);
     while (node != NONE) {
-        uint32_t key = keys ? keys[node] : node_frame(profile, node)->function;
+        uint32_t key = keys ? keys[node] : functions[nodes[node].frame];
         recursive[node] = key != NONE && depths[key]++ > 0;
         uint32_t next = nodes[node].first_child;
         for (; next == NONE && node != NONE; node = nodes[node].parent) {
-            key = keys ? keys[node] : node_frame(profile, node)->function;
+            key = keys ? keys[node] : functions[nodes[node].frame];
             if (key != NONE)
                 depths[key]--;
             next = nodes[node].sibling;

@@ -32,6 +32,9 @@ static inline struct stack_step stack_path_cut(struct stack_path *path, size_t s
     return path->count > 0 ? path->items[path->count - 1] : (struct stack_step){0, NONE};
 }
 
+/* By frame: its function. Unlike the frames, this fits in a cache. The caller frees it. */
+uint32_t *frame_functions(const struct profile *profile) NEVER_NULL;
+
 /* By node: whether a caller has the same function. With `keys`, by node, it compares those instead;
  * each is a function or NONE. The caller frees the marks. */
 bool *tree_mark_recursive(const struct profile *profile, const uint32_t *keys) NEVER_NULL;

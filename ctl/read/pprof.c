@@ -16,7 +16,8 @@ struct mapping {
 };
 
 struct location {
-    uint32_t first, count; /* in location_frames, innermost first */
+    uint32_t first, count; /* its inlined frames, in location_frames, innermost first */
+    uint32_t frame;        /* the outermost, and mostly the only one */
 };
 
 struct column {
@@ -257,10 +258,10 @@ static void read_location(struct pprof *pprof, const struct field *field)
         read_line(pprof, line.bytes, &frame);
     }
     frame.inlined = false;
-    VECTOR_PUSH(pprof->location_frames, profile_frame(pprof->profile, frame));
+    location.frame = profile_frame(pprof->profile, frame);
     location.count = pprof->location_frames.count - location.first;
     pprof->has_serial_ids &= numbers[LOCATION_ID] == pprof->locations.count + 1;
-    if (location.count > INLINED_MAX)
+    if (location.count >= INLINED_MAX)
         fault(pprof, "a location has more than the limit of 1,024 inlined calls");
     *id_map_slot(&pprof->location_ids, numbers[LOCATION_ID]) = pprof->locations.count;
     VECTOR_PUSH(pprof->locations, location);
@@ -311,6 +312,7 @@ static uint32_t read_stack(struct pprof *pprof)
                                   : "a sample names a location that is not in the profile");
             return profile_empty_stack(pprof->profile);
         }
+        step.node = profile_node(pprof->profile, step.node, location->frame);
         for (uint32_t i = location->count; i-- > 0;)
             step.node = profile_node(pprof->profile, step.node,
                                      pprof->location_frames.items[location->first + i]);
