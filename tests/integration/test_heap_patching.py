@@ -117,6 +117,12 @@ def test_a_pool_has_metrics_of_its_own_and_work_is_counted():
     assert profctl_json("top", "rec", "--metric", "pool-allocs", "--per", "work")["total"] == 2
 
 
+def test_all_overloads_and_instances_count_as_work():
+    program = target("heap_overloads.cc")
+    profctl("run", "--heap", "--work-fn", "Shop::order", "-o", "rec", "--", program)
+    assert profctl_json("phases", "rec")["phases"][0]["work"] == 30
+
+
 @pytest.mark.parametrize(
     "flag, cause",
     [
