@@ -13,12 +13,17 @@
 
 enum { REPEATED_GAPS_MAX = 1 << 20 };
 
+/* Of a span that was cut short; 0 for a part that it lacks. */
+struct save_times {
+    int64_t oldest, heap;
+};
+
 struct finder {
     struct recording *recording;
     const struct verbs *verbs;
     uint32_t exit_phase;
     struct id_map unprofiled; /* by process key: the last that ran without the agent */
-    int64_t *saved_at;        /* by span that was cut short: the time of its oldest part, or 0 */
+    struct save_times *saved; /* by span */
 };
 
 static void add(struct finder *finder, uint32_t process, uint32_t phase, const char *kind,
@@ -51,16 +56,24 @@ static const char *how_it_ended(const struct recorded_process *process)
     return "ended without saving, as after SIGKILL, an OOM kill or Go's exit";
 }
 
+/* A growing heap is saved more often than the rest. */
 static const char *what_is_missing(const struct recorded_process *process,
-                                   const struct recorded_span *span, int64_t saved_at)
+                                   const struct recorded_span *span, struct save_times saved)
 {
     int64_t death = process->has_successor ? 0 : details_time(process->wait, "time");
-    if (saved_at && death)
-        return intern_format("up to the last %s of its %s are missing", duration(saved_at, death),
-                             duration(span->start, death));
-    if (saved_at)
-        return intern_format("what it did after its first %s in the phase may be missing",
-                             duration(span->start, saved_at));
+    bool heap_is_newer = saved.heap - saved.oldest > (saved.oldest - span->start) / 10;
+    if (saved.oldest && death)
+        return intern_format(
+            "up to the last %s of its %s are missing%s", duration(saved.oldest, death),
+            duration(span->start, death),
+            heap_is_newer ? intern_format(", but only %s of its heap", duration(saved.heap, death))
+                          : "");
+    if (saved.oldest)
+        return intern_format("what it did after its first %s in the phase may be missing%s",
+                             duration(span->start, saved.oldest),
+                             heap_is_newer ? intern_format(", but its heap was saved at %s",
+                                                           duration(span->start, saved.heap))
+                                           : "");
     return death ? intern_format("all of its %s are missing", duration(span->start, death))
                  : "all that it did in the phase is missing";
 }
@@ -72,7 +85,7 @@ static void check_unfinished(struct finder *finder, uint32_t position)
     if (!process->is_dead)
         return;
     const char *what = intern_format("%s; %s", how_it_ended(process),
-                                     what_is_missing(process, span, finder->saved_at[position]));
+                                     what_is_missing(process, span, finder->saved[position]));
     add(finder, span->process, span->phase, "killed", NULL, what);
 }
 
@@ -299,8 +312,8 @@ static void check_absences(struct finder *finder)
 
 void gaps_find(struct recording *recording, const struct verbs *verbs)
 {
-    AUTO_FREE int64_t *saved_at = xcalloc(recording->spans.count, sizeof(int64_t));
-    struct finder finder = {recording, verbs, NONE, .saved_at = saved_at};
+    AUTO_FREE struct save_times *saved = xcalloc(recording->spans.count, sizeof(*saved));
+    struct finder finder = {recording, verbs, NONE, .saved = saved};
     for (size_t i = 0; i < recording->phases.count; i++)
         if (recording->phases.items[i].is_final &&
             (finder.exit_phase == NONE ||
@@ -308,8 +321,11 @@ void gaps_find(struct recording *recording, const struct verbs *verbs)
             finder.exit_phase = i;
     for (size_t i = 0; i < recording->parts.count; i++) {
         const struct recorded_part *part = &recording->parts.items[i];
-        if (!saved_at[part->span] || part->time < saved_at[part->span])
-            saved_at[part->span] = part->time;
+        struct save_times *times = &saved[part->span];
+        if (!times->oldest || part->time < times->oldest)
+            times->oldest = part->time;
+        if (strcmp(part->profiler, "heap") == 0)
+            times->heap = part->time;
     }
     for (size_t i = 0; i < recording->spans.count; i++) {
         if (recording->spans.items[i].details)

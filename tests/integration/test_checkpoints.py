@@ -119,6 +119,13 @@ def test_run_says_how_the_program_ended_and_keeps_ordinary_profiles(spawn):
     assert checkpoints("*.heap.*") == []
     assert 0 < total(profile, "--metric", "live") == total("rec", "--metric", "live")
 
+    index = Path("rec/index.jsonl")
+    lines = [json.loads(line) for line in index.read_text().splitlines()]
+    for part in (line for line in lines if line["type"] == "part"):
+        part["time"] = part["start"] + (20_000_000 if part["profiler"] == "heap" else 1_000_000)
+    index.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    assert " are missing, but only " in profctl("top", "rec").stdout
+
 
 @pytest.mark.parametrize("milliseconds", [1, 300])
 def test_a_raw_exit_says_what_is_missing(milliseconds):
