@@ -61,9 +61,10 @@ static void after_fork(bool in_child)
     called(in_child ? "child" : "parent");
 }
 
-static uint64_t live_bytes(void)
+static bool read_levels(struct heap_levels *levels)
 {
-    return 0;
+    *levels = (struct heap_levels){0};
+    return true;
 }
 
 static const struct backend absent = {.name = "absent", .left_out = "it is not in this test"};
@@ -74,7 +75,7 @@ static const struct backend noting = {.name = "noting",
                                       .save = save,
                                       .reset = reset,
                                       .after_fork = after_fork,
-                                      .live_bytes = live_bytes};
+                                      .read_levels = read_levels};
 const struct backend *const backends[BACKEND_COUNT + 1] = {&noting,
                                                            [1 ... BACKEND_COUNT - 1] = &absent};
 
