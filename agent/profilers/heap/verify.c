@@ -49,6 +49,13 @@ static struct backtrace reference_stack(struct caller caller, uintptr_t *buffer,
                               .truncated = depth > DEPTH_MAX || end == capacity};
 }
 
+/* The agent's frames count toward DEPTH_MAX, and without tail calls the tracker has a few more. */
+static bool is_at_depth_limit(struct backtrace trace, size_t frame)
+{
+    enum { EXTRA_FRAMES_MAX = 4 };
+    return trace.truncated && frame + EXTRA_FRAMES_MAX >= DEPTH_MAX;
+}
+
 static bool matches(uint32_t node, struct backtrace trace)
 {
     for (size_t i = 0; i < trace.depth; i++) {
@@ -56,7 +63,7 @@ static bool matches(uint32_t node, struct backtrace trace)
         if (modules_is_agent(address - 1))
             continue;
         if (node < NODE_FIRST)
-            return false;
+            return node == NODE_TRUNCATED_ROOT && is_at_depth_limit(trace, i);
         const struct location *location = locations_at(stacks_node(node)->location);
         if (!is_same_place(location->return_address, address) ||
             (location->module && location->module->unloaded))
