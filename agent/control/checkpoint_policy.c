@@ -13,6 +13,7 @@
 /* A process that ends sooner writes none. */
 #define FIRST_DELAY (70 * MILLISECOND)
 #define SHORTEST_PERIOD (25 * MILLISECOND)
+#define SHORTEST_SAMPLED_PERIOD (250 * MILLISECOND) /* if nothing else is profiled */
 #define LONGEST_PERIOD (2 * SECOND)
 enum { SLEEP_FACTOR = 4 };
 
@@ -118,11 +119,20 @@ static uint64_t write_checkpoints(const struct backend *only)
     return cost;
 }
 
+static bool runs_alone(const struct backend *heap)
+{
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        if (set_has(profiler_sets().running, i) && backends[i] != heap)
+            return false;
+    return true;
+}
+
 /* A program with nothing new to save is looked at less often. */
-static uint64_t period_at(uint64_t now, bool has_news)
+static uint64_t period_at(uint64_t now, bool has_news, bool is_only_sampled)
 {
     uint64_t period = (now - span_start) / GROWTH_DIVISOR;
-    period = (period < SHORTEST_PERIOD ? SHORTEST_PERIOD : period) * (has_news ? 1 : SLEEP_FACTOR);
+    uint64_t shortest = is_only_sampled ? SHORTEST_SAMPLED_PERIOD : SHORTEST_PERIOD;
+    period = (period < shortest ? shortest : period) * (has_news ? 1 : SLEEP_FACTOR);
     return period < LONGEST_PERIOD ? period : LONGEST_PERIOD;
 }
 
@@ -156,11 +166,8 @@ static bool is_due_for_go(uint64_t cpu)
 /* Whether only the heap is profiled, and a recent checkpoint has all of it. */
 static bool is_unchanged(const struct reading *now, const struct backend *heap)
 {
-    for (int i = 0; i < BACKEND_COUNT; i++)
-        if (set_has(profiler_sets().running, i) && backends[i] != heap)
-            return false;
-    return saved.cpu && now->allocs == saved.allocs && now->live == saved.live &&
-           now->time - saved.time < LONGEST_PERIOD && !is_go_program();
+    return runs_alone(heap) && saved.cpu && now->allocs == saved.allocs &&
+           now->live == saved.live && now->time - saved.time < LONGEST_PERIOD && !is_go_program();
 }
 
 /* Writes the checkpoints that are due, if the budget allows. */
@@ -174,7 +181,7 @@ static void look(uint64_t now, const struct heap_levels *levels, const struct ba
     bool has_news = has_run && !is_unchanged(&reading, heap);
     bool is_due = now >= next_look;
     if (is_due)
-        next_look = now + period_at(now, has_news);
+        next_look = now + period_at(now, has_news, levels->are_estimates && runs_alone(heap));
     credit(&reading);
     if (is_due && (has_news || !profiler_sets().running) &&
         (budget.balance >= 0 || is_due_for_go(reading.cpu))) {
