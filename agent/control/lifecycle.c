@@ -191,6 +191,7 @@ void agent_leave(const char *why)
     }
     agent_end_for_exit();
     why_leaving = NULL;
+    NOTIFY_BACKENDS(leave);
     agent_deactivate();
 }
 

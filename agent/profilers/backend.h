@@ -75,6 +75,7 @@ struct backend {
     void (*wake_at_live)(uint64_t bytes, bool (*wake)(void)); /* calls it once, on any thread */
     void (*attach)(void); /* before the program's calls are redirected to the hooks */
     void (*detach)(void); /* undoes the backend's own redirections */
+    void (*leave)(void);  /* the program goes on, but may forbid the hooks' system calls */
     void (*before_fork)(void);
     void (*after_fork)(bool in_child); /* the child keeps running, with no costs of its own yet */
     void (*before_exec)(void);

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import AGENT, costs, profctl, run, target, wait_until
-from heap_support import Driven, heap_parts
+from heap_support import Driven, heap_parts, record
 
 ROUNDS = 6000
 LEFT_BYTES = 0 + 1 + 8 + 9 + 255 + 256 + 257 + 2047 + 2048 + 131071 + 131072
@@ -91,6 +91,52 @@ def test_generated_code_is_forgotten_with_a_library(spawn):
     start(spawn).do("./one.so 3000", "./two.so 4000", "./one.so 10")
     profctl("dump")
     assert (costs("allocs")["one"], costs("allocs")["two"]) == (3010, 4000)
+
+
+def test_counting_goes_on_when_the_space_for_code_is_used_up(spawn):
+    start(spawn).do("crowd 2100")
+    profctl("dump")
+    assert costs("temporary", column="total")["right"] == 300 * 2100
+
+
+def interrupt(*arguments, **settings):
+    """Returns how often the signal handler has acted."""
+    actions = int(record(target("heap_stepped.c"), *arguments, settings=settings).stdout)
+    assert actions > 50
+    return actions
+
+
+def test_a_handler_can_take_a_backtrace_at_any_instruction():
+    interrupt("backtrace")
+    assert costs("allocs")["allocate"] == 1502
+
+
+@pytest.mark.parametrize("manner", [[], ["once"]])
+def test_a_handler_can_allocate_at_any_instruction(manner):
+    actions = interrupt(*manner, "allocate")
+    dropped = sum(heap_parts()[0]["dropped"].values())
+    assert costs("allocs")["allocate_in_handler"] + dropped == actions + 1
+    assert costs("live")["allocate"] == 0
+    assert costs("peak")["allocate"] == 80000
+
+
+def test_a_handler_can_fork_at_any_instruction():
+    interrupt("fork", FIND_LEAKS=1)
+    assert len(heap_parts()) > 5
+    assert not [note for part in heap_parts() for note in part["notes"] if "could not" in note]
+
+
+def test_a_thread_gets_no_mirror_of_the_sites_that_it_has_taken_over(spawn):
+    start(spawn).do("take-over 100")
+    profctl("dump")
+    assert costs("temporary", column="total")["right"] == 100
+
+
+@pytest.mark.parametrize("mode", ["exact", "1K"])
+def test_frees_make_no_system_call_once_the_program_is_in_a_sandbox(spawn, mode):
+    program = start(spawn, HEAP=mode)
+    program.do("sandbox 5000")
+    assert "Seccomp:\t1" in Path(f"/proc/{program.process.pid}/status").read_text()
 
 
 def test_many_frees_on_another_thread_keep_levels_and_the_peak(spawn):

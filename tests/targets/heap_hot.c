@@ -2,15 +2,21 @@
  * command and a count, and is answered with an empty line. */
 #include <alloca.h>
 #include <dlfcn.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define FRAME __attribute__((noinline, noipa)) static
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 
-enum { HELD = 20000 };
+enum { HELD = 20000, MIRROR_AFTER = 4096, THREADS_KEPT_APART = 256 };
 
 FRAME void leaf(size_t size)
 {
@@ -108,6 +114,76 @@ static void hand_over(void)
     pthread_join(thread, NULL);
 }
 
+static volatile pid_t last_thread;
+
+static void *allocate_held(void *count)
+{
+    last_thread = (pid_t)syscall(SYS_gettid);
+    for (long i = 0; i < (long)count; i++)
+        held[i] = malloc(100);
+    return NULL;
+}
+
+static void *free_first(void *count)
+{
+    last_thread = (pid_t)syscall(SYS_gettid);
+    free(held[0]);
+    for (long i = 0; i < (long)count; i++)
+        right(16);
+    return NULL;
+}
+
+static void run_until_gone(void *(*routine)(void *), long count)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, routine, (void *)count);
+    pthread_join(thread, NULL);
+    while (syscall(SYS_tgkill, getpid(), last_thread, 0) == 0)
+        sched_yield();
+}
+
+/* The last thread takes over the record of the one before, with a free that earns a mirror. */
+static void take_over(long count)
+{
+    for (int i = 0; i < THREADS_KEPT_APART; i++)
+        run_until_gone(allocate_held, 1);
+    run_until_gone(allocate_held, MIRROR_AFTER);
+    for (int i = 1; i < MIRROR_AFTER; i++)
+        free(held[i]);
+    run_until_gone(free_first, count);
+}
+
+/* Any system call but read and write ends the program from here on. */
+static void free_in_sandbox(long count)
+{
+    run_until_gone(allocate_held, count);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
+    for (long i = 0; i < count; i++)
+        free(held[i]);
+}
+
+static pthread_barrier_t all_done;
+
+static void *join_crowd(void *count)
+{
+    for (long i = 0; i < (long)count; i++)
+        right(16);
+    pthread_barrier_wait(&all_done);
+    return NULL;
+}
+
+/* More threads at once than there are pages for their code. */
+static void crowd(long count)
+{
+    pthread_t threads[300];
+    size_t size = sizeof(threads) / sizeof(*threads);
+    pthread_barrier_init(&all_done, NULL, size);
+    for (size_t i = 0; i < size; i++)
+        pthread_create(&threads[i], NULL, join_crowd, (void *)count);
+    for (size_t i = 0; i < size; i++)
+        pthread_join(threads[i], NULL);
+}
+
 /* Libraries that take turns at one address have the same return addresses. */
 static void call_plugin(const char *path, long count)
 {
@@ -131,6 +207,12 @@ int main(void)
             stacks(count);
         else if (strcmp(command, "hand-over") == 0)
             hand_over();
+        else if (strcmp(command, "take-over") == 0)
+            take_over(count);
+        else if (strcmp(command, "crowd") == 0)
+            crowd(count);
+        else if (strcmp(command, "sandbox") == 0)
+            free_in_sandbox(count);
         else
             call_plugin(command, count);
     }

@@ -12,10 +12,18 @@ struct live_block {
     struct weight weight;
 };
 
+/* While a thread is marked, its signal handlers' allocations aren't counted, and the agent doesn't
+ * follow their forks. Before that, a handler may fork, and in the child heap_thread starts anew. */
 ALWAYS_INLINE void account_mark_thread(void)
 {
     self_set_depth(DEPTH_IN_HOOK);
     atomic_signal_fence(memory_order_seq_cst);
+}
+
+ALWAYS_INLINE void account_leave(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    self_set_depth(0);
 }
 
 /* For a hook that finds a hook's mark. Either a signal handler has called it, or one has jumped out
@@ -27,18 +35,16 @@ ALWAYS_INLINE struct heap_thread *account_enter(void)
 {
     unsigned depth = self_get_depth();
     bool is_free = LIKELY(depth == 0) || (depth == DEPTH_IN_HOOK && account_recover());
-    struct heap_thread *thread = is_free ? thread_current() : NULL;
-    if (LIKELY(thread))
+    if (LIKELY(is_free)) {
         account_mark_thread();
-    else if (depth == 0 || depth == DEPTH_IN_HOOK)
+        struct heap_thread *thread = thread_current();
+        if (LIKELY(thread))
+            return thread;
+        account_leave();
+    }
+    if (depth == 0 || depth == DEPTH_IN_HOOK)
         heap_losses[depth ? LOST_IN_HANDLER : LOST_ALLOCATION]++;
-    return thread;
-}
-
-ALWAYS_INLINE void account_leave(void)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    self_set_depth(0);
+    return NULL;
 }
 
 /* All of account_allocation() but the level. */

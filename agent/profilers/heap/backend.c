@@ -283,6 +283,7 @@ const struct backend heap_backend = {
     .after_fork = heap_after_fork,
     .attach = heap_attach,
     .detach = redirects_undo,
+    .leave = tracker_stop_following,
     .read_levels = heap_read_levels,
     .wake_at_live = level_set_alarm,
     .before_new_thread = thread_stacks_before_create,

@@ -13,7 +13,8 @@ static struct change {
     struct hot_calls from, to;
 } binding;
 
-/* Whatever dlopen has loaded comes after the loader itself. */
+/* Lists the objects before the loader itself. They can't be unloaded: all that dlopen adds comes
+ * after it. */
 static void list(const struct dl_phdr_info *object, void *unused)
 {
     (void)unused;

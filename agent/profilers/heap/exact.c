@@ -1,5 +1,8 @@
 /* The hooks here do only the common case, and leave all else to functions that finish the job.
- * So no value has to outlive a call, and a hook saves hardly a register. */
+ * So no value has to outlive a call, and a hook saves hardly a register.
+ *
+ * An allocation finds its site in the first of three ways that knows its stack: generated code
+ * (count_after_code), the stack cache (count_by_cache), or a walk (count_after_miss). */
 #include "profilers/heap/exact.h"
 
 #include "profilers/heap/shadow.h"
@@ -42,20 +45,33 @@ static NO_INLINE void *count_proven_slowly(void *block, size_t size, uint32_t si
     return block && account_enter() ? count_at(block, size, site_id) : block;
 }
 
+/* Without the mark, a signal handler that allocates could settle the same bytes again. */
+static NO_INLINE void *mark_and_settle(void *block)
+{
+    if (account_enter()) {
+        settle(block);
+        account_leave();
+    }
+    return block;
+}
+
 /* The whole stack is one that has been counted before, so it is neither the agent's own work nor a
- * signal handler's, and the thread needs no mark. */
+ * signal handler's, and the thread needs no mark. A handler that interrupts this charges another
+ * site. If it forks, the child finishes here with its parent's thread record and site. */
 static void *count_after_code(void *block, size_t size, struct heap_thread *thread,
                               struct site *site, uint32_t site_id)
 {
     struct shadow_leaf *leaf = shadow_leaf((uintptr_t)block);
     if (UNLIKELY(!block || !leaf))
         return count_proven_slowly(block, size, site_id);
-    return UNLIKELY(count_in(leaf, block, size, thread, site, site_id)) ? settle(block) : block;
+    if (UNLIKELY(count_in(leaf, block, size, thread, site, site_id)))
+        return mark_and_settle(block);
+    return block;
 }
 
 static count_unproven count_by_cache;
 
-/* heap_thread, once the places of its code can be jumped to. */
+/* heap_thread, once stack_code_add() has filled its table of places; until then NULL. */
 static _Thread_local struct heap_thread *thread_with_code;
 
 static void add_code(void *stack)
@@ -97,24 +113,29 @@ ALWAYS_INLINE void *count_with(struct heap_thread *thread, void *block, size_t s
     return block;
 }
 
-/* The miss is in the thread's record, which keeps the frames on the program's stack small. */
-static NO_INLINE void *count_after_miss(void *block, size_t size, struct caller caller)
-{
-    struct heap_thread *thread = heap_thread;
-    uint32_t site = thread_find_site(thread, caller, size_class_of(size));
-    if (site == SITE_NONE)
-        return count_at(block, size, site);
-    if (UNLIKELY(cache_wants(&thread->cache, site)) && thread->walker.proven)
-        cache_add(&thread->cache, &thread->miss, &thread->walker, caller, site);
-    return count_with(thread, block, size, caller, thread->last_found, site);
-}
-
 static NO_INLINE void *count_without_cache(void *block, size_t size, struct caller caller)
 {
     struct heap_thread *thread = block ? account_enter() : NULL;
     if (!thread)
         return block;
     return count_at(block, size, thread_find_site(thread, caller, size_class_of(size)));
+}
+
+/* The miss is in the thread's record, which keeps the frames on the program's stack small. That
+ * record is the parent's if a signal handler forked before the mark; its cache then never hits. */
+static NO_INLINE void *count_after_miss(void *block, size_t size, struct heap_thread *thread,
+                                        struct caller caller)
+{
+    if (UNLIKELY(thread != heap_thread)) {
+        account_leave();
+        return count_without_cache(block, size, caller);
+    }
+    uint32_t site = thread_find_site(thread, caller, size_class_of(size));
+    if (site == SITE_NONE)
+        return count_at(block, size, site);
+    if (UNLIKELY(cache_wants(&thread->cache, site)) && thread->walker.proven)
+        cache_add(&thread->cache, &thread->miss, &thread->walker, caller, site);
+    return count_with(thread, block, size, caller, thread->last_found, site);
 }
 
 /* Walks begin at this function's frame. */
@@ -129,7 +150,7 @@ static NO_INLINE void *count_by_cache(void *block, size_t size, struct heap_thre
     const struct cache_entry *entry =
         cache_find(&thread->cache, cache_first_key(caller, size), caller, &thread->miss);
     if (UNLIKELY(!entry))
-        return keep_frame(count_after_miss(block, size, caller));
+        return keep_frame(count_after_miss(block, size, thread, caller));
     return keep_frame(count_with(thread, block, size, caller, entry->site, entry->site_id));
 }
 

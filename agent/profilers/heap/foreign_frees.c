@@ -7,7 +7,7 @@
 
 enum { MIRROR_AFTER = 4096, MIRRORS_MAX = 1024 };
 
-/* Nothing is allocated in its sites, so they hold less than nothing. */
+/* Only frees are counted in its sites, so what they hold, now and at a peak, is negative. */
 struct mirror {
     struct site sites[SITE_BATCH];
     struct mirror *next;
@@ -20,10 +20,11 @@ static struct foreign_batch *batch_of(uint32_t site)
     return &site_chunk(site)->foreign_batches[site % SITE_CHUNK / SITE_BATCH];
 }
 
+/* A thread whose first call is a free gets its record only then, and may take over the owner's. */
 static void add_mirror(void *site_number)
 {
     uint32_t site = (uintptr_t)site_number;
-    if (!tables_lock())
+    if (!heap_thread || thread_site_for_free(heap_thread, site) || !tables_lock())
         return;
     struct mirror *mirror = pages_map(sizeof(*mirror));
     if (mirror) {
@@ -37,6 +38,8 @@ static void add_mirror(void *site_number)
 
 void foreign_free_count(uint32_t site, struct weight weight)
 {
+    if (site_is_parents(site))
+        return;
     struct heap_thread *thread = self_busy() ? heap_thread : thread_current();
     if (thread)
         level_fall(&thread->share, weight.bytes);

@@ -1,7 +1,8 @@
 /* Frees of blocks that another thread has allocated.
  *
- * They are counted beside the site, by locked additions. A thread that makes many in one batch of
- * sites gets a mirror of that batch, where it counts them as it would in its own sites.
+ * They are counted beside the site, by locked additions. After every few thousand of those at one
+ * site, the freeing thread gets a mirror: a private, empty copy of that site's batch. There it
+ * counts with plain stores, as in its own sites. A reader adds up the site and all its mirrors.
  */
 #pragma once
 

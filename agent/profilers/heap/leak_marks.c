@@ -26,6 +26,8 @@ static uintptr_t end_of(const struct marked_block *block)
 static void add_block(uintptr_t address, struct live_block live, void *pointer)
 {
     struct marks *marks = pointer;
+    if (site_is_parents(live.site))
+        return;
     struct marked_block block = {address, live.weight.bytes, false, live.site};
     if (shadow.spreader == SHADOW_WITHOUT_PLANES && block.size < SHADOW_MEDIUM_SIZE) {
         /* A block's header is on its own page. */

@@ -14,10 +14,12 @@
 
 #include "profilers/heap/sites.h"
 
-/* `excess` is what the thread has yet to settle, less `batch`: its sign says when to settle. */
+/* A thread settles when its unsettled bytes reach `batch`. It keeps their difference, so that an
+ * allocation needs one addition and a test of the sign. */
 struct level_share {
-    int64_t excess;
-    int64_t new_peak_above, lowest; /* settle before a free, if `excess` is or would get outside */
+    int64_t excess;         /* the unsettled bytes, less `batch` */
+    int64_t new_peak_above; /* with more excess the heap may be at a peak: settle before a free */
+    int64_t lowest;         /* settle at a free that would leave less excess, too */
     int64_t batch;
 };
 

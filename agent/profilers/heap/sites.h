@@ -1,8 +1,7 @@
 /* The counters. A site is one thread's allocations from one stack in one size class.
  *
  * Only its thread writes a site, with plain stores; other threads count their frees beside it.
- * Counters only grow. A dump reads them while the
- * program runs, and subtracts what it saw last.
+ * Counters only grow. A dump reads them while the program runs, and subtracts what it saw last.
  */
 #pragma once
 
@@ -83,6 +82,12 @@ extern HIDDEN uint16_t site_owners[SITES_MAX / SITE_BATCH];
 void sites_begin(void);
 uint32_t sites_first(void);
 uint32_t sites_end(void);
+
+/* A child's table has a block of such a site if a signal handler forked while it was counted. */
+static inline bool site_is_parents(uint32_t id)
+{
+    return id < sites_first();
+}
 
 /* Gives a thread SITE_BATCH sites, under tables_lock(). Returns the first, or SITE_NONE. */
 uint32_t sites_reserve(uint16_t owner);

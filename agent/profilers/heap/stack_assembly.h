@@ -16,14 +16,14 @@ struct assembly_space assembly_space(void);
 struct assembly {
     const struct hot_stack *stack;
     size_t size;
-    uint8_t *jump;    /* the distance of the jump that is to lead here; NULL for a place */
-    int32_t distance; /* what belongs there */
+    uint8_t *jump;    /* the operand of the older jump that is to lead here; NULL if a place is */
+    int32_t distance; /* the new value of that operand */
     uint8_t bytes[(ASSEMBLY_TESTS_MAX + 1) * ASSEMBLY_TEST_BYTES_MAX];
 };
 
-/* Makes the part of a stack's code that the code from `root` on lacks. Returns false if that is
- * nothing, or would come after too many other stacks. */
+/* Follows the code at `root` for as long as its tests are the stack's, and assembles the rest.
+ * Returns false if the stack is there already, or too many failing tests would come before it. */
 bool assembly_make(struct assembly *assembly, const struct hot_stack *stack, count_unproven *root);
 
-/* Fills in the distances. */
+/* Fills in the distances of the jumps, for code that will be copied to `start`. */
 void assembly_place_at(struct assembly *assembly, const uint8_t *start);

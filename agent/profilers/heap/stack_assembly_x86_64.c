@@ -59,7 +59,8 @@ static void put(struct assembly *assembly, const uint8_t *code)
     assembly->size += length_of(code);
 }
 
-/* The word below the return address stands for the frame pointer, which is yet to be saved. */
+/* A proof has the caller's frame pointer in the slot below the return address, where the function
+ * that walked has saved it. This code saves nothing, so it finds that value in the register. */
 static void put_check(struct assembly *assembly, const void *slot, uint32_t value)
 {
     intptr_t offset = (const char *)slot - (const char *)&assembly->stack->caller.frame[1];
@@ -71,7 +72,8 @@ static void put_check(struct assembly *assembly, const void *slot, uint32_t valu
         PUT(assembly, 0x81, FAR_SLOT, 0x24, WORD32(offset), WORD32(value), JNE);
 }
 
-/* A frame that is found by its frame pointer is at the same offset only from the same start. */
+/* Slots are read relative to the stack pointer, but a frame pointer is an absolute address. So a
+ * stack that is walked by one has its slots at these offsets only with this stack pointer. */
 static bool depends_on_sp(const struct walker *walker)
 {
     for (size_t i = walker->innermost; i < DEPTH_MAX; i++)

@@ -6,6 +6,7 @@
 
 #include "profilers/heap/stack_assembly.h"
 
+/* A thread takes its pages from the common space, in multiples of GRANT. */
 enum { PAGE = 4096, GRANT = 2 * PAGE };
 
 static _Atomic size_t granted;
@@ -69,8 +70,8 @@ static bool add(struct stack_code *code, const struct hot_stack *stack)
     return true;
 }
 
-/* Whoever begins a new generation forgets the code afterwards, but may have done so too early for
- * this stack. */
+/* A thread that unloads a library changes the generation, and then empties all places. It may have
+ * done both since this stack was walked, so the generation is checked after the code is added. */
 void stack_code_add(struct stack_code *code, const struct hot_stack *stack)
 {
     int saved_errno = errno;

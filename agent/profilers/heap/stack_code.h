@@ -1,20 +1,21 @@
 /* A thread's hottest stacks, with their proofs as machine code: two instructions for each frame.
  *
- * A hook jumps to the code at the place that its return address and stack pointer pick. Where a
- * test fails, the code goes on with another stack that was the same so far, and at last with the
- * hook's general way. Where all hold, it goes to a function that counts. It changes no memory and
- * has no frame.
+ * A hook hashes its return address and stack pointer, and jumps through that place in its thread's
+ * table. The code there compares stack slots with constants (see unwind/proof.h), and then the
+ * size. If all tests hold, it jumps to `then` with the stack's site. A test that fails jumps to
+ * the rest of another stack that was the same so far, or else to `otherwise`, as an empty place
+ * does. The code changes no memory and has no frame.
  *
- * A page is never writable and executable at once, and only one thread runs its code. Nothing is
- * used twice, since a signal handler may have interrupted it. Where the process may not make memory
- * executable, or the space is used up, stack_cache.h serves alone.
+ * A page is never writable and executable at once, and only one thread runs its code. The space of
+ * forgotten code isn't reused, since a signal handler may yet return into it. Where the process may
+ * not make memory executable, or the space is used up, stack_cache.h serves alone.
  */
 #pragma once
 
 #include "profilers/heap/sites.h"
 #include "unwind/walk.h"
 
-/* Adding a stack takes about as long as this many allocations then gain. */
+/* A stack gets code after this many allocations: about as many as it takes to repay the work. */
 enum { STACK_CODE_AFTER = 1024, STACK_CODE_PLACE_BITS = 10 };
 
 struct heap_thread;
@@ -49,5 +50,5 @@ void stack_code_forbid(void);
 /* For the code's own thread, on the slow path. Afterwards all places can be jumped to. */
 void stack_code_add(struct stack_code *code, const struct hot_stack *stack);
 
-/* For any thread. */
+/* Empties all places, as when a library is unloaded. Any thread may call it. */
 void stack_code_forget(struct stack_code *code);

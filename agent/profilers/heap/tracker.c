@@ -204,6 +204,12 @@ void tracker_drop_empty_tables(bool has_exact_blocks)
     route_to_fastest_calls();
 }
 
+void tracker_stop_following(void)
+{
+    follows_exact = follows_sampled = false;
+    route_to_fastest_calls();
+}
+
 static bool begin(void)
 {
     level_begin();

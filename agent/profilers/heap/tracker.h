@@ -29,6 +29,9 @@ extern HIDDEN _Atomic enum heap_mode tracker_direct_mode, tracker_direct_free_mo
 /* Stops looking for the blocks of an earlier mode if none is left. */
 void tracker_drop_empty_tables(bool has_exact_blocks);
 
+/* Stops looking at frees, which may need a lock or memory. The mode must be HEAP_OFF. */
+void tracker_stop_following(void);
+
 /* Whether it has ever started, and so has tables. */
 bool tracker_has_begun(void);
 
