@@ -91,11 +91,14 @@ static uint64_t work(void)
     return wake_fd < 0 && wait > POLL_PERIOD ? POLL_PERIOD : wait;
 }
 
+/* A profiler may start before the thread has the lock, and must not count its first calls. */
 static void run(void)
 {
     self_enter();
-    prctl(PR_SET_NAME, "profctl");
     command_lock_take();
+    NOTIFY_BACKENDS(agent_work, true);
+    raw_thread_prepare_libc();
+    prctl(PR_SET_NAME, "profctl");
     credentials_begin();
     for (bool leaving = false; !leaving || !should_leave();) {
         uint64_t wait = work();

@@ -43,7 +43,6 @@ OS_ARCH_SOURCES = \
 	agent/os/patch_x86_64.c agent/os/x86_instruction.c agent/os/x86_instruction.h \
 	agent/os/pause_x86_64.c \
 	agent/os/signal_context_x86_64.c \
-	agent/os/signal_mask_x86_64.c \
 	agent/os/sleep_restart_x86_64.c \
 	agent/os/syscall_number_x86_64.c \
 	agent/os/syscall_number_x86_64.h \
@@ -54,7 +53,6 @@ OS_ARCH_SOURCES = \
 	agent/os/patch_aarch64.c \
 	agent/os/pause_aarch64.c \
 	agent/os/signal_context_aarch64.c \
-	agent/os/signal_mask_aarch64.c \
 	agent/os/sleep_restart_aarch64.c \
 	agent/os/tcb_aarch64.c
 endif

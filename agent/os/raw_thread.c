@@ -53,10 +53,13 @@ static bool map_memory(void)
     return true;
 }
 
-/* uselocale() sets the only variables of the C library's that may not be zero. */
-static int begin(void *run)
+void raw_thread_prepare_libc(void)
 {
     uselocale(c_locale);
+}
+
+static int begin(void *run)
+{
     ((void (*)(void))run)();
     return 0;
 }

@@ -6,11 +6,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "util/arch.h"
+
 enum { KERNEL_SIGSET_BYTES = 8 };
 
-/* The system call, on sets of that size. A CPU sample that was held back arrives as this returns.
- * The instruction is the agent's own, and not glibc's syscall(), so that sample is overhead. */
-void signal_mask_raw(int how, const void *set, void *old);
+/* On sets of that size. A CPU sample that was held back arrives as this returns, as overhead. */
+static inline void signal_mask_raw(int how, const void *set, void *old)
+{
+    arch_syscall(SYS_rt_sigprocmask, how, (long)set, (long)old, KERNEL_SIGSET_BYTES);
+}
 
 static inline void signal_mask(int how, const sigset_t *set, sigset_t *old)
 {

@@ -31,6 +31,16 @@ static inline uintptr_t arch_magnitude(uintptr_t nonzero)
     return __builtin_clzl(nonzero);
 }
 
+/* A system call by the agent's own instruction, so that no profiler takes it for the program's. It
+ * leaves errno alone, and returns an error negated. */
+ALWAYS_INLINE long arch_syscall(long number, long first, long second, long third, long fourth)
+{
+    register long x0 __asm__("x0") = first, x1 __asm__("x1") = second, x2 __asm__("x2") = third;
+    register long x3 __asm__("x3") = fourth, x8 __asm__("x8") = number;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x3), "r"(x8) : "memory");
+    return x0;
+}
+
 ALWAYS_INLINE uintptr_t arch_stack_pointer(void)
 {
     uintptr_t sp;

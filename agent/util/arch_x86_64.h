@@ -33,6 +33,18 @@ static inline uintptr_t arch_magnitude(uintptr_t nonzero)
     return nonzero;
 }
 
+/* A system call by the agent's own instruction, so that no profiler takes it for the program's. It
+ * leaves errno alone, and returns an error negated. */
+ALWAYS_INLINE long arch_syscall(long number, long first, long second, long third, long fourth)
+{
+    register long r10 __asm__("r10") = fourth;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(first), "S"(second), "d"(third), "r"(r10)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
 ALWAYS_INLINE uintptr_t arch_stack_pointer(void)
 {
     uintptr_t sp;

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "util/arch.h"
 #include "util/clock.h"
 
 enum { LOCK_FREE, LOCK_HELD, LOCK_WAITED_FOR };
@@ -21,9 +22,7 @@ struct lock {
 
 static inline void lock_futex(struct lock *lock, int operation, int value)
 {
-    int saved_errno = errno;
-    syscall(SYS_futex, &lock->state, operation, value, NULL);
-    errno = saved_errno;
+    arch_syscall(SYS_futex, (long)&lock->state, operation, value, 0);
 }
 
 static inline bool lock_try(struct lock *lock)
