@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AGENT, costs, profctl, run, target, wait_until
+from harness import AGENT, costs, preloaded, profctl, run, target, wait_until
 from heap_support import Driven, heap_parts, record
 
 ROUNDS = 6000
@@ -187,3 +187,15 @@ def test_detach_undoes_bound_calls(spawn):
     profctl("detach")
     assert slot_of_malloc(program) == original
     assert_stacks_are_exact(2 * ROUNDS)
+
+
+def test_a_sandbox_sees_no_call_of_the_agents_when_it_unmaps():
+    script = """import mmap, os, seccomp
+mapping = mmap.mmap(-1, 1 << 20)
+rules = seccomp.SyscallFilter(seccomp.ALLOW)
+rules.add_rule(seccomp.KILL_PROCESS, "rt_sigprocmask")
+rules.load()
+mapping.close()
+mmap.mmap(-1, 1 << 20)
+os._exit(7)"""
+    run("/usr/bin/python3", "-c", script, env=preloaded(DIR="rec", START="heap"), status=7)

@@ -38,7 +38,7 @@ static void run_locked(void *pointer)
 
 void mappings_change(void (*change)(void *argument), void *argument, bool may_charge)
 {
-    if (self_busy() || !tracker_has_begun())
+    if (self_busy() || !tracker_is_following())
         return;
     int saved_errno = errno;
     if (!may_charge || thread_current())

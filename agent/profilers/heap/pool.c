@@ -32,7 +32,7 @@ static void unlock_blocks(void)
 
 void pool_freed(void *block)
 {
-    if (!block || !tracker_has_begun() || !lock_blocks())
+    if (!block || !tracker_is_following() || !lock_blocks())
         return;
     struct live_block taken = blocks_take(&blocks, block);
     unlock_blocks();

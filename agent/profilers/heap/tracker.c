@@ -14,7 +14,7 @@ _Atomic enum heap_mode tracker_direct_mode, tracker_direct_free_mode;
 _Thread_local struct real_call *real_call_in_progress;
 
 static _Atomic enum heap_mode mode;
-static _Atomic bool has_begun, is_checking, follows_exact, follows_sampled;
+static _Atomic bool has_begun, is_checking, follows_anything, follows_exact, follows_sampled;
 
 struct mark tracker_mark(void)
 {
@@ -206,7 +206,7 @@ void tracker_drop_empty_tables(bool has_exact_blocks)
 
 void tracker_stop_following(void)
 {
-    follows_exact = follows_sampled = false;
+    follows_anything = follows_exact = follows_sampled = false;
     route_to_fastest_calls();
 }
 
@@ -230,6 +230,7 @@ bool tracker_set_mode(enum heap_mode wanted, bool checking)
         rules_keep_for_ever();
     tracker_direct_mode = tracker_direct_free_mode = HEAP_OFF;
     hooks_route(&general_calls);
+    follows_anything |= wanted != HEAP_OFF;
     follows_exact |= wanted == HEAP_EXACT;
     follows_sampled |= wanted == HEAP_SAMPLED;
     is_checking = checking;
@@ -241,6 +242,11 @@ bool tracker_set_mode(enum heap_mode wanted, bool checking)
 enum heap_mode tracker_mode(void)
 {
     return mode;
+}
+
+bool tracker_is_following(void)
+{
+    return has_begun && follows_anything;
 }
 
 bool tracker_has_begun(void)

@@ -32,6 +32,9 @@ void tracker_drop_empty_tables(bool has_exact_blocks);
 /* Stops looking at frees, which may need a lock or memory. The mode must be HEAP_OFF. */
 void tracker_stop_following(void);
 
+/* Whether releases of mappings and of pool blocks are to be followed. */
+bool tracker_is_following(void);
+
 /* Whether it has ever started, and so has tables. */
 bool tracker_has_begun(void);
 
