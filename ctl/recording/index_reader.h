@@ -1,6 +1,7 @@
-/* The steps by which index.c opens a recording. For this folder alone. */
+/* The steps by which open.c opens a recording. For this folder alone. */
 #pragma once
 
+#include "base/lines.h"
 #include "recording/index.h"
 
 /* A "child" line: a parent's word that a process was made. */
@@ -20,6 +21,12 @@ struct index_reader {
 };
 
 /* index.c */
+
+/* Enters the current line. Returns -1, with a message, if the format is too new. */
+int reader_line(struct index_reader *reader, const struct lines *lines);
+
+/* A name that differs from the same one in another machine's recording. */
+const char *reader_unique_id(const struct index_reader *reader, const char *id);
 
 /* A process's span, which is made if there is none. */
 uint32_t reader_span(struct index_reader *reader, uint32_t process, int64_t number, int64_t start);

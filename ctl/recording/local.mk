@@ -4,6 +4,7 @@ libctl_a_SOURCES += \
 	ctl/recording/fates.c \
 	ctl/recording/gaps.c ctl/recording/gaps.h \
 	ctl/recording/index.c ctl/recording/index.h ctl/recording/index_reader.h \
+	ctl/recording/open.c \
 	ctl/recording/phases.c \
 	ctl/recording/retention.c ctl/recording/retention.h \
 	ctl/recording/verbs.c ctl/recording/verbs.h \
