@@ -281,12 +281,15 @@ def test_diff_puts_postgresqls_wal_flush_first(public):
         def configure(self):
             return *super().configure(), "--fsync=on"
 
+    # One statement, so that the flush is half of the sleeps even where late looks count those.
+    script = Path("commit.sql").resolve()
+    script.write_text("INSERT INTO pgbench_history (aid) VALUES (1);\n")
     with Durable(public / "server", launcher(public, "--wall")) as server:
         for setting in ("on", "off"):
             change = f"ALTER DATABASE postgres SET synchronous_commit = {setting}"
             run(server.bin / "psql", *server.connection, "-c", change, "postgres")
             profctl("zero", "-p", server.pid)
-            server.pgbench("-n", "-N", "-c1", "-T3")
+            server.pgbench("-n", "-f", script, "-c1", "-T6")
             profctl("dump", setting, "-p", server.pid)
         server.shut_down()
     phases = "--base-phase", "on", "--phase", "off"
