@@ -222,6 +222,14 @@ def test_the_time_in_an_allocator_that_is_compiled_in_is_unknown_and_not_zero():
     assert any("the time in it is unknown" in note for note in found["notes"])
 
 
+def test_a_threads_row_begins_where_it_ended_in_the_last_phase():
+    profctl("run", "--heap", "--dump-every", "50ms", "-o", "rec", "--", "sleep", 0.3)
+    rows = [(each["start"], each["threads"][0]) for each in timelines()]
+    spans = sorted((start + row["start"], start + row["end"]) for start, row in rows)
+    assert len(spans) > 1
+    assert [end for _, end in spans[:-1]] == [start for start, _ in spans[1:]]
+
+
 def test_the_trace_has_phases_states_counters_and_marks():
     record(harness.target("shop.cc"), 1, '"quoted" </script>')
     profctl("export", "rec", "--to", "trace", "-o", "trace.json")

@@ -66,6 +66,14 @@ static void end_span(void)
     has_span = false;
 }
 
+/* Only if the clock was set. The two readings jitter, which would make spans overlap. */
+static void update_epoch_offset(void)
+{
+    uint64_t offset = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_MONOTONIC);
+    if (offset > epoch_offset + FIRST_WIDTH || epoch_offset > offset + FIRST_WIDTH)
+        epoch_offset = offset;
+}
+
 static bool begin_span(uint64_t start)
 {
     end_span();
@@ -74,7 +82,7 @@ static bool begin_span(uint64_t start)
     grid.width =
         heap_is_sampling() && !setting(ENV_TIMELINE) ? USUAL_LONGEST_INTERVAL : FIRST_WIDTH;
     longest_interval = 0;
-    epoch_offset = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_MONOTONIC);
+    update_epoch_offset();
     has_span = rows_begin(&grid) && memory_series_begin(&grid);
     return has_span;
 }
