@@ -23,6 +23,7 @@
 static struct profiler profilers[BACKEND_COUNT];
 static struct profiler_sets sets, companions;
 static uint64_t span_number, span_start;
+static bool span_has_parts;
 static struct rusage usage_at_start;
 
 struct profiler_sets profiler_sets(void)
@@ -133,6 +134,7 @@ static void mark_span_start(void)
 static void begin_span(uint64_t number)
 {
     span_number = number;
+    span_has_parts = false;
     patching_begin_span(number == 1);
     sets.collected = sets.running;
     companions.collected = companions.running;
@@ -304,6 +306,7 @@ static bool save(unsigned set, struct span *span, struct failure *failure)
     struct failure later;
     bool all_saved = true;
     set |= span->reason == SAVE_PEEK ? 0 : companions.collected;
+    span_has_parts |= span->reason != SAVE_PEEK;
     for (int i = 0; i < BACKEND_COUNT; i++)
         if (set_has(set, i))
             all_saved &= backends[i]->save(span, all_saved ? failure : &later);
@@ -376,10 +379,11 @@ void span_begin_next(bool saved)
     begin_span(span_number + 1);
 }
 
+/* Only a file replaces one that was flushed; figures in the end line would add to it. */
 static bool is_short_life(enum save_reason reason)
 {
-    return reason != SAVE_DUMP && span_number == 1 && exec_state_is_descendant() &&
-           clock_read(CLOCK_PROCESS_CPUTIME_ID) < SHORT_LIFE;
+    return reason != SAVE_DUMP && span_number == 1 && !span_has_parts &&
+           exec_state_is_descendant() && clock_read(CLOCK_PROCESS_CPUTIME_ID) < SHORT_LIFE;
 }
 
 bool span_finish(const struct span_end *end, struct failure *failure)

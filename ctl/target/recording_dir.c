@@ -255,13 +255,20 @@ static void delete_final_dumps(int parent, const char *name)
     }
 }
 
+static void delete_shared_names(int parent, const char *name)
+{
+    int folder = open_below(parent, name, O_DIRECTORY);
+    if (folder < 0)
+        return;
+    for_each_entry(folder, RECORDING_USER_PREFIX "[0-9]*", delete_shared_names);
+    for_each_entry(folder, RECORDING_SHARED_PREFIX "*", delete_tree);
+    close(folder);
+}
+
 void recording_dir_tidy(const char *folder)
 {
     AUTO_FREE char *path = xformat("%s/" RECORDING_VALGRIND, folder);
     delete_final_dumps(AT_FDCWD, path);
-    int top = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (top >= 0) {
-        for_each_entry(top, RECORDING_SHARED_PREFIX "*", delete_tree);
-        close(top);
-    }
+    AUTO_FREE char *top = xformat("%s/.", folder); /* the folder itself may be a link */
+    delete_shared_names(AT_FDCWD, top);
 }

@@ -1,7 +1,9 @@
 """Short processes share files, and lose nothing by it."""
 
 import collections
+import gzip
 import json
+import os
 import random
 import shutil
 from pathlib import Path
@@ -61,6 +63,29 @@ def test_a_process_that_allocates_nothing_has_no_heap_file_and_counts_as_zero():
     children = record_script("/bin/true")
     assert files_of(children, "heap") == []
     assert total("rec", "--metric", "allocs", "--pid", min(children.values())) == 0
+
+
+def test_what_a_short_process_flushed_counts_once():
+    children = record_script(target("short.c", "-DFLUSH"), "--heap")
+    assert costs("allocs")["seven_blocks"] == 7 * COUNT
+    rows = profctl_json("threads", "rec", "-n", 0)["threads"]
+    walls = {row["tid"]: row["wall"] for row in rows}
+    for process, pid in children.items():
+        [file] = set(files_of([process], "timeline"))
+        [thread] = json.loads(gzip.decompress(file.read_bytes()))["threads"]
+        assert walls[pid] == sum(thread[key] for key in ["user", "system", "waiting", "blocked"])
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="changes its user")
+def test_files_are_shared_within_a_user_and_no_second_names_stay():
+    child = "if (!fork) { $> = $_; $x = 'x' x 1000; POSIX::_exit(0) } wait"
+    record("rec", "--", "perl", "-MPOSIX", "-e", f"for ((0, 65534) x 5) {{ {child} }}")
+    own, others = (
+        {file.stat().st_ino for file in Path("rec").glob(pattern)}
+        for pattern in ["*.gz", "user-*/*.gz"]
+    )
+    assert own and others and not own & others
+    assert not list(Path("rec").rglob(".*"))
 
 
 def test_the_root_of_a_tree_writes_all_its_files_however_short_it_is():
