@@ -129,9 +129,11 @@ static void show_caveats(const struct recording *recording)
 static size_t count_processes(const struct recording *recording)
 {
     json_auto_t *pids = json_object();
-    for (size_t i = 0; i < recording->processes.count; i++) {
-        AUTO_FREE char *pid = xformat("%d", recording->processes.items[i].pid);
-        json_object_set(pids, pid, json_true());
+    for (size_t i = 0; i < recording->spans.count; i++) {
+        const struct recorded_span *span = &recording->spans.items[i];
+        AUTO_FREE char *pid = xformat("%d", recording->processes.items[span->process].pid);
+        if (span->phase != NONE)
+            json_object_set(pids, pid, json_true());
     }
     return json_object_size(pids);
 }
