@@ -36,12 +36,14 @@ enum { CPU_DIVISOR = 500, WALL_DIVISOR = 2000, BYTES_PER_NANOSECOND = 20 };
 #define OVERDRAFT_MAX (30 * MILLISECOND)
 #define CHEAP (MILLISECOND / 2)
 
-/* A Go program always ends by a raw system call, so its last checkpoint is all that it leaves. It
- * gets one, whatever the budget says, each time that its span's CPU time has grown by a tenth. */
-enum { GO_DIVISOR = 10, NT_GO_BUILD_ID = 4 };
+/* The budget alone would leave most of a short run unsaved. So the checkpoints count as stale once
+ * the span's progress has grown by a tenth, and by 100 times their cost. A Go program always ends
+ * by a raw system call and leaves nothing else, so there the cost doesn't matter. */
+enum { STALE_DIVISOR = 10, STALE_COST_FACTOR = 100, NT_GO_BUILD_ID = 4 };
 
 struct reading {
     uint64_t time, cpu, live, allocs;
+    uint64_t progress; /* the span's CPU time, plus its length if sleep is profiled */
 };
 
 static struct {
@@ -110,13 +112,21 @@ static uint64_t after_growth(uint64_t live, bool is_sampled)
 }
 
 /* Returns what it cost. A failure leaves the last one in place, and a dump will name its cause. */
-static uint64_t write_checkpoints(const struct backend *only)
+static int64_t write_checkpoints(const struct backend *only)
 {
     uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     profilers_checkpoint(only);
     uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
-    budget.balance -= (int64_t)cost;
-    return cost;
+    note_cost(cost);
+    return (int64_t)cost;
+}
+
+static bool is_sleep_profiled(void)
+{
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        if (set_has(profiler_sets().running, i) && backends[i]->counts_sleep)
+            return true;
+    return false;
 }
 
 static bool runs_alone(const struct backend *heap)
@@ -157,10 +167,12 @@ static bool is_go_program(void)
            object_note(&program, "Go\0", NT_GO_BUILD_ID, &(size_t){0});
 }
 
-static bool is_due_for_go(uint64_t cpu)
+static uint64_t progress_until_stale(const struct reading *now)
 {
-    return excess(cpu, saved.cpu) > excess(saved.cpu, cpu_at_span_start) / GO_DIVISOR &&
-           is_go_program();
+    uint64_t step = saved.progress / STALE_DIVISOR, worthwhile = budget.cost * STALE_COST_FACTOR;
+    if (step < worthwhile && !is_go_program())
+        step = worthwhile;
+    return excess(saved.progress + step, now->progress);
 }
 
 /* Whether only the heap is profiled, and a recent checkpoint has all of it. */
@@ -170,33 +182,58 @@ static bool is_unchanged(const struct reading *now, const struct backend *heap)
            now->live == saved.live && now->time - saved.time < LONGEST_PERIOD && !is_go_program();
 }
 
-/* Writes the checkpoints that are due, if the budget allows. */
+static struct reading take_reading(uint64_t now, const struct heap_levels *levels)
+{
+    uint64_t cpu = program_cpu_time(), length = is_sleep_profiled() ? excess(now, span_start) : 0;
+    return (struct reading){now, cpu, levels->live_bytes, levels->allocs,
+                            excess(cpu, cpu_at_span_start) + length};
+}
+
+/* Until the budget is repaid, or the checkpoints may be stale. */
+static void put_off_next_look(const struct reading *now, bool watches_for_stale)
+{
+    uint64_t wait = time_to_repay();
+    if (watches_for_stale && progress_until_stale(now) < wait)
+        wait = progress_until_stale(now);
+    if (next_look < now->time + wait)
+        next_look = now->time + wait;
+}
+
+/* Writes the checkpoints that are due, if the budget allows. Stale ones are renewed outside the
+ * budget, except where only the heap is profiled: there they wait for one of its own. */
 static void look(uint64_t now, const struct heap_levels *levels, const struct backend *heap,
                  bool has_grown)
 {
     uint64_t live = levels->live_bytes;
-    struct reading reading = {now, program_cpu_time(), live, levels->allocs};
+    struct reading reading = take_reading(now, levels);
+    bool is_busy = is_sleep_profiled() || reading.cpu > budget.cpu + CLOCK_NOISE;
     bool has_run = !saved.cpu || reading.cpu > saved.cpu + CLOCK_NOISE ||
                    saved.cpu > reading.cpu + CLOCK_NOISE;
-    bool has_news = has_run && !is_unchanged(&reading, heap);
+    bool has_news = is_sleep_profiled() || (has_run && !is_unchanged(&reading, heap));
     bool is_due = now >= next_look;
     if (is_due)
         next_look = now + period_at(now, has_news, levels->are_estimates && runs_alone(heap));
     credit(&reading);
-    if (is_due && (has_news || !profiler_sets().running) &&
-        (budget.balance >= 0 || is_due_for_go(reading.cpu))) {
-        note_cost(write_checkpoints(NULL));
+    bool wants_all = is_due && (has_news || !profiler_sets().running);
+    bool saves_growth = (has_grown || (!saved.time && live)) && can_afford_growth(live);
+    bool is_paid_for = saves_growth || (wants_all && budget.balance >= 0);
+    bool is_stale = progress_until_stale(&reading) == 0;
+    bool renews_stale = !runs_alone(heap) || is_go_program();
+    if ((wants_all && budget.balance >= 0) ||
+        (is_stale && (saves_growth || (wants_all && renews_stale)))) {
+        int64_t cost = write_checkpoints(NULL);
+        budget.balance -= is_paid_for ? cost : 0;
         saved = reading;
         is_up_to_date = !profiler_sets().running;
         has_news = false;
-    } else if ((has_grown || (!saved.time && live)) && can_afford_growth(live)) {
-        note_cost(write_checkpoints(heap));
+    } else if (saves_growth) {
+        budget.balance -= write_checkpoints(heap);
         saved.time = now;
         saved.live = live;
     }
     is_all_saved = !has_news;
-    if (budget.balance < 0 && next_look < now + time_to_repay() && !is_go_program())
-        next_look = now + time_to_repay();
+    if (budget.balance < 0 && !is_go_program())
+        put_off_next_look(&reading, renews_stale && is_busy);
 }
 
 uint64_t checkpoint_policy_run(uint64_t now)

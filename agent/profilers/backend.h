@@ -42,6 +42,7 @@ struct backend {
     enum backend_kind kind;
     const char *needs; /* another backend that starts with it, or NULL */
     bool can_peek;
+    bool counts_sleep; /* its costs grow while the program doesn't run */
 
     /* The keys that "start" takes for it. Children inherit the first, whose default is in the
      * variable `setting`. */

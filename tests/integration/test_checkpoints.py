@@ -127,6 +127,19 @@ def test_run_says_how_the_program_ended_and_keeps_ordinary_profiles(spawn):
     assert " are missing, but only " in profctl("top", "rec").stdout
 
 
+def test_a_growing_heap_does_not_keep_the_cpu_profile_from_being_saved():
+    script = 'push @a, "x" x 100 until (times)[0] + (times)[1] > 0.6; kill 9, $$'
+    profctl("run", "-o", "rec", "--", "perl", "-e", script, status=None)
+    top = profctl_json("top", "rec", "--metric", "cpu")
+    assert top["total"] + top["overhead"] > 0.6 * 600e6
+
+
+def test_a_program_that_is_killed_while_it_hangs_keeps_the_wait():
+    script = "select undef, undef, undef, 1.2; kill 9, $$"
+    profctl("run", "--wall", "-o", "rec", "--", "perl", "-e", script, status=None)
+    assert total("rec", "--metric", "blocked") > 0.6 * 1.2e9
+
+
 @pytest.mark.parametrize("milliseconds", [1, 300])
 def test_a_raw_exit_says_what_is_missing(milliseconds):
     done = profctl("run", "-o", "rec", "--", *growing(milliseconds), status=3)
@@ -160,7 +173,9 @@ def test_keep_in_the_background():
 
 def test_keep_bounds_the_files_and_the_index_of_a_tree():
     script = "for i in 1 2 3 4 5 6; do /bin/true; $0 dump $i -p $$ >/dev/null; done"
-    profctl("run", "--keep", 3, "--heap", "-o", "rec", "--", "sh", "-c", script, harness.PROFCTL)
+    words = ["run", "--keep", 3, "--heap", "-o", "rec", "--", "sh", "-c", script, harness.PROFCTL]
+    said = profctl(*words).stderr
+    assert profctl("summary", "rec").stdout.splitlines()[0].split(": ")[1] + ";" in said
     assert labels() == ["5", "6", "exit"]
     profctl("check", "rec", "--max", "allocs=1G")
     assert [line["name"] for line in stepper.lines("process")].count("true") == 2

@@ -208,6 +208,7 @@ const struct backend wall_backend = {
     .kind = BACKEND_ON_REQUEST,
     .needs = "cpu",
     .can_peek = true,
+    .counts_sleep = true,
     .probe = probe,
     .start = start,
     .stop = stop,
