@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include "control/agent_thread.h"
 #include "control/command_lock.h"
@@ -27,6 +28,9 @@
 static struct saved_state state_at_fork;
 static _Thread_local bool forking, exits_after_fork, ended_after_fork;
 
+/* The process whose fork this thread is in, from the agent's first handler to its last; or 0. */
+static _Thread_local pid_t forking_process;
+
 void forks_before_daemon(void)
 {
     exits_after_fork = true;
@@ -47,6 +51,7 @@ void forks_after_daemon(void)
 void forks_before(void)
 {
     struct saved_state saved;
+    forking_process = getpid();
     if (!agent_is_active() || self_busy() || !command_lock_enter(&saved))
         return;
     state_at_fork = saved;
@@ -76,6 +81,7 @@ static void unlock_after_fork(void)
 
 void forks_after_in_parent(void)
 {
+    forking_process = 0;
     if (!resume_after_fork())
         return;
     NOTIFY_BACKENDS(after_fork, false);
@@ -88,6 +94,7 @@ void forks_after_in_parent(void)
 void forks_after_in_child(void)
 {
     struct failure failure;
+    forking_process = 0;
     descriptor_after_fork();
     unloading_after_fork();
     modules_after_fork();
@@ -112,7 +119,24 @@ void forks_after_in_child(void)
     unlock_after_fork();
 }
 
+static _Thread_local bool has_caught_up;
+
+void forks_catch_up(void)
+{
+    if (!forking_process || forking_process == getpid())
+        return;
+    has_caught_up = true;
+    forks_after_in_child();
+}
+
+static void handle_child(void)
+{
+    if (!has_caught_up)
+        forks_after_in_child();
+    has_caught_up = false;
+}
+
 void forks_follow(void)
 {
-    pthread_atfork(forks_before, forks_after_in_parent, forks_after_in_child);
+    pthread_atfork(forks_before, forks_after_in_parent, handle_child);
 }

@@ -10,6 +10,10 @@ void forks_before(void);
 void forks_after_in_parent(void);
 void forks_after_in_child(void);
 
+/* A handler that was registered before the agent's runs earlier in the child, and may start a
+ * thread. This does the agent's part first, since that needs the child to have only one. */
+void forks_catch_up(void);
+
 /* Around daemon(), whose parent exits past every hook as soon as it has forked. */
 void forks_before_daemon(void);
 void forks_after_daemon(void);

@@ -1,6 +1,7 @@
 /* Tells the registry and the profilers when each of the program's threads begins and ends. */
 #include <pthread.h>
 
+#include "control/forks.h"
 #include "os/idleness.h"
 #include "os/next.h"
 #include "os/signal_stack.h"
@@ -42,6 +43,7 @@ static void *begin_thread(void *pointer)
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           thread_routine *routine, void *argument)
 {
+    forks_catch_up();
     struct thread_record *reserved = has_end_key ? thread_reserve(routine, argument) : NULL;
     if (!reserved)
         return NEXT(pthread_create)(thread, attributes, routine, argument);

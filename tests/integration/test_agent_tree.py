@@ -264,3 +264,9 @@ def test_the_agent_leaves_before_a_seccomp_filter():
     assert "seccomp filter" in done.stderr
     assert allocs() == [500] and runtime_files() == []
     assert stepper.run("tree", "seccomp", START=None).stderr == ""
+
+
+def test_a_thread_that_an_earlier_fork_handler_starts_is_followed():
+    library = harness.target("restarts_thread.c", "-DLIBRARY", "-shared", "-fPIC")
+    harness.run(harness.target("restarts_thread.c", library), env=stepper.environment())
+    assert harness.costs("allocs")["work"] == 2000
