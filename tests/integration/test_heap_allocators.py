@@ -1,11 +1,12 @@
 """Allocators other than glibc's, and the calls that never reach malloc."""
 
 import ctypes.util
+import re
 import subprocess
 
 import pytest
 
-from harness import AGENT, costs, preloaded, profctl, run, target, unavailable
+from harness import AGENT, costs, need, preloaded, profctl, run, target, unavailable
 from heap_support import METRICS, heap_parts, record
 
 ALLOCATORS = ["jemalloc", "mimalloc", "tcmalloc_minimal"]
@@ -90,6 +91,14 @@ def test_an_allocator_compiled_in_is_named_as_the_cause(spawn):
     program = target("heap_own_allocator.c", "-DWITH_MAIN", "-fno-builtin")
     start_waiting(spawn, program, preloaded(DIR="rec", NO_PATCHING=1))
     assert "allocator compiled in" in profctl("start", "heap", status=1).stderr
+
+
+def test_a_sanitizers_own_report_keeps_its_stacks():
+    source = "#include <stdlib.h>\nint main(void) { return !malloc(77); }\n"
+    run(need("clang"), "-g", "-fsanitize=address", "-xc", "-", "-o", "leaks", input=source)
+    report = profctl("run", "--heap", "-o", "rec", "--", "./leaks", status=None).stderr
+    assert "it is a sanitizer's" in report
+    assert re.search(r"#0 .*malloc.*\n.*#1 .* in main", report), report
 
 
 def test_an_allocator_preloaded_first_is_named_as_the_cause(spawn):

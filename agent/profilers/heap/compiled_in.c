@@ -229,6 +229,9 @@ static void find_entry_points(const struct symbols *symbols, bool has_own_malloc
          symbol++) {
         const char *name = symbol_name(symbols, symbol);
         hides_mappings |= symbol_is(symbol, STT_FUNC) && strcmp(name, "mmap") == 0;
+        if (has_own_malloc && symbol_is(symbol, STT_FUNC) &&
+            strcmp(name, "__sanitizer_get_allocated_size") == 0)
+            fail_with(&problem, "it is a sanitizer's, whose reports would lose their stacks");
         for (size_t i = 0; symbol->st_shndx != SHN_UNDEF && i < COUNT_OF(allocator_families); i++) {
             if (name[0] == allocator_families[i].landmark[0] &&
                 strcmp(name, allocator_families[i].landmark) == 0) {
