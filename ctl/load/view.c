@@ -106,7 +106,8 @@ static struct profile *select_samples(const struct view *view, struct profile **
     }
     threads->sources = profile->sources.items;
     threads->unknown = 0;
-    bool is_harmless = view->selection.threads.count && has_only_slight_threadless_time(profile, sources);
+    bool is_harmless =
+        view->selection.threads.count && has_only_slight_threadless_time(profile, sources);
     profile = profile_extract(profile, sources, wants_thread, threads);
     if (!is_harmless)
         profile_count_dropped(profile, "stacks whose thread is not known",
