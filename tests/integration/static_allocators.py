@@ -18,7 +18,7 @@ def system_archive(name: str) -> Path:
 
 
 def rust_jemalloc(folder: Path) -> Path:
-    """Debian's jemalloc with the prefix that Rust's crate gives it, so that malloc stays glibc's."""
+    """Debian's jemalloc with the prefix that Rust's crate gives it, so malloc stays glibc's."""
     archive, original = folder / "librjem.a", system_archive("jemalloc_pic")
     symbols = call("nm", "--quiet", "--defined-only", "--extern-only", "-j", original).split()
     renamed = {name for name in symbols if re.fullmatch(rf"je_.*|__libc_.*|{PUBLIC}", name)}
