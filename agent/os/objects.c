@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "os/object.h"
 #include "os/unloading.h"
 #include "util/clock.h"
+#include "util/lock.h"
 
 #define WALK_TIMEOUT (20 * MILLISECOND)
 
@@ -82,12 +84,40 @@ static int walk_under_loaders_lock(struct dl_phdr_info *first, size_t size, void
     return 1;
 }
 
+/* The child of a fork would inherit the loader's lock, and hang in its first dlopen. So a fork
+ * waits for a walk that holds it; but with a limit, since the walk may be waiting for that thread.
+ */
+static struct lock fork_lock;
+static _Thread_local bool holds_fork_lock;
+
+static void take_fork_lock(void)
+{
+    int saved_errno = errno;
+    holds_fork_lock = lock_take_within(&fork_lock, SECOND);
+    errno = saved_errno;
+}
+
+static void release_fork_lock(void)
+{
+    if (holds_fork_lock)
+        lock_release(&fork_lock);
+    holds_fork_lock = false;
+}
+
+static void reset_fork_lock(void)
+{
+    fork_lock.state = LOCK_FREE;
+    holds_fork_lock = false;
+}
+
 static bool walk_when_possible(struct walk walk)
 {
     uint64_t deadline = clock_read(CLOCK_MONOTONIC) + WALK_TIMEOUT;
     do {
         if (uses_loader) {
+            take_fork_lock();
             dl_iterate_phdr(walk_under_loaders_lock, &walk);
+            release_fork_lock();
         } else if (unloading_hold_off()) {
             walk_list(&walk);
             unloading_allow();
@@ -108,7 +138,10 @@ bool objects_each_backward(object_visitor *visit, void *context)
 
 void objects_use_loader(bool uses)
 {
+    static bool follows_forks;
     Dl_info unused;
+    if (uses && !follows_forks)
+        follows_forks = pthread_atfork(take_fork_lock, release_fork_lock, reset_fork_lock) == 0;
     uses_loader = uses;
     if (!uses)
         dladdr(_DYNAMIC, &unused); /* waits for a dlclose that is under way */

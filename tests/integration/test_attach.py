@@ -345,3 +345,13 @@ def test_wrong_process_ids():
     assert "no process" in profctl("attach", 2**31 - 1, status=1).stderr
     for word in ("0", "12x", "", "99999999999"):
         assert "process id" in profctl("attach", word, status=2).stderr
+
+
+@pytest.mark.soak
+def test_a_child_that_is_forked_during_an_attach_gets_no_held_lock(launch):
+    program = launch(target("attach_forks.c"))
+    for _ in range(300 if LONG else 25):
+        profctl("attach", program.pid, "-o", "rec")
+        profctl("detach", "-p", program.pid)
+    program.stdin.close()
+    assert program.wait(timeout=60) == 0
