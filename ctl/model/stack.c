@@ -80,7 +80,8 @@ bool *tree_mark_under(const struct profile *profile, const bool *functions)
     bool *under = xcalloc(profile->nodes.count, sizeof(*under));
     for (size_t i = 0; i < profile->nodes.count; i++) {
         uint32_t parent = profile->nodes.items[i].parent;
-        under[i] = functions[node_frame(profile, i)->function] || (parent != NONE && under[parent]);
+        uint32_t function = node_frame(profile, i)->function;
+        under[i] = (function != NONE && functions[function]) || (parent != NONE && under[parent]);
     }
     return under;
 }

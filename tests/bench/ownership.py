@@ -82,7 +82,11 @@ def ratio_on_one_core(jobs: list[Job]) -> float:
 
 
 def compiled_in(rounds: int) -> None:
-    workloads = {"containers.cc": [], "strings.cc": ["10000"], "churn.c": ["1", "3000000"]}
+    workloads: dict[str, list[str]] = {
+        "containers.cc": [],
+        "strings.cc": ["10000"],
+        "churn.c": ["1", "3000000"],
+    }
     for source in workloads:
         programs.call("gcc", "-O2", "-c", programs.WORKLOADS / source, "-o", f"{source}.o")
     for allocator, pair in libraries().items():
