@@ -198,7 +198,6 @@ def test_damaged_recordings_are_read_or_refused():
 
 def test_a_heap_profile_in_a_cpu_profiles_place_is_read_or_refused():
     record("rec", "--", target("leaky.c"))
-    (heap,), (cpu,) = Path("rec").glob("*.heap.pb.gz"), Path("rec").glob("*.cpu.prof")
-    shutil.copy(heap, cpu)
+    shutil.copy(max(Path("rec").glob("*.heap.pb.gz")), min(Path("rec").glob("*.cpu.prof")))
     for command in COMMANDS:
         assert subprocess.run([PROFCTL, *command.split(), "rec"]).returncode in (0, 1), command
