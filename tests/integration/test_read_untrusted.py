@@ -197,7 +197,8 @@ def test_damaged_recordings_are_read_or_refused():
 
 
 def test_a_heap_profile_in_a_cpu_profiles_place_is_read_or_refused():
-    record("rec", "--", target("leaky.c"))
-    shutil.copy(max(Path("rec").glob("*.heap.pb.gz")), min(Path("rec").glob("*.cpu.prof")))
+    record("rec", "--", "sh", "-c", f"{target('leaky.c')}; true")
+    (first,) = Path("rec").glob("sh.*.1.cpu.prof")
+    shutil.copy(max(Path("rec").glob("leaky.*.heap.pb.gz")), first)
     for command in COMMANDS:
         assert subprocess.run([PROFCTL, *command.split(), "rec"]).returncode in (0, 1), command
