@@ -41,9 +41,13 @@ enum { CPU_DIVISOR = 500, WALL_DIVISOR = 2000, BYTES_PER_NANOSECOND = 20 };
  * by a raw system call and leaves nothing else, so there the cost doesn't matter. */
 enum { STALE_DIVISOR = 10, STALE_COST_FACTOR = 100, NT_GO_BUILD_ID = 4 };
 
+/* Where sleep is profiled, the wall clock is progress too. It weighs less, or saving a thousand
+ * sleepers would take 1% of a CPU. */
+enum { SLEEP_DIVISOR = 8 };
+
 struct reading {
     uint64_t time, cpu, live, allocs;
-    uint64_t progress; /* the span's CPU time, plus its length if sleep is profiled */
+    uint64_t progress; /* the span's CPU time, and a part of its length if sleep is profiled */
 };
 
 static struct {
@@ -186,7 +190,7 @@ static struct reading take_reading(uint64_t now, const struct heap_levels *level
 {
     uint64_t cpu = program_cpu_time(), length = is_sleep_profiled() ? excess(now, span_start) : 0;
     return (struct reading){now, cpu, levels->live_bytes, levels->allocs,
-                            excess(cpu, cpu_at_span_start) + length};
+                            excess(cpu, cpu_at_span_start) + length / SLEEP_DIVISOR};
 }
 
 /* Until the budget is repaid, or the checkpoints may be stale. */

@@ -18,7 +18,7 @@ struct Shop {
     }
 };
 
-int main()
+int main() // NOLINT(bugprone-exception-escape): only a negative int is thrown
 {
     int thrown = 0;
     for (int i = -5; i < 5; i++) {
