@@ -70,6 +70,14 @@ static bool set_timer(pid_t tid)
                    &(struct itimerspec){.it_value.tv_nsec = 1}, NULL) == 0;
 }
 
+/* One that no hook announced may be running while all the known ones sleep. */
+static bool finds_new_threads(void)
+{
+    uint64_t known = thread_registry_last_serial();
+    thread_registry_refresh();
+    return thread_registry_last_serial() != known;
+}
+
 /* A thread that begins after the first store ends the pause itself. */
 static bool begin_pause(uint64_t end)
 {
@@ -107,7 +115,11 @@ void idleness_update(uint64_t now)
     uint64_t end = now + (length < LONGEST_PAUSE ? length : LONGEST_PAUSE);
     if (pause_end) {
         pause_end = end;
-    } else if (now - asleep_since >= SHORTEST_SLEEP && !begin_pause(end)) {
+    } else if (now - asleep_since < SHORTEST_SLEEP) {
+        return;
+    } else if (finds_new_threads()) {
+        asleep_since = now;
+    } else if (!begin_pause(end)) {
         banned_until = now + BAN;
         idleness_end_pause();
     }

@@ -92,7 +92,7 @@ static bool stop(struct span *span, struct failure *failure)
 /* Wakes the control thread ever more rarely while the program sleeps. */
 static uint64_t tick(uint64_t now)
 {
-    static uint64_t count_at_search, busy_at;
+    static uint64_t count_at_search, busy_at, serial_seen;
     if (!sampler_is_running())
         return NEVER;
     uint64_t requests = backends_tick_requests();
@@ -104,8 +104,11 @@ static uint64_t tick(uint64_t now)
             busy_at = now;
         count_at_search = sampler_count();
     }
-    if (searches || requests != requests_seen || !shortest_period)
+    /* Another part of the agent may have found a thread. */
+    uint64_t serial = thread_registry_last_serial();
+    if (searches || requests != requests_seen || serial != serial_seen || !shortest_period)
         update();
+    serial_seen = serial;
     requests_seen = requests;
     uint64_t idle = search_due - busy_at;
     return idleness_put_off(search_due + (idle < SECOND          ? 0
