@@ -17,16 +17,16 @@ EXTRA_DIST = .ci/layers.py LICENSE README.md contrib docs pyproject.toml
 
 # The agent is linked as a program with -shared: it has no soname and nothing links against it.
 # Pairs of counters packed into vectors stall on store forwarding, hence -fno-tree-slp-vectorize.
-# Sorting by alignment parts the small variables from the large arrays, which saves page faults.
+# Sorting by name parts the small variables from those marked LARGE, which saves page faults.
 agentdir = $(pkglibdir)
 agent_PROGRAMS = libprofagent.so
 AGENT_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/agent
 libprofagent_so_SOURCES =
 libprofagent_so_CPPFLAGS = $(AGENT_CPPFLAGS)
 libprofagent_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
-	-fno-tree-slp-vectorize -fasynchronous-unwind-tables -fdata-sections
+	-fno-tree-slp-vectorize -fasynchronous-unwind-tables
 libprofagent_so_LDFLAGS = -shared -Wl,-z,now,-z,nodelete,-z,defs,--exclude-libs,ALL,--build-id \
-	-Wl,--wrap=stderr,--wrap=floor,--sort-section=alignment
+	-Wl,--wrap=stderr,--wrap=floor,--sort-section=name
 libprofagent_so_LDADD = -l:libz.a $(AGENT_LIBEV)
 
 # The agent's calls of the functions that it hooks must go through its GOT, where it turns them to

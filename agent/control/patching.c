@@ -9,11 +9,12 @@
 #include "os/patch.h"
 #include "output/note.h"
 #include "profilers/backends.h"
+#include "util/compiler.h"
 #include "util/settings.h"
 
 enum { WORK_PATCHES_MAX = 64 };
 
-static struct patch work_patches[WORK_PATCHES_MAX + 1];
+static struct patch work_patches[WORK_PATCHES_MAX + 1] LARGE;
 static size_t work_patch_count;
 static uint64_t calls_before_span, calls_at_end;
 

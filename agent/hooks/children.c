@@ -13,6 +13,7 @@
 #include "control/lifecycle.h"
 #include "os/next.h"
 #include "util/clock.h"
+#include "util/compiler.h"
 #include "util/own_stack.h"
 
 pid_t _Fork(void); /* older glibcs don't declare it */
@@ -78,7 +79,7 @@ static void follow_in_child(void *unused)
 static int begin_clone(void *context)
 {
     const struct clone_start *start = context;
-    static _Alignas(16) char stack[1 << 16]; /* the one that the program gave may be small */
+    static _Alignas(16) char stack[1 << 16] LARGE; /* the one that the program gave may be small */
     own_stack_call(stack + sizeof(stack), follow_in_child, NULL);
     agent_expect_small_stack();
     int status = start->function(start->argument);

@@ -9,6 +9,7 @@
 #include "os/signal_mask.h"
 #include "os/threads.h"
 #include "util/clock.h"
+#include "util/compiler.h"
 
 enum { STACK_BYTES = 16 << 10 };
 
@@ -34,7 +35,7 @@ static int run_job(void *pointer)
 
 bool helper_thread_run(void (*function)(void *argument), void *argument)
 {
-    static _Alignas(16) char stack[STACK_BYTES];
+    static _Alignas(16) char stack[STACK_BYTES] LARGE;
     struct job job = {function, argument, false};
     sigset_t all, mask;
     signal_fill(&all);

@@ -30,7 +30,7 @@ enum { WORDS_SEARCHED = 136, HINT_COUNT = 1 << 10, HINT_SHIFT = 14, WALKS_MAX = 
 static _Atomic unsigned middle_word, start_word, relocated_bit;
 
 /* The map that was last found near an address. It may have been freed since. */
-static const struct link_map *_Atomic hints[HINT_COUNT];
+static const struct link_map *_Atomic hints[HINT_COUNT] LARGE;
 
 extern const ElfW(Ehdr) __ehdr_start HIDDEN;
 

@@ -12,6 +12,8 @@
 extern struct next_entry __start_next_entries[] HIDDEN;
 extern struct next_entry __stop_next_entries[] HIDDEN;
 
+static _Atomic bool any_is_missing;
+
 /* The loader lists preloaded objects before itself, and those of dlopen after. */
 bool agent_is_attached(void)
 {
@@ -34,7 +36,7 @@ void *next_find(struct next_entry *entry)
     void *function = next_definition(entry->name);
     if (!function)
         dlerror(); /* or the program would find this error */
-    entry->is_missing = !function;
+    any_is_missing |= !function;
     entry->function = function ? function : stand_in_for(entry->name);
     self_leave();
     errno = saved_errno;
@@ -49,16 +51,15 @@ void next_find_all(void)
 
 bool next_any_is_missing(void)
 {
-    for (struct next_entry *entry = __start_next_entries; entry < __stop_next_entries; entry++)
-        if (entry->is_missing)
-            return true;
-    return false;
+    return any_is_missing;
 }
 
 bool next_is_missing(const char *symbol)
 {
+    if (!any_is_missing)
+        return false;
     for (struct next_entry *entry = __start_next_entries; entry < __stop_next_entries; entry++)
-        if (entry->is_missing && strcmp(entry->name, symbol) == 0)
-            return true;
+        if (strcmp(entry->name, symbol) == 0)
+            return entry->function == stand_in_for(symbol);
     return false;
 }

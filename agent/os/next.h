@@ -10,10 +10,9 @@
 #include "util/compiler.h"
 
 /* The size is a power of two, so that the compiler's alignment leaves no gaps in the section. */
-struct __attribute__((aligned(32))) next_entry {
+struct __attribute__((aligned(16))) next_entry {
     const char *name;
-    void *_Atomic function;
-    _Atomic bool is_missing; /* in this glibc; the function is then a stand-in */
+    void *_Atomic function; /* a stand-in, if this glibc has none */
 };
 
 /* Whether the agent came by dlopen, and so was not in front of anything as the program began. Safe

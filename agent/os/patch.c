@@ -16,7 +16,7 @@
 
 enum { STOPS_MAX = 50, INSTALLED_MAX = 256 };
 
-static struct patch *installed[INSTALLED_MAX];
+static struct patch *installed[INSTALLED_MAX] LARGE;
 static size_t installed_count;
 
 /* Its library may have been unloaded, or a debugger may have set a breakpoint. */

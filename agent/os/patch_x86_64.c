@@ -1,3 +1,4 @@
+#include <cpuid.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -84,11 +85,18 @@ static void call_keeping_vectors(struct patch_registers *registers, const uintpt
     __asm__ volatile("xrstor %0" : : "m"(area), "a"(AVX_AND_AVX512), "d"(0) : "memory");
 }
 
+/* Not by __builtin_cpu_supports(), whose constructor would cost every process a dozen CPUIDs. In a
+ * virtual machine each one traps. */
+static bool has_avx(void)
+{
+    unsigned unused, features = 0;
+    __get_cpuid(1, &unused, &unused, &features, &unused);
+    return (features & bit_OSXSAVE) && (features & bit_AVX);
+}
+
 static void set_handler(struct thunk *thunk, const struct patch *patch)
 {
-    __builtin_cpu_init();
-    bool keeps_vectors =
-        patch->style != PATCH_REPLACE && !patch->calls_library && __builtin_cpu_supports("avx");
+    bool keeps_vectors = patch->style != PATCH_REPLACE && !patch->calls_library && has_avx();
     thunk->handler = keeps_vectors ? (void *)call_keeping_vectors : patch->handler;
     thunk->context = keeps_vectors ? thunk : patch->context;
     thunk->inner_handler = patch->handler;

@@ -12,6 +12,7 @@
 #include "os/object.h"
 #include "os/objects.h"
 #include "os/rebind.h"
+#include "util/compiler.h"
 
 enum { PAIRS_MAX = 256 };
 
@@ -22,7 +23,7 @@ struct pair {
 };
 
 /* Sorted by name. */
-static struct pair pairs[PAIRS_MAX];
+static struct pair pairs[PAIRS_MAX] LARGE;
 static size_t pair_count;
 
 struct walk {

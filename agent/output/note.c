@@ -7,9 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/compiler.h"
+
 enum { NOTES_KEPT = 6, NOTE_BYTES = 640 };
 
-static char notes[NOTES_KEPT][NOTE_BYTES];
+static char notes[NOTES_KEPT][NOTE_BYTES] LARGE;
 static size_t count;
 static struct stat first_stderr;
 

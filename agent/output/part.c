@@ -23,7 +23,7 @@ enum { TEMPORARY_NAME_MAX = sizeof(((struct part *)0)->name) + 8, CLAIMS_MAX = 4
 static struct claim {
     char part[sizeof(((struct part *)0)->name)];
     char name[PROTOCOL_FILE_NAME_MAX + 1];
-} claims[CLAIMS_MAX];
+} claims[CLAIMS_MAX] LARGE;
 static size_t claim_count;
 
 static bool starts_with(const char *text, const char *prefix)

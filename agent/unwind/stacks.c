@@ -3,10 +3,11 @@
 #include "os/slow_path.h"
 #include "unwind/tables.h"
 #include "util/chunks.h"
+#include "util/compiler.h"
 
 enum { FIRST_INDEX_BITS = 10, SPANS_KEPT = 2 };
 
-struct node *node_chunks[NODES_MAX / NODE_CHUNK];
+struct node *node_chunks[NODES_MAX / NODE_CHUNK] LARGE;
 static _Atomic uint32_t count;
 
 struct place {

@@ -5,6 +5,7 @@
 #include "unwind/expression.h"
 #include "unwind/machine_code.h"
 #include "unwind/step_cache.h"
+#include "util/compiler.h"
 
 enum { WORD = sizeof(uintptr_t), FRAME_BYTES_MAX = 1 << 20 };
 
@@ -18,7 +19,7 @@ struct cursor {
     bool missed_register; /* that a cached step may have dropped */
 };
 
-static struct step_cache cache;
+static struct step_cache cache LARGE;
 
 /* A call may be its function's last instruction, so a return address may lie in the next. */
 static uintptr_t instruction_of(const struct registers *registers)

@@ -7,6 +7,10 @@
 /* On a declaration, this saves a load through the GOT. */
 #define HIDDEN __attribute__((visibility("hidden")))
 
+/* For a zeroed variable of a kilobyte or more that a short process doesn't use. The link sorts
+ * these after all the others, which then fill few pages. */
+#define LARGE __attribute__((section(".bss.zzz_large")))
+
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NO_INLINE __attribute__((noinline))
 

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "util/compiler.h"
+
 /* Mappings are listed only so that pages_each() can find them. One that finds the list full
  * still works. The system calls are made directly because tcmalloc puts hooks on mmap. */
 enum { LISTED_MAX = 1 << 15, FIRST_RESERVE = 4096 };
@@ -15,7 +17,7 @@ enum { LISTED_MAX = 1 << 15, FIRST_RESERVE = 4096 };
 static struct {
     _Atomic(void *) start;
     _Atomic size_t size;
-} listed[LISTED_MAX];
+} listed[LISTED_MAX] LARGE;
 static _Atomic size_t listed_end;
 
 /* Blocks of one page come and go in every save. Clearing one is cheaper than mapping it again. */

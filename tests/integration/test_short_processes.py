@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import LONG, costs, need, profctl, profctl_json, run, target
+from harness import AGENT, LONG, costs, need, profctl, profctl_json, run, target
 from reading import DATA, record, total
 from stepper import lines
 from test_read_untrusted import damage_json
@@ -101,6 +101,15 @@ def test_a_kept_recording_of_short_processes_is_read_whole():
     sums = end["timeline"]
     (row,) = profctl_json("threads", "rec", "--pid", sums["tid"])["threads"]
     assert (row["wall"], row["waiting"]) == (sums["duration"], sums.get("waiting", 0))
+
+
+def test_the_agents_small_variables_lie_together():
+    """Each page that holds one costs every process a fault. Mark a large one with LARGE."""
+    rows = [row.split() for row in run("readelf", "--wide", "--syms", AGENT).stdout.splitlines()]
+    objects = [row for row in rows if row[3:5] == ["OBJECT", "LOCAL"]]
+    bss = next(row[6] for row in objects if row[7] == "small_buffers")
+    small = [int(row[1], 16) for row in objects if row[6] == bss and int(row[2], 0) < 1024]
+    assert len(small) > 100 and max(small) - min(small) < 64 << 10
 
 
 @pytest.mark.soak

@@ -15,9 +15,10 @@
 #include "profilers/callgrind/dumps.h"
 #include "profilers/callgrind/handlers.h"
 #include "profilers/callgrind/valgrind_options.h"
+#include "util/compiler.h"
 
 static bool is_callgrind;
-static struct valgrind_options launched_with;
+static struct valgrind_options launched_with LARGE;
 
 /* Counts starts and stops, so it is odd while callgrind runs. */
 static _Atomic unsigned run;

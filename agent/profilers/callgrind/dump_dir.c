@@ -15,6 +15,7 @@
 #include "os/glibc.h"
 #include "output/note.h"
 #include "profilers/callgrind/valgrind_options.h"
+#include "util/compiler.h"
 
 #define DESCRIPTORS "/proc/thread-self/fd/"
 
@@ -23,7 +24,7 @@ static const char *out_file;
 /* The descriptor in valgrind's path, or -1; its slot, which is -1 once it is lost; and its folder.
  */
 static int number = -1, pinned = -1;
-static char pinned_path[PATH_MAX];
+static char pinned_path[PATH_MAX] LARGE;
 
 static void pin(void)
 {

@@ -10,6 +10,7 @@
 
 #include "os/signal_mask.h"
 #include "profilers/callgrind/sigreturn.h"
+#include "util/compiler.h"
 
 /* Callgrind has room for nine. It also needs one for a second frame, and one for a second frame
  * that wasn't needed after all. */
@@ -156,7 +157,7 @@ static void on_second_signal(int signal, siginfo_t *info, void *context)
 /* The second frame goes on a stack of the agent's, since an alternate stack may be too small. */
 static _Noreturn void return_through_second_frame(const struct signal_frame *frame, int saved_errno)
 {
-    static _Alignas(16) char stack[SPARE_STACK_BYTES];
+    static _Alignas(16) char stack[SPARE_STACK_BYTES] LARGE;
     static struct sigaction action = {.sa_sigaction = on_second_signal};
     static siginfo_t info = {.si_code = SI_TKILL, .si_value.sival_ptr = &second};
     static sigset_t only;

@@ -15,13 +15,14 @@
 #include "profilers/heap/heap.h"
 #include "unwind/stacks.h"
 #include "unwind/tables.h"
+#include "util/compiler.h"
 #include "util/own_stack.h"
 #include "util/self.h"
 
 #define LONGEST_WAIT SECOND
 #define WAIT_FOR_WRITER (20 * MILLISECOND)
 
-static struct stack_queue queue;
+static struct stack_queue queue LARGE;
 static _Atomic bool running;
 static _Atomic uint64_t count, handler_time;
 static uint64_t process_clock, agent_clock; /* as last read */

@@ -9,6 +9,7 @@
 #include "os/symbols.h"
 #include "profilers/heap/exact.h"
 #include "profilers/heap/tracker.h"
+#include "util/compiler.h"
 
 enum { PATCHES_MAX = 128, MAPPERS_MAX = 64 };
 
@@ -70,8 +71,8 @@ struct hooked {
     struct entry_point entry;
 };
 
-static struct patch patches[PATCHES_MAX];
-static struct hooked hooked[PATCHES_MAX];
+static struct patch patches[PATCHES_MAX] LARGE;
+static struct hooked hooked[PATCHES_MAX] LARGE;
 static size_t count;
 static bool has_looked, is_forbidden, is_programs_own, hides_mappings;
 static struct failure problem;
@@ -80,7 +81,7 @@ static struct failure problem;
  * them through no hook that would tell. */
 static struct {
     uintptr_t start, size;
-} mappers[MAPPERS_MAX];
+} mappers[MAPPERS_MAX] LARGE;
 static size_t mapper_count;
 
 #define PARAMETERS uintptr_t first, uintptr_t second, uintptr_t third, uintptr_t fourth

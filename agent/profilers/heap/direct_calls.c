@@ -2,10 +2,11 @@
 
 #include "os/got.h"
 #include "os/objects.h"
+#include "util/compiler.h"
 
 enum { OBJECTS_MAX = 64 };
 
-static struct dl_phdr_info objects[OBJECTS_MAX];
+static struct dl_phdr_info objects[OBJECTS_MAX] LARGE;
 static size_t count;
 static bool is_listed, is_bound, is_stuck;
 

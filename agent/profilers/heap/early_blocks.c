@@ -1,10 +1,12 @@
 #include "profilers/heap/early_blocks.h"
 
+#include "util/compiler.h"
+
 enum { EARLY_BLOCKS_MAX = 1 << 16 };
 
 static struct {
     uintptr_t start, end;
-} blocks[EARLY_BLOCKS_MAX];
+} blocks[EARLY_BLOCKS_MAX] LARGE;
 static _Atomic size_t count;
 static _Atomic bool has_ended;
 

@@ -11,6 +11,7 @@
 #include "profilers/heap/early_blocks.h"
 #include "profilers/heap/glibc_heap.h"
 #include "profilers/heap/leak_pages.h"
+#include "util/compiler.h"
 #include "util/pages.h"
 
 enum { RED_ZONE = 128, PROTECTED_MAX = 1 << 30, COROUTINE_DEPTH_MAX = 1 << 20 };
@@ -118,7 +119,7 @@ static uintptr_t find_coroutine_exit(void)
             uintptr_t stack[32];
         };
         uintptr_t words[sizeof(ucontext_t) / sizeof(uintptr_t) + 32];
-    } trial;
+    } trial LARGE;
     struct found_object libc;
     trial.context.uc_stack = (stack_t){.ss_sp = trial.stack, .ss_size = sizeof(trial.stack)};
     makecontext(&trial.context, never_runs, 0);

@@ -6,6 +6,7 @@
 
 #include "os/patch.h"
 #include "profilers/heap/tracker.h"
+#include "util/compiler.h"
 
 enum { PATCHES_MAX = 256 };
 
@@ -43,8 +44,8 @@ static const struct pool_function {
 
 /* A thread may still be in a patch of an earlier attach, so entries are never reused for another.
  */
-static struct patch patches[PATCHES_MAX];
-static struct pool_function functions[PATCHES_MAX];
+static struct patch patches[PATCHES_MAX] LARGE;
+static struct pool_function functions[PATCHES_MAX] LARGE;
 static size_t first, count;
 static char prepared_list[256];
 static struct failure problem; /* with functions that the program does have */

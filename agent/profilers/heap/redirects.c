@@ -13,6 +13,7 @@
 #include "profilers/heap/allocator.h"
 #include "profilers/heap/allocator_hooks.h"
 #include "profilers/heap/mappings.h"
+#include "util/compiler.h"
 
 enum { REDIRECTS_MAX = 128 };
 
@@ -21,7 +22,7 @@ struct redirect {
     void *hook, *original;
 };
 
-static struct redirect redirects[REDIRECTS_MAX];
+static struct redirect redirects[REDIRECTS_MAX] LARGE;
 static size_t count;
 static bool are_applied;
 

@@ -8,8 +8,9 @@
 #include "profilers/heap/sampling_math.h"
 #include "profilers/heap/tracker.h"
 #include "unwind/tables.h"
+#include "util/compiler.h"
 
-struct sampled_filters sampled_filters;
+struct sampled_filters sampled_filters LARGE;
 
 static struct block_table blocks;
 static struct sampled_sums sums;

@@ -3,13 +3,14 @@
 #include <sys/mman.h>
 
 #include "unwind/tables.h"
+#include "util/compiler.h"
 
 enum { LEAVES_MAX = 1 << 14, STRETCH_ENTRIES = HUGE_PAGE_SIZE / sizeof(uint32_t) };
 
 struct shadow shadow;
 
-static struct shadow_leaf *mapped[LEAVES_MAX];
-static uintptr_t mapped_for[LEAVES_MAX]; /* where each one's addresses begin */
+static struct shadow_leaf *mapped[LEAVES_MAX] LARGE;
+static uintptr_t mapped_for[LEAVES_MAX] LARGE; /* where each one's addresses begin */
 static size_t mapped_count;
 static struct block_table huge;
 
@@ -96,7 +97,7 @@ static READS_RACILY bool is_half_full(const uint32_t *stretch)
 void shadow_prepare_for_growth(uintptr_t address)
 {
     struct shadow_leaf *leaf = shadow_leaf(address);
-    static _Atomic bool examined[1 << 12];
+    static _Atomic bool examined[1 << 12] LARGE;
     size_t index = shadow_small(leaf, address) - leaf->small;
     size_t next = (index / STRETCH_ENTRIES + 1) * STRETCH_ENTRIES;
     _Atomic bool *done = &examined[(uintptr_t)&leaf->small[next] / HUGE_PAGE_SIZE % (1 << 12)];

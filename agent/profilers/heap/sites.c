@@ -1,9 +1,10 @@
 #include "profilers/heap/sites.h"
 
 #include "util/chunks.h"
+#include "util/compiler.h"
 
-struct site_chunk *site_chunks[SITES_MAX / SITE_CHUNK];
-uint16_t site_owners[SITES_MAX / SITE_BATCH];
+struct site_chunk *site_chunks[SITES_MAX / SITE_CHUNK] LARGE;
+uint16_t site_owners[SITES_MAX / SITE_BATCH] LARGE;
 
 static uint32_t first;
 static _Atomic uint32_t end = SITE_BATCH;

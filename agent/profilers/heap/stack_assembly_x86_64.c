@@ -12,7 +12,7 @@ enum { SIDE_EXITS_MAX = 24, DISTANCE = sizeof(int32_t) };
 
 /* Being one function without a frame, it can be unwound by anyone, from any instruction. */
 extern HIDDEN uint8_t proofs_of_hot_stacks[];
-__asm__(".pushsection .bss.proofs_of_hot_stacks, \"aw\", @nobits\n"
+__asm__(".pushsection .bss.zzz_large_code, \"aw\", @nobits\n"
         ".balign 4096\n"
         ".globl proofs_of_hot_stacks\n"
         ".hidden proofs_of_hot_stacks\n"

@@ -5,6 +5,7 @@
 #include "os/thread_registry.h"
 #include "profilers/heap/mappings.h"
 #include "profilers/heap/tracker.h"
+#include "util/compiler.h"
 #include "util/pages.h"
 
 /* A thread may be detached before it runs, and its pthread_t may be
@@ -24,7 +25,7 @@ static size_t count, capacity;
 static _Atomic uint64_t events;
 
 /* By the record in the registry, from the call of pthread_create() until the thread runs. */
-static struct stack pending[THREAD_RECORDS_MAX];
+static struct stack pending[THREAD_RECORDS_MAX] LARGE;
 
 static struct stack *find(pthread_t thread)
 {

@@ -5,6 +5,7 @@
 #include "os/threads.h"
 #include "unwind/stacks.h"
 #include "unwind/tables.h"
+#include "util/compiler.h"
 #include "util/pages.h"
 
 enum { SEARCH_FOR_GONE = 32 };
@@ -12,7 +13,7 @@ enum { SEARCH_FOR_GONE = 32 };
 _Thread_local struct heap_thread *heap_thread;
 _Atomic uint64_t heap_losses[LOSS_KINDS];
 
-static struct heap_thread *threads[THREADS_MAX];
+static struct heap_thread *threads[THREADS_MAX] LARGE;
 static _Atomic size_t count;
 
 void heap_threads_begin(void)

@@ -21,6 +21,7 @@
 #include "profilers/stack_sums.h"
 #include "unwind/rules.h"
 #include "util/clock.h"
+#include "util/compiler.h"
 
 /* Addresses are looked for by the block of 64 bytes that they lie in. */
 enum { BLOCK_BITS = 6, CODE_BYTES_MAX = 16 << 20, BUFFER_BYTES = 64 << 10 };
@@ -51,7 +52,7 @@ static bool is_wanted(const char *line, const struct stack_sums *blocks)
 /* A last line without its end is still being written. One longer than the buffer is left out. */
 static void choose_lines(int fd, const struct stack_sums *blocks, struct text *chosen)
 {
-    static char buffer[BUFFER_BYTES];
+    static char buffer[BUFFER_BYTES] LARGE;
     size_t used = 0;
     bool skipping = false;
     for (long length; (length = syscall(SYS_read, fd, buffer + used, sizeof(buffer) - used)) > 0;) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "os/descriptor.h"
+#include "util/compiler.h"
 
 enum { WINDOW_PAGES = 2048, PRESENT_BIT = 63, EXCLUSIVE_BIT = 56 };
 
@@ -15,7 +16,7 @@ static bool mincore_is_safe;
 static union {
     unsigned char flags[WINDOW_PAGES];
     uint64_t entries[WINDOW_PAGES];
-} window;
+} window LARGE;
 
 bool resident_pages_begin(bool under_seccomp)
 {

@@ -16,18 +16,19 @@
 #include "profilers/wall/pace.h"
 #include "unwind/stacks.h"
 #include "unwind/tables.h"
+#include "util/compiler.h"
 
 #define LONGEST_WAIT SECOND
 #define WAIT_FOR_WRITER (20 * MILLISECOND)
 
 static _Atomic bool running;
-static struct stack_queue queue;
+static struct stack_queue queue LARGE;
 static uint64_t span_start, look_due;
 
 /* Guards the tally, and reading the queue. Lock order: the command lock, this one, the CPU
  * profiler's. */
 static struct lock lock;
-static struct tally tally;
+static struct tally tally LARGE;
 
 static bool probe(struct failure *why_not)
 {

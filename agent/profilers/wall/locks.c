@@ -7,6 +7,7 @@
 #include "unwind/cfi.h"
 #include "unwind/machine_code.h"
 #include "unwind/stacks.h"
+#include "util/compiler.h"
 #include "util/own_stack.h"
 #include "util/pages.h"
 #include "util/self.h"
@@ -23,7 +24,7 @@ struct wait {
     _Atomic uint64_t serial; /* of the thread */
 };
 
-struct lock_slot lock_slots[1 << LOCK_SLOT_BITS];
+struct lock_slot lock_slots[1 << LOCK_SLOT_BITS] LARGE;
 _Thread_local struct acquisition lock_acquisitions[1 << ACQUISITION_BITS];
 
 static struct wait *waits;                /* by the registry's index */

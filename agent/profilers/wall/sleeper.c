@@ -10,6 +10,7 @@
 #include "os/proc.h"
 #include "profilers/stack_queue.h"
 #include "unwind/stacks.h"
+#include "util/compiler.h"
 
 /* Most stacks are shallow, so the copy grows only while the walk runs off its end. */
 enum { FIRST_COPY = 4 << 10, COPY_GROWTH = 4, LARGEST_COPY = 256 << 10 };
@@ -35,8 +36,8 @@ enum sleeper_state sleeper_read(pid_t tid, int *slot, struct sleeper *sleeper)
 
 uint32_t sleeper_stack(const struct sleeper *sleeper)
 {
-    static char bytes[LARGEST_COPY];
-    static uintptr_t addresses[QUEUED_DEPTH_MAX];
+    static char bytes[LARGEST_COPY] LARGE;
+    static uintptr_t addresses[QUEUED_DEPTH_MAX] LARGE;
     struct registers registers = registers_of_sp_and_pc(sleeper->sp, sleeper->pc);
     uintptr_t miss;
     struct stack_copy copy = {sleeper->sp, bytes, 0, sleeper_read_memory, &miss};
