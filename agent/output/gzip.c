@@ -1,75 +1,98 @@
 #include "output/gzip.h"
 
 #include <errno.h>
+#include <string.h>
 
+#include "output/crc.h"
+#include "output/deflate.h"
 #include "util/pages.h"
 
-/* zlib's tables take 8 times the window's size and a few KiB, and the output twice that size. */
-enum { WINDOW_BITS_MIN = 9, WINDOW_BITS_MAX = 15, GZIP_FORMAT = 16, MEMORY_SIZE = 1 << 19 };
+enum { HEADER_SIZE = 10, TRAILER_SIZE = 8 };
+
+/* Only the start of each array is touched by a small file. */
+struct gzip {
+    struct part *part;
+    uint32_t crc, size;
+    uint8_t output[HEADER_SIZE + DEFLATE_OUTPUT_MAX + TRAILER_SIZE];
+    uint8_t input[DEFLATE_WINDOW + DEFLATE_BLOCK_MAX + DEFLATE_OVERREAD];
+    struct crc_scratch scratch;
+    struct deflater deflater;
+};
 
 /* From one checkpoint to the next, since its page faults would cost more than the writing. */
-static unsigned char *kept_memory;
+static struct gzip *kept;
 
-static void *carve(void *opaque, unsigned count, unsigned size)
+static uint8_t *block_start(struct gzip *gzip)
 {
-    struct gzip *gzip = opaque;
-    size_t start = gzip->memory_used;
-    gzip->memory_used += ((size_t)count * size + 63) & ~(size_t)63;
-    return gzip->memory_used <= MEMORY_SIZE ? gzip->memory + start : NULL;
+    return gzip->input + DEFLATE_WINDOW;
 }
 
-static void keep(void *opaque, void *block)
+static bool is_checkpoint(const struct gzip *gzip)
 {
-    (void)opaque, (void)block;
+    return gzip->part->span->reason == SAVE_CHECKPOINT;
 }
 
-void gzip_begin(struct gzip *gzip, struct part *part, int level)
+struct gzip *gzip_begin(struct part *part, uint8_t **at)
 {
-    *gzip =
-        (struct gzip){.stream = {.zalloc = carve, .zfree = keep, .opaque = gzip},
-                      .part = part,
-                      .level = part->span->reason == SAVE_CHECKPOINT ? Z_NO_COMPRESSION : level};
-}
-
-static void set_up(struct gzip *gzip, size_t input_size)
-{
-    int bits = WINDOW_BITS_MIN;
-    while (bits < WINDOW_BITS_MAX && (size_t)1 << bits < input_size)
-        bits++;
-    int memory_level = bits - 7; /* a hash table as long as the window */
-    gzip->memory = kept_memory ? kept_memory : pages_map(MEMORY_SIZE);
-    kept_memory = NULL;
-    gzip->memory_used = gzip->output_size = (size_t)2 << bits;
-    if (!gzip->memory || deflateInit2(&gzip->stream, gzip->level, Z_DEFLATED, bits + GZIP_FORMAT,
-                                      memory_level, Z_DEFAULT_STRATEGY) != Z_OK)
-        gzip->part->error = ENOMEM;
-}
-
-static void compress_bytes(struct gzip *gzip, const void *bytes, size_t count, int flush)
-{
-    if (!gzip->memory)
-        set_up(gzip, flush == Z_FINISH ? count : SIZE_MAX);
-    gzip->stream.next_in = (unsigned char *)bytes;
-    gzip->stream.avail_in = count;
-    gzip->stream.avail_out = 0;
-    while (!gzip->part->error && gzip->stream.avail_out == 0) {
-        gzip->stream.next_out = gzip->memory;
-        gzip->stream.avail_out = gzip->output_size;
-        deflate(&gzip->stream, flush);
-        part_write(gzip->part, gzip->memory, gzip->output_size - gzip->stream.avail_out);
+    /* Deflate, with no name and no time, made on Unix. */
+    static const uint8_t header[HEADER_SIZE] = {0x1f, 0x8b, 8, [9] = 3};
+    struct gzip *gzip = kept ? kept : pages_map(sizeof(*gzip));
+    kept = NULL;
+    if (!gzip) {
+        part->error = ENOMEM;
+        return NULL;
     }
+    gzip->part = part;
+    gzip->crc = gzip->size = 0;
+    deflate_begin(&gzip->deflater);
+    gzip->deflater.output.at = mempcpy(gzip->output, header, sizeof(header));
+    *at = block_start(gzip);
+    return gzip;
 }
 
-void gzip_write(struct gzip *gzip, const void *bytes, size_t count)
+static void write_block(struct gzip *gzip, const uint8_t *end, bool is_last)
 {
-    compress_bytes(gzip, bytes, count, Z_NO_FLUSH);
+    const uint8_t *start = block_start(gzip);
+    size_t count = end - start;
+    gzip->crc = crc_update(gzip->crc, start, count, &gzip->scratch);
+    gzip->size += count;
+    (is_checkpoint(gzip) ? deflate_store : deflate_compress)(&gzip->deflater, start, count,
+                                                             is_last);
+    uint8_t *at = gzip->deflater.output.at;
+    if (is_last)
+        at = mempcpy(at, (uint32_t[]){gzip->crc, gzip->size}, TRAILER_SIZE);
+    part_write(gzip->part, gzip->output, at - gzip->output);
+    gzip->deflater.output.at = gzip->output;
 }
 
-void gzip_end(struct gzip *gzip, const void *bytes, size_t count)
+uint8_t *gzip_advance(struct gzip *gzip, uint8_t *end)
 {
-    compress_bytes(gzip, bytes, count, Z_FINISH);
-    if (gzip->part->span->reason == SAVE_CHECKPOINT)
-        kept_memory = gzip->memory;
+    if (end - block_start(gzip) <= DEFLATE_BLOCK_MAX - GZIP_ROOM)
+        return end;
+    write_block(gzip, end, false);
+    if (!is_checkpoint(gzip))
+        memcpy(gzip->input, end - DEFLATE_WINDOW, DEFLATE_WINDOW);
+    return block_start(gzip);
+}
+
+void gzip_end(struct gzip *gzip, uint8_t *end)
+{
+    write_block(gzip, end, true);
+    if (is_checkpoint(gzip))
+        kept = gzip;
     else
-        pages_unmap(gzip->memory, MEMORY_SIZE);
+        pages_unmap(gzip, sizeof(*gzip));
+}
+
+void gzip_write(struct part *part, const void *bytes, size_t count)
+{
+    uint8_t *at;
+    struct gzip *gzip = gzip_begin(part, &at);
+    if (!gzip)
+        return;
+    for (size_t done = 0, size; done < count; done += size) {
+        size = count - done < GZIP_ROOM ? count - done : GZIP_ROOM;
+        at = gzip_advance(gzip, mempcpy(at, (const char *)bytes + done, size));
+    }
+    gzip_end(gzip, at);
 }

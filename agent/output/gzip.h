@@ -1,20 +1,21 @@
-/* Writing a part through gzip, without malloc. Errors show in part_commit(). */
+/* Writing a part as a gzip file, without malloc. Errors show in part_commit(). A checkpoint is left
+ * uncompressed, since it is seldom read. */
 #pragma once
-
-#include <zlib.h>
 
 #include "output/part.h"
 
-struct gzip {
-    z_stream stream;
-    struct part *part;
-    int level;
-    unsigned char *memory; /* NULL until there is something to write */
-    size_t memory_used, output_size;
-};
+/* The caller puts its bytes straight into a buffer, up to so many at a time. */
+enum { GZIP_ROOM = 1 << 13 };
 
-void gzip_begin(struct gzip *gzip, struct part *part, int level);
-void gzip_write(struct gzip *gzip, const void *bytes, size_t count);
+struct gzip;
 
-/* Writes the last bytes. If they are the only ones, zlib gets tables no larger than they need. */
-void gzip_end(struct gzip *gzip, const void *bytes, size_t count);
+/* Sets where the first bytes go. Returns NULL if there is no memory. */
+struct gzip *gzip_begin(struct part *part, uint8_t **at);
+
+/* Takes the bytes up to `end`, and returns where the next ones go. */
+uint8_t *gzip_advance(struct gzip *gzip, uint8_t *end);
+
+void gzip_end(struct gzip *gzip, uint8_t *end);
+
+/* A whole file at once. */
+void gzip_write(struct part *part, const void *bytes, size_t count);

@@ -9,30 +9,36 @@
 #include "unwind/stacks.h"
 #include "util/pages.h"
 
-enum { BUFFER_SIZE = 1 << 17, MESSAGE_MAX = 1 << 13, ID_BYTES_MAX = 4, SMALL_MESSAGE_MAX = 127 };
+enum { ID_BYTES_MAX = 4, STACK_SIZE_MAX = DEPTH_MAX * ID_BYTES_MAX, SMALL_MESSAGE_MAX = 127 };
+
+/* Copying so many bytes too many is quicker than copying just enough. */
+enum { COPY_STEP = 128 };
+
+/* Tables of recent nodes have so many places. A node that has lost its place costs only time. */
+enum { RECENT_NODES = 1024 };
 
 /* The last sample's stack, already encoded. The next one mostly has the same outer frames. */
 struct path {
     size_t depth;
     uint32_t nodes[DEPTH_MAX + 1]; /* from the root inward */
-    uint16_t starts[DEPTH_MAX + 1];
-    uint8_t bytes[DEPTH_MAX * ID_BYTES_MAX]; /* filled from the end */
-    uint32_t inner[DEPTH_MAX];
+    uint16_t sizes[DEPTH_MAX + 1];
+    uint16_t depths[RECENT_NODES];
+    uint8_t bytes[STACK_SIZE_MAX + COPY_STEP]; /* they end at STACK_SIZE_MAX */
 };
 
 struct writer {
     const struct pprof_source *source;
+    struct part *part;
+    struct gzip *gzip;
+    uint8_t *at;
     uint32_t location_count, string_count;
     uint32_t label_keys[PPROF_LABELS_MAX]; /* strings; a key's texts follow it */
     uint32_t *sample_stacks, *location_ids;
-    uint16_t *depths; /* of the nodes in use; 0 for the others, and for roots */
-    struct gzip gzip;
+    uint32_t visited[RECENT_NODES];
     struct path path;
-    uint8_t *at;
-    uint8_t buffer[BUFFER_SIZE + MESSAGE_MAX];
 };
 
-static uint8_t *put_varint(uint8_t *at, uint64_t value)
+ALWAYS_INLINE uint8_t *put_varint(uint8_t *at, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)
         *at++ = value | 0x80;
@@ -40,12 +46,15 @@ static uint8_t *put_varint(uint8_t *at, uint64_t value)
     return at;
 }
 
-static size_t varint_size(uint64_t value)
+ALWAYS_INLINE size_t varint_size(uint64_t value)
 {
-    return (63 ^ __builtin_clzll(value | 1)) / 7 + 1;
+    size_t size = 1;
+    for (; value >= 0x80; value >>= 7)
+        size++;
+    return size;
 }
 
-static uint8_t *put_number(uint8_t *at, unsigned field, uint64_t value)
+ALWAYS_INLINE uint8_t *put_number(uint8_t *at, unsigned field, uint64_t value)
 {
     *at++ = field << 3 | WIRE_VARINT;
     return put_varint(at, value);
@@ -70,8 +79,8 @@ static uint8_t *close_small(uint8_t *start, uint8_t *end)
     return end;
 }
 
-static uint8_t *put_pair(uint8_t *at, unsigned field, unsigned first_field, uint64_t first,
-                         unsigned second_field, uint64_t second)
+ALWAYS_INLINE uint8_t *put_pair(uint8_t *at, unsigned field, unsigned first_field, uint64_t first,
+                                unsigned second_field, uint64_t second)
 {
     uint8_t *start = open_small(at, field);
     return close_small(start,
@@ -81,16 +90,12 @@ static uint8_t *put_pair(uint8_t *at, unsigned field, unsigned first_field, uint
 /* Ends a field of the profile's own, and makes sure of room for the next. */
 static void advance(struct writer *writer, uint8_t *end)
 {
-    writer->at = end;
-    if (end - writer->buffer >= BUFFER_SIZE) {
-        gzip_write(&writer->gzip, writer->buffer, end - writer->buffer);
-        writer->at = writer->buffer;
-    }
+    writer->at = gzip_advance(writer->gzip, end);
 }
 
 static uint32_t write_string(struct writer *writer, const char *text)
 {
-    advance(writer, put_bytes(writer->at, PPROF_STRING, text, strnlen(text, MESSAGE_MAX / 2)));
+    advance(writer, put_bytes(writer->at, PPROF_STRING, text, strnlen(text, GZIP_ROOM / 2)));
     return writer->string_count++;
 }
 
@@ -112,8 +117,8 @@ static void write_header(struct writer *writer)
     }
     write_type(writer, PPROF_PERIOD_TYPE, source->period_type);
     advance(writer, put_number(writer->at, PPROF_PERIOD, source->period));
-    if (!writer->gzip.part->is_neutral)
-        advance(writer, put_number(writer->at, PPROF_TIME, writer->gzip.part->span->start));
+    if (!writer->part->is_neutral)
+        advance(writer, put_number(writer->at, PPROF_TIME, writer->part->span->start));
     for (size_t i = 0; i < PPROF_LABELS_MAX && source->label_keys[i]; i++) {
         writer->label_keys[i] = write_string(writer, source->label_keys[i]);
         for (const char *const *text = source->label_texts[i]; text && *text; text++)
@@ -124,7 +129,7 @@ static void write_header(struct writer *writer)
 static uintptr_t address_in_file(const struct writer *writer, const struct module *module,
                                  uintptr_t address)
 {
-    return module && writer->gzip.part->is_neutral
+    return module && writer->part->is_neutral
                ? address - module->start + module_neutral_start(module)
                : address;
 }
@@ -154,80 +159,72 @@ static void write_mappings(struct writer *writer)
             write_mapping(writer, modules_at(i));
 }
 
-static void mark_stack(struct writer *writer, uint32_t node)
+static void write_location(struct writer *writer, uint32_t number)
 {
-    uint32_t *inner = writer->path.inner;
-    size_t count = 0;
-    for (; node >= NODE_FIRST && !writer->depths[node]; node = stacks_node(node)->parent) {
-        inner[count++] = node;
-        writer->location_ids[stacks_node(node)->location] = 1;
-    }
-    for (uint16_t depth = writer->depths[node]; count-- > 0;)
-        writer->depths[inner[count]] = ++depth;
+    const struct location *location = locations_at(number);
+    uint32_t id = writer->location_ids[number] = ++writer->location_count;
+    uint8_t *start = open_small(writer->at, PPROF_LOCATION), *at = start;
+    at = put_number(at, LOCATION_ID, id);
+    if (location->module)
+        at = put_number(at, LOCATION_MAPPING, location->module->index + 1);
+    at = put_number(at, LOCATION_ADDRESS,
+                    address_in_file(writer, location->module, location->return_address - 1));
+    advance(writer, close_small(start, at));
 }
 
-/* Chooses the samples to write, and marks the locations on their stacks. */
-static void choose(struct writer *writer)
+static void write_new_locations(struct writer *writer, uint32_t node)
 {
-    const struct pprof_source *source = writer->source;
-    for (uint32_t i = source->first; i < source->end; i++) {
-        uint32_t stack = source->stack(source->context, i);
-        writer->sample_stacks[i - source->first] = stack;
-        mark_stack(writer, stack);
-    }
-}
-
-static void write_locations(struct writer *writer)
-{
-    uint32_t id = 0;
-    for (uint32_t i = 0; i < writer->location_count; i++) {
-        if (!writer->location_ids[i])
-            continue;
-        const struct location *location = locations_at(i);
-        writer->location_ids[i] = ++id;
-        uint8_t *start = open_small(writer->at, PPROF_LOCATION), *at = start;
-        at = put_number(at, LOCATION_ID, id);
-        if (location->module)
-            at = put_number(at, LOCATION_MAPPING, location->module->index + 1);
-        at = put_number(at, LOCATION_ADDRESS,
-                        address_in_file(writer, location->module, location->return_address - 1));
-        advance(writer, close_small(start, at));
+    while (node >= NODE_FIRST && writer->visited[node % RECENT_NODES] != node) {
+        struct node inner = *stacks_node(node);
+        writer->visited[node % RECENT_NODES] = node;
+        if (UNLIKELY(!writer->location_ids[inner.location]))
+            write_location(writer, inner.location);
+        node = inner.parent;
     }
 }
 
+/* Makes the path that of the node's stack. */
 static void follow_stack(struct writer *writer, uint32_t node)
 {
     struct path *path = &writer->path;
-    size_t inner_count = 0;
+    struct {
+        uint32_t node, id;
+    } inner[DEPTH_MAX];
+    size_t count = 0, depth = 0;
     for (; node >= NODE_FIRST; node = stacks_node(node)->parent) {
-        if (writer->depths[node] <= path->depth && path->nodes[writer->depths[node]] == node)
+        size_t known = path->depths[node % RECENT_NODES];
+        if ((path->nodes[known] == node) & (known <= path->depth)) {
+            depth = known;
             break;
-        path->inner[inner_count++] = node;
+        }
+        inner[count].node = node;
+        inner[count++].id = writer->location_ids[stacks_node(node)->location];
     }
-    path->depth = writer->depths[node];
-    path->nodes[path->depth] = node;
-    while (inner_count-- > 0) {
-        uint32_t id = writer->location_ids[stacks_node(path->inner[inner_count])->location];
-        size_t start = path->starts[path->depth++] - varint_size(id);
-        put_varint(&path->bytes[start], id);
-        path->nodes[path->depth] = path->inner[inner_count];
-        path->starts[path->depth] = start;
+    path->nodes[depth] = node;
+    for (size_t size = path->sizes[depth]; count-- > 0;) {
+        size += varint_size(inner[count].id);
+        put_varint(&path->bytes[STACK_SIZE_MAX - size], inner[count].id);
+        path->nodes[++depth] = inner[count].node;
+        path->sizes[depth] = size;
+        path->depths[inner[count].node % RECENT_NODES] = depth;
     }
+    path->depth = depth;
 }
 
-static uint8_t *put_values(struct writer *writer, uint8_t *at, uint32_t number)
+static uint8_t *put_values(const struct writer *writer, uint8_t *restrict at, uint32_t number)
 {
+    const struct pprof_source *source = writer->source;
     struct pprof_sample sample;
     sample.truncated = writer->path.nodes[0] == NODE_TRUNCATED_ROOT;
-    writer->source->fill(writer->source->context, number, &sample);
+    source->fill(source->context, number, &sample);
     uint8_t *start = at = open_small(at, SAMPLE_VALUE);
-    for (size_t i = 0; i < writer->source->type_count; i++)
+    for (size_t i = 0, count = source->type_count; i < count; i++)
         at = put_varint(at, sample.values[i]);
     at = close_small(start, at);
     for (size_t i = 0; i < sample.label_count; i++) {
         if (sample.labels[i] == PPROF_NO_LABEL)
             continue;
-        bool is_text = writer->source->label_texts[i];
+        bool is_text = source->label_texts[i];
         at = put_pair(at, SAMPLE_LABEL, LABEL_KEY, writer->label_keys[i],
                       is_text ? LABEL_TEXT : LABEL_NUMBER,
                       sample.labels[i] + (is_text ? writer->label_keys[i] + 1 : 0));
@@ -235,61 +232,57 @@ static uint8_t *put_values(struct writer *writer, uint8_t *at, uint32_t number)
     return at;
 }
 
+ALWAYS_INLINE uint8_t *copy_in_steps(uint8_t *at, const uint8_t *bytes, size_t count)
+{
+    for (size_t done = 0; done < count; done += COPY_STEP)
+        memcpy(at + done, bytes + done, COPY_STEP);
+    return at + count;
+}
+
 static void write_sample(struct writer *writer, uint32_t number, uint32_t stack)
 {
     const struct path *path = &writer->path;
     follow_stack(writer, stack);
-    size_t start = path->starts[path->depth], stack_size = sizeof(path->bytes) - start;
-    uint8_t rest[2 * SMALL_MESSAGE_MAX];
+    size_t stack_size = path->sizes[path->depth];
+    uint8_t rest[2 * COPY_STEP]; /* the values and labels */
     size_t rest_size = put_values(writer, rest, number) - rest;
 
     uint8_t *at = writer->at;
     *at++ = PPROF_SAMPLE << 3 | WIRE_BYTES;
     at = put_varint(at, 1 + varint_size(stack_size) + stack_size + rest_size);
-    at = put_bytes(at, SAMPLE_LOCATION, &path->bytes[start], stack_size);
-    advance(writer, mempcpy(at, rest, rest_size));
+    *at++ = SAMPLE_LOCATION << 3 | WIRE_BYTES;
+    at = put_varint(at, stack_size);
+    at = copy_in_steps(at, &path->bytes[STACK_SIZE_MAX - stack_size], stack_size);
+    advance(writer, copy_in_steps(at, rest, rest_size));
 }
 
-static void write_profile(struct writer *writer, struct part *part)
+static void write_profile(struct writer *writer)
 {
     const struct pprof_source *source = writer->source;
-    writer->path.starts[0] = sizeof(writer->path.bytes);
-    writer->path.depth = writer->string_count = 0;
-    writer->at = writer->buffer;
-    choose(writer);
-
-    gzip_begin(&writer->gzip, part, Z_BEST_SPEED);
     write_header(writer);
     write_mappings(writer);
-    write_locations(writer);
+    for (uint32_t i = source->first; i < source->end; i++) {
+        uint32_t stack = source->stack(source->context, i);
+        writer->sample_stacks[i - source->first] = stack;
+        write_new_locations(writer, stack);
+    }
     for (uint32_t i = source->first; i < source->end; i++)
         if (writer->sample_stacks[i - source->first] != NODE_NONE)
             write_sample(writer, i, writer->sample_stacks[i - source->first]);
-    gzip_end(&writer->gzip, writer->buffer, writer->at - writer->buffer);
 }
 
-/* The writer stays mapped from one checkpoint to the next, which saves its page faults. */
 void pprof_write(struct part *part, const struct pprof_source *source)
 {
-    static struct writer *writer;
-    size_t sample_count = source->end - source->first, location_count = locations_count();
-    size_t size = (sample_count + location_count + 1) * sizeof(uint32_t) +
-                  source->node_count * sizeof(uint16_t);
-    uint32_t *tables = pages_map(size);
-    writer = writer ? writer : pages_map(sizeof(*writer));
-    if (writer && tables) {
-        writer->source = source;
-        writer->location_count = location_count;
-        writer->sample_stacks = tables;
-        writer->location_ids = writer->sample_stacks + sample_count;
-        writer->depths = (uint16_t *)(writer->location_ids + location_count);
-        write_profile(writer, part);
+    size_t sample_count = source->end - source->first;
+    size_t size = (sample_count + locations_count() + 1) * sizeof(uint32_t);
+    struct writer writer = {.source = source, .part = part, .sample_stacks = pages_map(size)};
+    writer.gzip = writer.sample_stacks ? gzip_begin(part, &writer.at) : NULL;
+    if (writer.gzip) {
+        writer.location_ids = writer.sample_stacks + sample_count;
+        write_profile(&writer);
+        gzip_end(writer.gzip, writer.at);
     } else {
         part->error = ENOMEM;
     }
-    pages_unmap(tables, size);
-    if (part->span->reason != SAVE_CHECKPOINT) {
-        pages_unmap(writer, sizeof(*writer));
-        writer = NULL;
-    }
+    pages_unmap(writer.sample_stacks, size);
 }

@@ -29,8 +29,8 @@ struct pprof_source {
     /* If set, the label is text: its value is a position in this list, which ends in NULL. */
     const char *const *label_texts[PPROF_LABELS_MAX];
 
-    /* Samples are numbered from `first` to before `end`. Their nodes are below `node_count`. */
-    uint32_t first, end, node_count;
+    /* Samples are numbered from `first` to before `end`. */
+    uint32_t first, end;
     void *context;
     uint32_t (*stack)(void *context, uint32_t number); /* NODE_NONE leaves the sample out */
     void (*fill)(void *context, uint32_t number, struct pprof_sample *sample);

@@ -11,6 +11,7 @@ tests_unit_libagent_a_SOURCES = \
 	agent/unwind/cfi.c agent/unwind/expression.c agent/unwind/memory.c agent/unwind/rules.c \
 	agent/unwind/stacks.c agent/unwind/tables.c agent/unwind/unwinder.c \
 	agent/unwind/walk.c $(UNWIND_ARCH_SOURCES) \
+	agent/output/crc.c agent/output/deflate.c agent/output/gzip.c agent/output/huffman.c \
 	agent/profilers/stack_queue.c agent/profilers/stack_sums.c \
 	agent/profilers/cpu/samples.c agent/profilers/cpu/shares.c \
 	agent/profilers/heap/account.c agent/profilers/heap/blocks.c agent/profilers/heap/exact.c \
@@ -30,7 +31,9 @@ if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/test_cpu_samples tests/unit/test_heap_tables \
 	tests/unit/test_heap_threads tests/unit/test_request tests/unit/test_timeline \
 	tests/unit/test_unwinder tests/unit/test_locks tests/unit/test_descriptors \
-	tests/unit/test_dispositions
+	tests/unit/test_dispositions tests/unit/test_gzip
+tests_unit_test_gzip_CPPFLAGS = $(AGENT_CPPFLAGS)
+tests_unit_test_gzip_LDADD = $(AGENT_TEST_LIBS) -l:libz.a
 tests_unit_test_locks_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_test_locks_LDADD = $(AGENT_TEST_LIBS)
 tests_unit_test_descriptors_CPPFLAGS = $(AGENT_CPPFLAGS)

@@ -172,7 +172,6 @@ static void write_profile(struct part *part, struct dump *dump)
         .label_texts[2] = dump->search ? dump->search->report->name_list : NULL,
         .first = dump->snapshot->first,
         .end = dump->snapshot->end,
-        .node_count = dump->snapshot->node_count,
         .context = &writing,
         .stack = stack_of_site,
         .fill = fill_sample,

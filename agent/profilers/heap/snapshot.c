@@ -98,7 +98,8 @@ static bool fill_values(uint32_t id, struct seen_site seen, uint64_t peak,
     struct site_counts now = seen.counts, before = {0};
     if (id < earlier_spans_end && now.allocated.blocks)
         before = site_chunk(id)->before_span[id % SITE_CHUNK];
-    memset(values, 0, METRIC_COUNT * sizeof(*values));
+    static const uint64_t zeros[METRIC_COUNT]; /* memset would become a slow `rep stos` */
+    memcpy(values, zeros, sizeof(zeros));
     enum site_kind kind = site_identity(id)->kind;
     if (kind == SITE_MAPPING)
         return (values[METRIC_MAPPED] = seen.live.bytes) != 0;
@@ -129,6 +130,16 @@ static bool read_values(const struct snapshot *snapshot, uint32_t id, uint64_t v
     if (snapshot->has_saved_peak)
         peak = index < saved_peak.count ? saved_peak.held[index] : 0;
     return fill_values(id, seen, peak, values);
+}
+
+/* The usual reason why a site has something to show, and the quickest to find. */
+static READS_RACILY bool has_new_allocations(const struct snapshot *snapshot, uint32_t id)
+{
+    uint64_t now = snapshot->seen ? snapshot->seen[id - snapshot->first].counts.allocated.blocks
+                                  : RACY(site_at(id)->allocated.blocks);
+    return now && site_identity(id)->kind != SITE_MAPPING &&
+           (id >= earlier_spans_end ||
+            now != site_chunk(id)->before_span[id % SITE_CHUNK].allocated.blocks);
 }
 
 static uint32_t stack_of(const struct snapshot *snapshot, uint32_t site)
@@ -256,10 +267,14 @@ uint32_t snapshot_stack(const struct snapshot *snapshot, uint32_t site)
 {
     uint64_t values[METRIC_COUNT];
     uint32_t stack = stack_of(snapshot, site);
-    return stack != NODE_NONE && read_values(snapshot, site, values) ? stack : NODE_NONE;
+    if (stack == NODE_NONE)
+        return NODE_NONE;
+    return has_new_allocations(snapshot, site) || read_values(snapshot, site, values) ? stack
+                                                                                      : NODE_NONE;
 }
 
-void snapshot_take(struct snapshot *snapshot, uint32_t site, uint64_t values[METRIC_COUNT])
+__attribute__((flatten)) READS_RACILY void snapshot_take(struct snapshot *snapshot, uint32_t site,
+                                                         uint64_t values[METRIC_COUNT])
 {
     read_values(snapshot, site, values);
     for (size_t i = 0; i < METRIC_COUNT; i++)

@@ -210,9 +210,7 @@ static bool write_part(struct span *span, const struct text *json, struct failur
         return fail_with(failure, "there is no memory to write the timeline");
     if (!part_open(&part, span, "timeline", RECORDING_TIMELINE_SUFFIX, 0, NULL, failure))
         return false;
-    struct gzip gzip;
-    gzip_begin(&gzip, &part, Z_DEFAULT_COMPRESSION);
-    gzip_end(&gzip, json->data, json->length);
+    gzip_write(&part, json->data, json->length);
     rows_describe_names(&part.details);
     describe_losses(&part.details);
     return part_commit(&part, failure);

@@ -310,7 +310,6 @@ void wall_file_write(struct part *part, const struct tally *tally)
                           .label_keys = {"thread", "reason", "lock", "start", "duration"},
                           .label_texts = {[LABEL_REASON] = reasons},
                           .end = entries.count,
-                          .node_count = stacks_node_count(),
                           .context = &entries,
                           .stack = stack_of,
                           .fill = fill});
