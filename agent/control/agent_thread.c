@@ -9,6 +9,7 @@
 
 #include "control/command_lock.h"
 #include "control/credentials.h"
+#include "control/exec_state.h"
 #include "control/lifecycle.h"
 #include "control/listener.h"
 #include "control/periodic.h"
@@ -17,6 +18,7 @@
 #include "os/descriptor.h"
 #include "os/glibc.h"
 #include "os/idleness.h"
+#include "os/process.h"
 #include "os/raw_thread.h"
 #include "os/threads.h"
 #include "output/note.h"
@@ -26,6 +28,7 @@
 
 enum { CALL_NONE, CALL_CLAIMED, CALL_POSTED, CALL_DONE };
 
+#define THREAD_NAME "profctl"
 #define PARK_TIMEOUT (5 * SECOND)
 
 /* How often the thread looks for work while it has no descriptor to be woken by. */
@@ -35,6 +38,7 @@ static int wake_fd = -1;
 static _Atomic bool alive;
 static bool wanted;
 static unsigned parkers;
+static uint64_t first_delay;
 
 static _Atomic int call_state;
 static void (*call_function)(void);
@@ -91,15 +95,28 @@ static uint64_t work(void)
     return wake_fd < 0 && wait > POLL_PERIOD ? POLL_PERIOD : wait;
 }
 
+/* What start-up left for a process that lives long enough to need it. */
+static void do_postponed_work(void)
+{
+    process_executable();
+    if (agent_is_active())
+        exec_state_catch_up();
+}
+
 /* A profiler may start before the thread has the lock, and must not count its first calls. */
 static void run(void)
 {
     self_enter();
+    if (first_delay) {
+        prctl(PR_SET_NAME, THREAD_NAME);
+        server_wait_unlocked(wake_fd, first_delay);
+    }
     command_lock_take();
     NOTIFY_BACKENDS(agent_work, true);
-    raw_thread_prepare_libc();
-    prctl(PR_SET_NAME, "profctl");
+    raw_thread_prepare();
+    prctl(PR_SET_NAME, THREAD_NAME);
     credentials_begin();
+    do_postponed_work();
     for (bool leaving = false; !leaving || !should_leave();) {
         uint64_t wait = work();
         leaving = should_leave();
@@ -118,12 +135,13 @@ static void run(void)
     command_lock_release();
 }
 
-bool agent_thread_start(struct failure *failure)
+bool agent_thread_start(uint64_t delay, struct failure *failure)
 {
     wanted = true;
     backends_on_tick_request(agent_thread_wake);
     if (alive || parkers)
         return true;
+    first_delay = delay;
     pid_t id = open_wake() ? raw_thread_start(run) : -1;
     if (id < 0)
         return fail_with(failure, "cannot start the control thread: %s", error_text(errno));
@@ -172,7 +190,7 @@ void agent_thread_unpark(void)
     if (!command_lock_enter(&saved))
         return;
     /* After unshare(CLONE_NEWPID) the kernel allows no new thread. Clients must not wait for it. */
-    if (--parkers == 0 && wanted && !agent_thread_start(&failure)) {
+    if (--parkers == 0 && wanted && !agent_thread_start(0, &failure)) {
         note("%s", failure.message);
         server_hang_up();
         listener_close(true);

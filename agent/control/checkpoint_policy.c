@@ -1,11 +1,8 @@
 #include "control/checkpoint_policy.h"
 
-#include <sys/auxv.h>
-
 #include "control/agent_thread.h"
 #include "control/profilers.h"
 #include "os/idleness.h"
-#include "os/object.h"
 #include "os/objects.h"
 #include "profilers/backends.h"
 #include "util/clock.h"
@@ -39,7 +36,7 @@ enum { CPU_DIVISOR = 500, WALL_DIVISOR = 2000, BYTES_PER_NANOSECOND = 20 };
 /* The budget alone would leave most of a short run unsaved. So the checkpoints count as stale once
  * the span's progress has grown by a tenth, and by 100 times their cost. A Go program always ends
  * by a raw system call and leaves nothing else, so there the cost doesn't matter. */
-enum { STALE_DIVISOR = 10, STALE_COST_FACTOR = 100, NT_GO_BUILD_ID = 4 };
+enum { STALE_DIVISOR = 10, STALE_COST_FACTOR = 100 };
 
 /* Where sleep is profiled, the wall clock is progress too. It weighs less, or saving a thousand
  * sleepers would take 1% of a CPU. */
@@ -164,17 +161,10 @@ static uint64_t program_cpu_time(void)
     return excess(clock_read(CLOCK_PROCESS_CPUTIME_ID), own);
 }
 
-static bool is_go_program(void)
-{
-    struct dl_phdr_info program;
-    return objects_find((const void *)getauxval(AT_PHDR), &program) &&
-           object_note(&program, "Go\0", NT_GO_BUILD_ID, &(size_t){0});
-}
-
 static uint64_t progress_until_stale(const struct reading *now)
 {
     uint64_t step = saved.progress / STALE_DIVISOR, worthwhile = budget.cost * STALE_COST_FACTOR;
-    if (step < worthwhile && !is_go_program())
+    if (step < worthwhile && !objects_program_is_go())
         step = worthwhile;
     return excess(saved.progress + step, now->progress);
 }
@@ -183,7 +173,8 @@ static uint64_t progress_until_stale(const struct reading *now)
 static bool is_unchanged(const struct reading *now, const struct backend *heap)
 {
     return runs_alone(heap) && saved.cpu && now->allocs == saved.allocs &&
-           now->live == saved.live && now->time - saved.time < LONGEST_PERIOD && !is_go_program();
+           now->live == saved.live && now->time - saved.time < LONGEST_PERIOD &&
+           !objects_program_is_go();
 }
 
 static struct reading take_reading(uint64_t now, const struct heap_levels *levels)
@@ -222,7 +213,7 @@ static void look(uint64_t now, const struct heap_levels *levels, const struct ba
     bool saves_growth = (has_grown || (!saved.time && live)) && can_afford_growth(live);
     bool is_paid_for = saves_growth || (wants_all && budget.balance >= 0);
     bool is_stale = progress_until_stale(&reading) == 0;
-    bool renews_stale = !runs_alone(heap) || is_go_program();
+    bool renews_stale = !runs_alone(heap) || objects_program_is_go();
     if ((wants_all && budget.balance >= 0) ||
         (is_stale && (saves_growth || (wants_all && renews_stale)))) {
         int64_t cost = write_checkpoints(NULL);
@@ -236,7 +227,7 @@ static void look(uint64_t now, const struct heap_levels *levels, const struct ba
         saved.live = live;
     }
     is_all_saved = !has_news;
-    if (budget.balance < 0 && !is_go_program())
+    if (budget.balance < 0 && !objects_program_is_go())
         put_off_next_look(&reading, renews_stale && is_busy);
 }
 

@@ -68,34 +68,39 @@ static void make_visible(const struct wanted_signal *entry, struct sigaction *ac
     }
 }
 
-static int exchange(action_setter *set, int signal, const struct sigaction *action,
-                    struct sigaction *old)
+/* Sets what the kernel is to do for the program's action on a signal that the agent wants. */
+static int follow(action_setter *set, int signal, const struct sigaction *action,
+                  const struct sigaction *previous)
 {
     struct wanted_signal *entry = &wanted[signal];
-    struct sigaction previous, real;
-    if (backends_sigaction(set, signal, NULL, &previous) != 0)
-        return -1;
-    make_visible(entry, &previous);
-    if (action)
-        real = *action;
-    /* A child of vfork shares this table with its parent. */
-    bool follows = action && entry->handler && process_is_current();
-    if (follows)
-        entry->stands_in = action->sa_handler == SIG_DFL;
-    if (follows && action->sa_handler == SIG_DFL) {
+    struct sigaction real = *action;
+    entry->stands_in = action->sa_handler == SIG_DFL;
+    if (action->sa_handler == SIG_DFL) {
         entry->shown = *action;
-        entry->was_handled |= is_handler(&previous);
+        entry->was_handled |= is_handler(previous);
         real.sa_sigaction = entry->handler;
         real.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
         sigfillset(&real.sa_mask);
-    } else if (follows && is_handler(action) &&
-               (signal == SIGABRT || (action->sa_flags & SA_RESETHAND))) {
+    } else if (is_handler(action) && (signal == SIGABRT || (action->sa_flags & SA_RESETHAND))) {
         entry->wrapped = action->sa_sigaction;
         entry->wrapped_flags = action->sa_flags;
         real.sa_sigaction = wrapper;
         real.sa_flags |= SA_SIGINFO;
     }
-    if (action && backends_sigaction(set, signal, &real, NULL) != 0)
+    return backends_sigaction(set, signal, &real, NULL);
+}
+
+static int exchange(action_setter *set, int signal, const struct sigaction *action,
+                    struct sigaction *old)
+{
+    struct sigaction previous;
+    if (backends_sigaction(set, signal, NULL, &previous) != 0)
+        return -1;
+    make_visible(&wanted[signal], &previous);
+    /* A child of vfork shares this table with its parent. */
+    bool follows = action && wanted[signal].handler && process_is_current();
+    if (action && (follows ? follow(set, signal, action, &previous)
+                           : backends_sigaction(set, signal, action, NULL)) != 0)
         return -1;
     if (old)
         *old = previous;
@@ -115,7 +120,7 @@ void disposition_take(int signal, signal_handler *handler)
     struct sigaction now = current(signal);
     if (now.sa_handler == SIG_DFL ||
         (is_handler(&now) && (signal == SIGABRT || (now.sa_flags & SA_RESETHAND))))
-        exchange(sigaction, signal, &now, NULL);
+        follow(sigaction, signal, &now, &now);
 }
 
 void disposition_release(int signal)

@@ -23,6 +23,8 @@ enum { WORD_MAX = 24 };
 
 static char origin[PROCESS_ID_MAX]; /* names the tree: the id of its first image */
 static struct text published;       /* the link's path */
+static bool has_old_link;           /* from before an exec, or of a dead process */
+static bool is_postponed;
 
 static const char *start_time(pid_t pid, char word[WORD_MAX])
 {
@@ -61,6 +63,7 @@ static bool read_from(pid_t pid, struct exec_state *inherited)
                          ? readlink(path.data, content, sizeof(content))
                          : -1;
     text_free(&path);
+    has_old_link |= length > 0 && pid == process_self()->visible_pid;
     *inherited = (struct exec_state){0};
     text_append(&inherited->line, content, length > 0 ? length : 0);
     if (inherited->line.data &&
@@ -195,7 +198,7 @@ void exec_state_publish(void)
 {
     struct failure ignored;
     struct text path = {0}, line = {0};
-    if (settings_suffice())
+    if (is_postponed || settings_suffice())
         return;
     describe(&line);
     if (!line.failed &&
@@ -210,6 +213,19 @@ void exec_state_publish(void)
     text_free(&line);
 }
 
+void exec_state_postpone(void)
+{
+    is_postponed = !has_old_link && exec_state_is_descendant();
+}
+
+void exec_state_catch_up(void)
+{
+    if (!is_postponed)
+        return;
+    is_postponed = false;
+    exec_state_publish();
+}
+
 void exec_state_withdraw(void)
 {
     if (published.data)
@@ -220,6 +236,7 @@ void exec_state_withdraw(void)
 void exec_state_before_exec(bool keeps_agent)
 {
     int folder = recording_unreachable();
+    exec_state_catch_up(); /* for an exec by syscall() */
     if (!keeps_agent) {
         exec_state_withdraw();
     } else if (folder >= 0) {
@@ -240,5 +257,6 @@ void exec_state_after_fork(void)
     if (!origin[0])
         memcpy(origin, process_self()->parent, sizeof(origin));
     text_free(&published);
+    is_postponed = false;
     exec_state_publish();
 }

@@ -28,6 +28,11 @@ bool exec_state_is_descendant(void);
 void exec_state_publish(void);
 void exec_state_withdraw(void);
 
+/* For a program that runs no other, and so hands nothing on: if it isn't its tree's first, nothing
+ * is published until the second call. Only a client reads the link then, to find orphans. */
+void exec_state_postpone(void);
+void exec_state_catch_up(void);
+
 void exec_state_before_exec(bool keeps_agent);
 void exec_state_after_failed_exec(void);
 

@@ -100,7 +100,7 @@ void fatal_signal_die_if_due(void)
 
 static void take(int signal)
 {
-    if (is_crash(signal) || getpid() != 1)
+    if (is_crash(signal) || process_self()->pid != 1)
         disposition_take(signal, fatal_signal_handle);
 }
 

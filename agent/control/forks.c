@@ -15,6 +15,7 @@
 #include "control/signals.h"
 #include "os/descriptor.h"
 #include "os/modules.h"
+#include "os/objects.h"
 #include "os/process.h"
 #include "os/thread_registry.h"
 #include "os/unloading.h"
@@ -52,6 +53,7 @@ void forks_before(void)
 {
     struct saved_state saved;
     forking_process = getpid();
+    objects_before_fork();
     if (!agent_is_active() || self_busy() || !command_lock_enter(&saved))
         return;
     state_at_fork = saved;
@@ -82,6 +84,7 @@ static void unlock_after_fork(void)
 void forks_after_in_parent(void)
 {
     forking_process = 0;
+    objects_after_fork(false);
     if (!resume_after_fork())
         return;
     NOTIFY_BACKENDS(after_fork, false);
@@ -95,6 +98,7 @@ void forks_after_in_child(void)
 {
     struct failure failure;
     forking_process = 0;
+    objects_after_fork(true);
     descriptor_after_fork();
     unloading_after_fork();
     modules_after_fork();
@@ -138,5 +142,6 @@ static void handle_child(void)
 
 void forks_follow(void)
 {
-    pthread_atfork(forks_before, forks_after_in_parent, handle_child);
+    static bool follows;
+    follows = follows || pthread_atfork(forks_before, forks_after_in_parent, handle_child) == 0;
 }

@@ -2,7 +2,7 @@
  * thread, the same recording and running profilers, and no costs yet. */
 #pragma once
 
-/* Registers the handlers. Call it once. */
+/* Registers the handlers, unless it has done so. */
 void forks_follow(void);
 
 /* The handlers, for the calls that don't run them. They keep errno. */

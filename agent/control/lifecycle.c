@@ -40,7 +40,7 @@ bool agent_is_active(void)
 static bool open_for_requests(struct failure *failure)
 {
     bool listening = listener_open(failure);
-    if (agent_thread_start(failure))
+    if (agent_thread_start(periodic_first_delay(), failure))
         return listening;
     listener_close(true);
     return false;

@@ -123,6 +123,11 @@ int listener_descriptor(void)
     return listener;
 }
 
+int listener_last_descriptor(void)
+{
+    return listener;
+}
+
 bool listener_accept(int *slot)
 {
     descriptor_hold_begin();

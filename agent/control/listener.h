@@ -11,6 +11,9 @@ void listener_close(bool remove);
 /* The descriptor to wait on, or -1. Binds anew if the program has closed it behind the hooks. */
 int listener_descriptor(void);
 
+/* The same number, unchecked. It needs no lock, but may be outdated. */
+int listener_last_descriptor(void);
+
 /* Takes a waiting connection as a guarded descriptor. On failure errno says why. */
 bool listener_accept(int *slot);
 

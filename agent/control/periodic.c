@@ -13,6 +13,7 @@
 #include "util/settings.h"
 
 #define SHORTEST_PERIOD (10 * MILLISECOND)
+#define FIRST_DELAY (10 * MILLISECOND)
 #define LIVE_CHECK_PERIOD (10 * MILLISECOND)
 
 static uint64_t epoch, period, live_limit;
@@ -36,6 +37,11 @@ void periodic_load(uint64_t inherited_epoch)
 uint64_t periodic_epoch(void)
 {
     return epoch;
+}
+
+uint64_t periodic_first_delay(void)
+{
+    return period || live_limit || !profilers_can_wait_for_first_tick() ? 0 : FIRST_DELAY;
 }
 
 static void dump(const char *variable, const char *label, uint64_t shared_moment)

@@ -326,6 +326,15 @@ bool profilers_can_checkpoint(void)
     return sets.collected && !(sets.collected & of_kind(BACKEND_PREFERRED));
 }
 
+/* Sleep is profiled by the ticks, and callgrind's counts must not depend on when they begin. */
+bool profilers_can_wait_for_first_tick(void)
+{
+    for (int i = 0; i < BACKEND_COUNT; i++)
+        if (set_has(sets.selected, i) && backends[i]->counts_sleep)
+            return false;
+    return !(sets.selected & of_kind(BACKEND_PREFERRED));
+}
+
 void profilers_checkpoint(const struct backend *only)
 {
     struct span span = {.reason = SAVE_CHECKPOINT, .number = span_number, .start = span_start};

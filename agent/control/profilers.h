@@ -43,6 +43,9 @@ void profilers_format(unsigned set, struct text *list);
 
 /* What start takes where none was ever selected. */
 unsigned profilers_default(void);
+
+/* Whether the selected profilers lose nothing if their first tick comes some milliseconds late. */
+bool profilers_can_wait_for_first_tick(void);
 bool profiler_is_available(int index, struct failure *why_not);
 
 /* Each does all that it can, and reports the first failure. */

@@ -128,10 +128,11 @@ static void run_loop(int wake, int listener, uint64_t nanoseconds)
     ev_timer_stop(server->loop, &server->timer);
 }
 
-/* Not by poll, which fails for more descriptors than RLIMIT_NOFILE allows, and that may be 0. */
-static void sleep_alone(int wake, int listener, uint64_t nanoseconds)
+/* Not by poll, which fails for more descriptors than RLIMIT_NOFILE allows, and that may be 0.
+ * Returns whether a client is waiting. */
+static bool select_once(int wake, int listener, int alarm, uint64_t nanoseconds)
 {
-    const int watched[] = {wake, listener, idleness_descriptor()};
+    const int watched[] = {wake, listener, alarm};
     int end = 0;
     for (size_t i = 0; i < COUNT_OF(watched); i++)
         end = watched[i] >= end ? watched[i] + 1 : end;
@@ -141,13 +142,24 @@ static void sleep_alone(int wake, int listener, uint64_t nanoseconds)
         if (watched[i] >= 0)
             readable[watched[i] / LONG_BIT] |= 1UL << watched[i] % LONG_BIT;
     struct timespec limit = clock_timespec(nanoseconds);
-    release_lock(NULL);
     int count =
         pselect(end, (fd_set *)readable, NULL, NULL, nanoseconds == NEVER ? NULL : &limit, NULL);
+    return count > 0 && listener >= 0 && readable[listener / LONG_BIT] >> listener % LONG_BIT & 1;
+}
+
+static void sleep_alone(int wake, int listener, uint64_t nanoseconds)
+{
+    int alarm = idleness_descriptor();
+    release_lock(NULL);
+    bool has_client = select_once(wake, listener, alarm, nanoseconds);
     acquire_lock(NULL);
-    if (count > 0 && listener >= 0 && readable[listener / LONG_BIT] >> listener % LONG_BIT & 1 &&
-        agent_is_active())
+    if (has_client && agent_is_active())
         accept_connection();
+}
+
+void server_wait_unlocked(int wake, uint64_t nanoseconds)
+{
+    select_once(wake, listener_last_descriptor(), -1, nanoseconds);
 }
 
 static bool has_connections(void)

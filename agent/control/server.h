@@ -11,6 +11,9 @@
  * served, or the time is up; that may be NEVER. Gives up the command lock meanwhile. */
 void server_wait(int wake, uint64_t nanoseconds);
 
+/* The same for a thread that doesn't have the lock yet, and so leaves a client waiting. */
+void server_wait_unlocked(int wake, uint64_t nanoseconds);
+
 /* Closes every connection. */
 void server_hang_up(void);
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "control/forks.h"
 #include "control/lifecycle.h"
 #include "control/listener.h"
 #include "entry/startup.h"
@@ -24,6 +25,7 @@ static bool start(const struct late_request *request, struct failure *failure)
         process_set_attached(request->host_pid, request->parent);
         listener_rule_out_unmapped_peers(request->no_unmapped_peers);
     }
+    forks_follow();
     objects_use_loader(true);
     redirect_prepare();
     NOTIFY_BACKENDS(attach);

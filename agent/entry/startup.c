@@ -19,6 +19,7 @@
 #include "hooks/confinement.h"
 #include "hooks/libraries.h"
 #include "os/glibc.h"
+#include "os/imports.h"
 #include "os/next.h"
 #include "os/process.h"
 #include "os/rebind.h"
@@ -88,7 +89,11 @@ static void start_preloaded(void)
     periodic_load(plan.epoch);
     signals_take();
     fatal_signals_take_chosen();
-    confinement_hook_libc();
+    struct abilities program = imports_survey();
+    if (program.uses_loader)
+        confinement_hook_libc();
+    if (!program.runs_programs)
+        exec_state_postpone();
     libraries_hook_libc();
     /* A child's standard error may be its parent's input, and the parent has spoken already. */
     void (*tell)(const char *, ...) = process_self()->parent[0] ? note : note_aloud;

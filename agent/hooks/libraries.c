@@ -47,7 +47,9 @@ static int inner_dlclose(void *handle)
 void libraries_hook_libc(void)
 {
     struct dl_phdr_info library;
-    if (objects_find(dlerror, &library))
-        exports_move_all(&library, &(struct export_move){"dlclose", inner_dlclose, &libc_dlclose},
-                         1);
+    struct exported function;
+    if (!objects_find(dlerror, &library) || !exports_find(&library, "dlclose", &function))
+        return;
+    libc_dlclose = function.address;
+    exports_move(&function, inner_dlclose);
 }

@@ -26,8 +26,8 @@ static bool read_hash_table(const struct dl_phdr_info *object, struct hash_table
     return true;
 }
 
-/* Only the hash table knows how many symbols there are. GNU's ends with its last chain. */
-static size_t symbol_count(const struct dl_phdr_info *object)
+/* Only the hash table knows it. GNU's ends with its last chain. */
+size_t exports_table_size(const struct dl_phdr_info *object)
 {
     struct hash_table table;
     if (!read_hash_table(object, &table)) {
@@ -77,7 +77,7 @@ void exports_visit(const struct dl_phdr_info *object, export_visitor *visit, voi
     ElfW(Sym) *symbols = object_dynamic_table(object, DT_SYMTAB);
     const char *names = object_dynamic_table(object, DT_STRTAB);
     const ElfW(Versym) *versions = object_dynamic_table(object, DT_VERSYM);
-    size_t count = symbols && names ? symbol_count(object) : 0;
+    size_t count = symbols && names ? exports_table_size(object) : 0;
     for (size_t i = 0; i < count; i++) {
         if (symbols[i].st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbols[i].st_info) != STT_FUNC)
             continue;
@@ -131,7 +131,8 @@ struct redirection {
 
 static bool protect_table(const struct dl_phdr_info *object, int extra)
 {
-    return protect(object, object_dynamic_table(object, DT_SYMTAB), symbol_count(object), extra);
+    return protect(object, object_dynamic_table(object, DT_SYMTAB), exports_table_size(object),
+                   extra);
 }
 
 static void move_if_chosen(const struct exported *function, void *context)

@@ -13,6 +13,9 @@ struct exported {
     bool outdated; /* a version that is kept only for programs linked long ago */
 };
 
+/* The number of symbols, imports included. It may be 0 in an object that exports nothing. */
+size_t exports_table_size(const struct dl_phdr_info *object);
+
 typedef void export_visitor(const struct exported *function, void *context);
 
 /* The object must stay loaded meanwhile. */

@@ -28,7 +28,7 @@ static _Atomic bool is_interrupted;
 static uint64_t cpu_time, asleep_since, updated_at, banned_until;
 
 /* 0 if there are too many threads to watch. */
-static uint64_t program_cpu_time(void)
+static uint64_t sum_of_thread_clocks(void)
 {
     uint64_t sum = 0, time;
     size_t count = 0;
@@ -100,7 +100,7 @@ void idleness_end_pause(void)
 void idleness_update(uint64_t now)
 {
     read_alarm();
-    uint64_t time = now < banned_until ? 0 : program_cpu_time();
+    uint64_t time = now < banned_until ? 0 : sum_of_thread_clocks();
     bool has_run = !time || time != cpu_time || (pause_end && is_interrupted);
     if (has_run && pause_end && !is_interrupted && now - updated_at > HARMLESS_PAUSE)
         banned_until = now + BAN;

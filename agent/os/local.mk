@@ -5,6 +5,7 @@ libprofagent_so_SOURCES += \
 	agent/os/got.c agent/os/got.h \
 	agent/os/helper_thread.c agent/os/helper_thread.h \
 	agent/os/idleness.c agent/os/idleness.h \
+	agent/os/imports.c agent/os/imports.h \
 	agent/os/library.c agent/os/library.h \
 	agent/os/link_maps.c agent/os/link_maps.h \
 	agent/os/helper_process.c agent/os/helper_process.h \

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -44,6 +43,14 @@ bool objects_is_agent(const struct dl_phdr_info *object)
 bool objects_find_libc(struct dl_phdr_info *object)
 {
     return objects_find(gnu_get_libc_version(), object);
+}
+
+bool objects_program_is_go(void)
+{
+    enum { NT_GO_BUILD_ID = 4 };
+    struct dl_phdr_info program;
+    return objects_find((const void *)getauxval(AT_PHDR), &program) &&
+           object_note(&program, "Go\0", NT_GO_BUILD_ID, &(size_t){0});
 }
 
 /* An object is listed once it is mapped, but can be found only once it is relocated. Until then its
@@ -89,6 +96,7 @@ static int walk_under_loaders_lock(struct dl_phdr_info *first, size_t size, void
  */
 static struct lock fork_lock;
 static _Thread_local bool holds_fork_lock;
+static _Atomic bool has_used_loader;
 
 static void take_fork_lock(void)
 {
@@ -104,10 +112,17 @@ static void release_fork_lock(void)
     holds_fork_lock = false;
 }
 
-static void reset_fork_lock(void)
+void objects_before_fork(void)
 {
-    fork_lock.state = LOCK_FREE;
-    holds_fork_lock = false;
+    if (has_used_loader)
+        take_fork_lock();
+}
+
+void objects_after_fork(bool in_child)
+{
+    release_fork_lock();
+    if (in_child)
+        fork_lock.state = LOCK_FREE;
 }
 
 static bool walk_when_possible(struct walk walk)
@@ -138,10 +153,8 @@ bool objects_each_backward(object_visitor *visit, void *context)
 
 void objects_use_loader(bool uses)
 {
-    static bool follows_forks;
     Dl_info unused;
-    if (uses && !follows_forks)
-        follows_forks = pthread_atfork(take_fork_lock, release_fork_lock, reset_fork_lock) == 0;
+    has_used_loader |= uses;
     uses_loader = uses;
     if (!uses)
         dladdr(_DYNAMIC, &unused); /* waits for a dlclose that is under way */

@@ -19,8 +19,13 @@ bool objects_each_backward(object_visitor *visit, void *context);
 /* For the thread of an attach, until dlclose is hooked: its walks do take the loader's lock. */
 void objects_use_loader(bool uses);
 
+/* For the fork handlers, which must be registered by then. They keep errno. */
+void objects_before_fork(void);
+void objects_after_fork(bool in_child);
+
 /* Describes the object that holds an address, which must not be unloaded meanwhile. */
 bool objects_find(const void *address, struct dl_phdr_info *object);
 
 bool objects_is_agent(const struct dl_phdr_info *object);
 bool objects_find_libc(struct dl_phdr_info *object);
+bool objects_program_is_go(void);

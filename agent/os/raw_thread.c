@@ -19,6 +19,9 @@
 /* The margin covers glibc's thread descriptor, and the rest of the two blocks of variables. */
 enum { GUARD_BYTES = 1 << 16, STACK_BYTES = 1 << 20, TLS_MARGIN = 1 << 16 };
 
+/* The variables on both sides of the thread pointer then usually take one page fault, not two. */
+enum { POINTER_IN_PAGE = 2048 };
+
 enum {
     FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |
             CLONE_SETTLS
@@ -46,15 +49,15 @@ static bool map_memory(void)
     char *memory = pages_map(GUARD_BYTES + STACK_BYTES + tls_bytes);
     if (!memory)
         return false;
-    mprotect(memory, GUARD_BYTES, PROT_NONE);
     stack_top = memory + GUARD_BYTES + STACK_BYTES;
-    thread_pointer = stack_top + below;
+    thread_pointer = stack_top + below + POINTER_IN_PAGE;
     c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* a constant, so it needs no malloc */
     return true;
 }
 
-void raw_thread_prepare_libc(void)
+void raw_thread_prepare(void)
 {
+    mprotect(stack_top - STACK_BYTES - GUARD_BYTES, GUARD_BYTES, PROT_NONE);
     uselocale(c_locale);
 }
 

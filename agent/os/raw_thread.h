@@ -14,9 +14,9 @@
 /* The thread blocks every signal. Returns its id, or -1 with errno set. */
 pid_t raw_thread_start(void (*run)(void));
 
-/* For the thread itself, before it formats or parses text: sets the only variables of the C
- * library's that may not be zero. */
-void raw_thread_prepare_libc(void);
+/* For the thread itself, before it does more than make system calls: guards the end of its stack,
+ * and sets the only variables of the C library's that may not be zero. */
+void raw_thread_prepare(void);
 
 /* Waits until the kernel no longer counts the last thread. False at the deadline. */
 bool raw_thread_wait(uint64_t deadline);

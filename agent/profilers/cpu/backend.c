@@ -158,30 +158,31 @@ static bool make_file(struct cpu_file *file, bool is_neutral)
     return made && !file->content.failed;
 }
 
-static bool write_part(struct span *span, struct cpu_file *file, struct failure *failure)
+static bool open_part(struct part *part, struct span *span, struct failure *failure)
 {
-    struct part part;
-    if (!(file_name[0] ? part_open(&part, span, "cpu", RECORDING_CPU_SUFFIX, 0, file_name, failure)
-                       : part_open_sharable(&part, span, "cpu", RECORDING_CPU_SUFFIX, failure)))
-        return false;
-    part_write(&part, file->content.data, file->content.length);
-    part.details = file->details;
-    file->details = (struct text){0};
-    return part_commit(&part, failure);
+    return file_name[0] ? part_open(part, span, "cpu", RECORDING_CPU_SUFFIX, 0, file_name, failure)
+                        : part_open_sharable(part, span, "cpu", RECORDING_CPU_SUFFIX, failure);
 }
 
 static bool save(struct span *span, struct failure *failure)
 {
     if (span->reason == SAVE_EXIT || span->reason == SAVE_EXEC)
         sampler_stop();
+    struct part part;
+    if (!open_part(&part, span, failure))
+        return false;
     struct cpu_file file = {0};
-    bool done = make_file(&file, span->is_short && !file_name[0]) ||
+    bool done = make_file(&file, part.is_neutral) ||
                 fail_with(failure, "there is no memory for the CPU profile");
+    part.details = file.details;
     /* The moment between a fork and its exec isn't worth a file. */
-    if (done && (span->reason != SAVE_EXEC || file.samples || file.time >= MILLISECOND))
-        done = write_part(span, &file, failure);
+    if (done && (span->reason != SAVE_EXEC || file.samples || file.time >= MILLISECOND)) {
+        part_write(&part, file.content.data, file.content.length);
+        done = part_commit(&part, failure);
+    } else {
+        part_discard(&part);
+    }
     text_free(&file.content);
-    text_free(&file.details);
     return done;
 }
 

@@ -9,6 +9,7 @@
 #include "util/hash.h"
 #include "util/lock.h"
 #include "util/pages.h"
+#include "util/self.h"
 
 #define LONGEST_WAIT (200 * MILLISECOND)
 #define EVERY_TICK (MILLISECOND / 20) /* a period that has run out whenever the kernel looks */
@@ -258,6 +259,10 @@ static struct weight weigh_ticks(struct thread_timer *timer, pid_t tid)
     if (timer->ticks.all < before.all || user > all)
         return (struct weight){0};
     unsigned quiet = timer->quiet_ticks;
+    /* A short process's only tick mostly falls in the agent's start-up, and isn't worth an event.
+     */
+    if (quiet == QUIET_TICKS_MAX && self_at_work())
+        return (struct weight){.time = all};
     timer->quiet_ticks += user != 0 || quiet >= QUIET_TICKS_MAX;
     if (quiet % TICKS_BETWEEN_REQUESTS == QUIET_TICKS_MAX)
         ask_for_event(timer);

@@ -304,9 +304,9 @@ static uint64_t tick(uint64_t now)
         reading_due = 0;
         return NEVER;
     }
-    if (!reading_due) {
-        reading_due = now + FIRST_READING;
-    } else if (now >= reading_due) {
+    if (!reading_due)
+        reading_due = read_at + FIRST_READING;
+    if (now >= reading_due) {
         descriptor_hold_begin();
         reading_due = now + read_periodically();
         descriptor_hold_end();
