@@ -34,6 +34,8 @@ static size_t valid_prefix(const char *text, size_t length)
 {
     size_t at = 0;
     unsigned character;
+    while (at < length && (signed char)text[at] > 0)
+        at++;
     for (size_t size; at < length && (size = utf8_decode(text + at, length - at, &character));)
         at += size;
     return at;
@@ -62,7 +64,10 @@ const char *intern_span(const char *text, size_t length)
 
 const char *intern(const char *text)
 {
-    return text ? intern_span(text, strlen(text)) : intern_span("", 0);
+    static const char *empty; /* which is asked for most */
+    if (text && text[0])
+        return intern_span(text, strlen(text));
+    return empty = empty ?: intern_span("", 0);
 }
 
 const char *intern_vformat(const char *format, va_list arguments)

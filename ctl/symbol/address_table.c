@@ -1,15 +1,15 @@
-/* The file is gzipped text with numbers in hexadecimal. Lines of other kinds are ignored.
+/* The file is gzipped text with numbers in hexadecimal. Zeros at the end of a line may be left out,
+ * and lines of other kinds are ignored.
  *
- *     G OFFSET ADDRESS SIZE                       a segment
- *     S TEXT                                      a string; they are numbered from 0
- *     F NAME FILE LINE DECL_FILE DECL_LINE        a frame of the next address, outermost first
- *     P ADDRESS START FROM_DEBUG_INFO             an address
+ *     G OFFSET ADDRESS SIZE                            a segment
+ *     S TEXT                                           a string; they are numbered from 0
+ *     F NAME FILE LINE DECL_FILE DECL_LINE IS_MANGLED  a frame of the next address, outermost first
+ *     P ADDRESS START FROM_DEBUG_INFO                  an address
  */
 #include "symbol/address_table.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,14 +21,27 @@
 #include "base/file.h"
 #include "base/untrusted.h"
 #include "layout.h"
+#include "model/names.h"
 
 #define SYMBOLS_SIZE_MAX ((size_t)1 << 30)
-enum { INLINED_MAX = 1024, SEGMENTS_MAX = 256 };
+enum { INLINED_MAX = 1024, SEGMENTS_MAX = 256, NUMBERS_MAX = 6 };
 
 const struct address_info *address_table_find(const struct address_table *table, uint64_t address)
 {
     uint32_t id = id_map_get(&table->ids, address);
     return id < table->entries.count ? &table->entries.items[id] : NULL;
+}
+
+const struct symbolized_frame *address_table_frame(struct address_table *table, uint32_t number)
+{
+    struct symbolized_frame *frame = &table->frames.items[number];
+    if (frame->is_mangled) {
+        uint32_t id = FIND_OR_PUSH(table->tidy_names, &table->tidy_name_ids, (uintptr_t)frame->name,
+                                   name_tidy(frame->name, strlen(frame->name)));
+        frame->name = table->tidy_names.items[id];
+        frame->is_mangled = false;
+    }
+    return frame;
 }
 
 static int precision(const struct address_table *table, const struct address_info *entry)
@@ -83,7 +96,7 @@ static void load_line(struct parser *parser, char *line)
     struct address_table *table = parser->table;
     if (!line[0] || line[1] != ' ')
         return;
-    uint64_t numbers[5] = {0};
+    uint64_t numbers[NUMBERS_MAX] = {0};
     char *at = line + 1;
     for (size_t i = 0; i < COUNT_OF(numbers) && line[0] != 'S' && *at; i++)
         numbers[i] = strtoull(at, &at, 16);
@@ -95,7 +108,7 @@ static void load_line(struct parser *parser, char *line)
         VECTOR_PUSH(table->frames, (struct symbolized_frame){loaded_string(parser, numbers[0]),
                                                              loaded_string(parser, numbers[1]),
                                                              loaded_string(parser, numbers[3]),
-                                                             numbers[2], numbers[4]});
+                                                             numbers[2], numbers[4], numbers[5]});
     } else if (line[0] == 'P' && table->frames.count > parser->first_frame) {
         address_table_add(table, (struct address_info){numbers[0], numbers[1], parser->first_frame,
                                                        .from_debug_info = numbers[2]});
@@ -140,6 +153,22 @@ static uint32_t save_string(struct saver *saver, const char *text)
     return *id;
 }
 
+/* gzprintf() would take longer than the compression. */
+static void save_numbers(struct saver *saver, char kind, const uint64_t numbers[NUMBERS_MAX])
+{
+    char line[2 + NUMBERS_MAX * 17] = {kind}, *at = line + 1;
+    size_t count = NUMBERS_MAX;
+    while (count > 1 && numbers[count - 1] == 0)
+        count--;
+    for (size_t i = 0; i < count; i++) {
+        *at++ = ' ';
+        for (int shift = (63 - __builtin_clzll(numbers[i] | 1)) & ~3; shift >= 0; shift -= 4)
+            *at++ = "0123456789abcdef"[numbers[i] >> shift & 15];
+    }
+    *at++ = '\n';
+    gzwrite(saver->file, line, at - line);
+}
+
 static void save_entry(struct saver *saver, const struct address_table *table,
                        const struct address_info *entry)
 {
@@ -148,11 +177,12 @@ static void save_entry(struct saver *saver, const struct address_table *table,
         uint32_t name = save_string(saver, frame->name);
         uint32_t file = save_string(saver, frame->file);
         uint32_t decl_file = save_string(saver, frame->decl_file);
-        gzprintf(saver->file, "F %x %x %x %x %x\n", name, file, frame->line, decl_file,
-                 frame->decl_line);
+        save_numbers(saver, 'F',
+                     (uint64_t[NUMBERS_MAX]){name, file, frame->line, decl_file, frame->decl_line,
+                                             frame->is_mangled});
     }
-    gzprintf(saver->file, "P %" PRIx64 " %" PRIx64 " %d\n", entry->address, entry->start,
-             entry->from_debug_info);
+    save_numbers(saver, 'P',
+                 (uint64_t[NUMBERS_MAX]){entry->address, entry->start, entry->from_debug_info});
 }
 
 static int write_file(const struct address_table *table, int folder, const char *name)
@@ -164,8 +194,8 @@ static int write_file(const struct address_table *table, int folder, const char 
         return errno;
     for (size_t i = 0; i < table->segments.count; i++) {
         const struct segment *segment = &table->segments.items[i];
-        gzprintf(saver.file, "G %" PRIx64 " %" PRIx64 " %" PRIx64 "\n", segment->offset,
-                 segment->address, segment->size);
+        save_numbers(&saver, 'G',
+                     (uint64_t[NUMBERS_MAX]){segment->offset, segment->address, segment->size});
     }
     for (size_t i = 0; i < table->entries.count; i++)
         save_entry(&saver, table, &table->entries.items[i]);
@@ -210,4 +240,6 @@ void address_table_free(struct address_table *table)
     free(table->entries.items);
     free(table->frames.items);
     id_map_free(&table->ids);
+    free(table->tidy_names.items);
+    id_map_free(&table->tidy_name_ids);
 }

@@ -15,6 +15,7 @@ struct symbolized_frame {
     const char *name;             /* empty for code with no name */
     const char *file, *decl_file; /* where this frame is, and where its function is defined */
     uint32_t line, decl_line;
+    bool is_mangled; /* until address_table_frame(), since saving doesn't need the name tidy */
 };
 
 struct address_info {
@@ -29,10 +30,15 @@ struct address_table {
     VECTOR(struct address_info) entries;
     VECTOR(struct symbolized_frame) frames;
     struct id_map ids;
+    VECTOR(const char *) tidy_names;
+    struct id_map tidy_name_ids; /* by the mangled name */
     bool has_debug_info, unsaved;
 };
 
 const struct address_info *address_table_find(const struct address_table *table, uint64_t address);
+
+/* One of the table's frames, with its name tidy. It lasts until the next addition. */
+const struct symbolized_frame *address_table_frame(struct address_table *table, uint32_t number);
 
 /* Takes the frames from entry.first to the last. Keeps an earlier answer that is as good. */
 void address_table_add(struct address_table *table, struct address_info entry);

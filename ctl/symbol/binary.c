@@ -311,10 +311,12 @@ void binary_resolve(struct binary *binary, uint64_t address, struct address_tabl
         debug_info_resolve(binary->debug_info, address, table);
     if (table->frames.count == entry.first)
         VECTOR_PUSH(table->frames,
-                    (struct symbolized_frame){intern(""), intern(""), intern(""), 0, 0});
+                    (struct symbolized_frame){intern(""), intern(""), intern(""), .line = 0});
     /* The symbol is the name that callers use, where DWARF may have an internal alias. */
-    if (symbol.name)
+    if (symbol.name) {
         table->frames.items[entry.first].name = symbol.name;
+        table->frames.items[entry.first].is_mangled = true;
+    }
     address_table_add(table, entry);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "symbol/dwarf_names.h"
+#include "symbol/line_table.h"
 
 enum { NESTING_MAX = 256 };
 
@@ -37,8 +38,8 @@ struct debug_info {
     struct ranges unit_ranges;
     VECTOR(struct scope) scopes;
     struct dwarf_names names;
-    struct id_map path_ids; /* by libdw's pointer */
-    VECTOR(const char *) paths;
+    VECTOR(struct line_table *) line_tables;
+    struct id_map line_table_ids; /* by libdw's pointer to the unit */
     const char *fault;
 };
 
@@ -51,6 +52,12 @@ static bool add_ranges(struct ranges *ranges, Dwarf_Die *die, uint32_t owner)
         if (start > 1 && start < end)
             VECTOR_PUSH(*ranges, (struct range){start, end, owner});
     return ranges->count > before;
+}
+
+/* Much quicker than to find that it has no ranges. */
+static bool has_code(Dwarf_Die *die)
+{
+    return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -106,11 +113,13 @@ void debug_info_free(struct debug_info *info)
         free(info->units.items[i].functions.items);
     for (size_t i = 0; i < info->scopes.count; i++)
         free(info->scopes.items[i].inlined.items);
+    for (size_t i = 0; i < info->line_tables.count; i++)
+        line_table_free(info->line_tables.items[i]);
     free(info->units.items);
     free(info->unit_ranges.items);
     free(info->scopes.items);
-    free(info->paths.items);
-    id_map_free(&info->path_ids);
+    free(info->line_tables.items);
+    id_map_free(&info->line_table_ids);
     dwarf_names_free(&info->names);
     free(info);
 }
@@ -123,7 +132,8 @@ static uint8_t *scan_functions(struct debug_info *info, struct source_unit *unit
     Dwarf_Die die, next;
     for (int end = dwarf_child(parent, &die); end == 0; die = next) {
         int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_subprogram && add_ranges(&unit->functions, &die, info->scopes.count))
+        if (tag == DW_TAG_subprogram && has_code(&die) &&
+            add_ranges(&unit->functions, &die, info->scopes.count))
             VECTOR_PUSH(info->scopes, (struct scope){die, .parent = NONE});
         bool enters =
             depth < NESTING_MAX && (unit->scan == SCANNED_FULLY || tag == DW_TAG_namespace);
@@ -193,19 +203,11 @@ static uint32_t innermost_scope(struct debug_info *info, uint32_t function, uint
     return function;
 }
 
-static const char *full_path(struct debug_info *info, Dwarf_Die *unit, const char *file)
+static struct line_table *lines_of(struct debug_info *info, Dwarf_Die *unit)
 {
-    uint32_t *id = id_map_slot(&info->path_ids, (uintptr_t)file);
-    if (*id < info->paths.count)
-        return info->paths.items[*id];
-    Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr_integrate(unit, DW_AT_comp_dir, &attribute));
-    const char *path = file && file[0] != '/' && folder && folder[0] == '/'
-                           ? intern_format("%s/%s", folder, file)
-                           : intern(file);
-    *id = info->paths.count;
-    VECTOR_PUSH(info->paths, path);
-    return path;
+    uint32_t id = FIND_OR_PUSH(info->line_tables, &info->line_table_ids, (uintptr_t)unit->cu,
+                               line_table_new(line_source_of(unit)));
+    return info->line_tables.items[id];
 }
 
 static uint32_t number_attribute(Dwarf_Die *die, unsigned name)
@@ -222,13 +224,10 @@ static const char *file_attribute(struct debug_info *info, Dwarf_Die *die, unsig
     Dwarf_Attribute attribute;
     Dwarf_Word number;
     Dwarf_Die unit;
-    Dwarf_Files *files;
-    size_t count;
     if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) != 0 ||
-        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
-        dwarf_getsrcfiles(&unit, &files, &count) != 0)
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
         return intern("");
-    return full_path(info, &unit, dwarf_filesrc(files, number, NULL, NULL));
+    return line_table_path(lines_of(info, &unit), number);
 }
 
 static const struct scope *described_scope(struct debug_info *info, uint32_t id)
@@ -266,11 +265,8 @@ void debug_info_resolve(struct debug_info *info, uint64_t address, struct addres
     if (owner == NONE)
         return;
     struct source_unit *unit = &info->units.items[owner];
-    Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
-    int line = 0;
-    dwarf_lineno(row, &line);
-    struct symbolized_frame frame = {
-        .file = full_path(info, &unit->die, dwarf_linesrc(row, NULL, NULL)), .line = line};
+    struct source_line row = line_table_find(lines_of(info, &unit->die), address);
+    struct symbolized_frame frame = {.file = row.file, .line = row.line};
     uint32_t function = find_function(info, unit, address);
     if (function != NONE) {
         push_frames(info, innermost_scope(info, function, address), frame, table);

@@ -5,16 +5,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/names.h"
+#include "base/intern.h"
 
 struct entry {
     uint64_t start, size;
-    const char *raw_name, *name;
-    bool local;
+    const char *name;
+    bool is_local, is_interned;
+};
+
+/* The entries whose starts lie in one stretch of addresses. A profile has few of a binary's
+ * functions, so a bucket is sorted only when it is needed. */
+struct bucket {
+    uint32_t first; /* in `order` */
+    bool is_sorted;
 };
 
 struct symbol_table {
-    VECTOR(struct entry) entries; /* by address, one for each */
+    VECTOR(struct entry) entries;
+    uint32_t *order;        /* the entries' numbers, by address */
+    struct bucket *buckets; /* and one more, for the end */
+    uint64_t lowest, highest;
+    unsigned bucket_bits;
 
     /* .eh_frame_hdr: a header, then sorted pairs of a function's start and its unwind entry. */
     const char *image;
@@ -24,20 +35,21 @@ struct symbol_table {
 };
 
 enum { UNWIND_HEADER_SIZE = 12, UNWIND_PAIR_SIZE = 8, FDE_LENGTH_FIELD = 12 };
+enum { ENTRIES_PER_BUCKET = 2 };
 
-/* Of several names for one address, the plainest comes first: "malloc" before "__libc_malloc". */
-static int compare_entries(const void *left, const void *right)
+/* Of several names for one address, the plainest comes last: "malloc" after "__libc_malloc". */
+static int compare_entries(const void *left, const void *right, void *entries)
 {
-    const struct entry *a = left, *b = right;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    int order = (a->size == 0) - (b->size == 0);
-    order = order ?: a->local - b->local;
-    order = order ?: (int)strspn(a->raw_name, "_") - (int)strspn(b->raw_name, "_");
-    order = order ?: (int)strlen(a->raw_name) - (int)strlen(b->raw_name);
-    return order ? order : strcmp(a->raw_name, b->raw_name);
+    const struct entry *a = (struct entry *)entries + *(const uint32_t *)left;
+    const struct entry *b = (struct entry *)entries + *(const uint32_t *)right;
+    int order = ORDER(a->start, b->start) ?: (b->size == 0) - (a->size == 0);
+    order = order ?: b->is_local - a->is_local;
+    order = order ?: (int)strspn(b->name, "_") - (int)strspn(a->name, "_");
+    order = order ?: (int)strlen(b->name) - (int)strlen(a->name);
+    return order ?: strcmp(b->name, a->name);
 }
 
+/* The names stay unread, which saves their page faults. */
 static void read_symbols(struct symbol_table *table, Dwfl_Module *module, GElf_Addr bias)
 {
     int count = dwfl_module_getsymtab(module);
@@ -47,24 +59,72 @@ static void read_symbols(struct symbol_table *table, Dwfl_Module *module, GElf_A
         GElf_Word section;
         const char *name =
             dwfl_module_getsym_info(module, i, &symbol, &address, &section, NULL, NULL);
-        if (!name || !name[0] || section == SHN_UNDEF)
+        if (!name || symbol.st_name == 0 || section == SHN_UNDEF)
             continue;
         int type = GELF_ST_TYPE(symbol.st_info);
         if (type == STT_FUNC || type == STT_GNU_IFUNC ||
             ((type == STT_NOTYPE || type == STT_OBJECT) && symbol.st_size > 0))
             VECTOR_PUSH(table->entries,
                         (struct entry){address - bias, symbol.st_size, name,
-                                       .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
+                                       .is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
     }
-    if (table->entries.count == 0)
-        return;
+}
+
+static struct bucket *bucket_of(const struct symbol_table *table, uint64_t address)
+{
+    return &table->buckets[(address - table->lowest) >> table->bucket_bits];
+}
+
+static void fill_buckets(struct symbol_table *table)
+{
+    const struct entry *entries = table->entries.items;
+    size_t count = table->entries.count;
+    table->lowest = count ? entries[0].start : 0;
+    for (size_t i = 0; i < count; i++) {
+        table->lowest = entries[i].start < table->lowest ? entries[i].start : table->lowest;
+        table->highest = entries[i].start > table->highest ? entries[i].start : table->highest;
+    }
+    uint64_t last = table->highest - table->lowest;
+    for (; last > count / ENTRIES_PER_BUCKET + 1; last /= 2)
+        table->bucket_bits++;
+    table->buckets = xcalloc(last + 2, sizeof(*table->buckets));
+    table->order = xcalloc(count, sizeof(*table->order));
+    for (size_t i = 0; i < count; i++)
+        bucket_of(table, entries[i].start)->first++;
+    for (size_t i = 0; i <= last; i++)
+        table->buckets[i + 1].first += table->buckets[i].first;
+    for (size_t i = 0; i < count; i++)
+        table->order[--bucket_of(table, entries[i].start)->first] = i;
+}
+
+static const struct bucket *sorted_bucket(struct symbol_table *table, uint64_t address)
+{
+    struct bucket *bucket = bucket_of(table, address);
+    if (!bucket->is_sorted)
+        qsort_r(table->order + bucket->first, bucket[1].first - bucket->first,
+                sizeof(*table->order), compare_entries, table->entries.items);
+    bucket->is_sorted = true;
+    return bucket;
+}
+
+/* The last one that starts at or before the address, or NULL. */
+static struct entry *find_entry(struct symbol_table *table, uint64_t address)
+{
     struct entry *entries = table->entries.items;
-    qsort(entries, table->entries.count, sizeof(*entries), compare_entries);
-    size_t kept = 1;
-    for (size_t i = 1; i < table->entries.count; i++)
-        if (entries[i].start != entries[kept - 1].start)
-            entries[kept++] = entries[i];
-    table->entries.count = kept;
+    if (table->entries.count == 0 || address < table->lowest)
+        return NULL;
+    const struct bucket *bucket =
+        sorted_bucket(table, address < table->highest ? address : table->highest);
+    size_t low = bucket->first;
+    for (size_t high = bucket[1].first; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (entries[table->order[middle]].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    sorted_bucket(table, entries[table->order[low - 1]].start); /* it may be an earlier one */
+    return &entries[table->order[low - 1]];
 }
 
 static int32_t image_word(const struct symbol_table *table, uint64_t offset)
@@ -100,6 +160,7 @@ struct symbol_table *symbol_table_new(Dwfl_Module *module, Elf *elf, GElf_Addr b
 {
     struct symbol_table *table = xcalloc(1, sizeof(*table));
     read_symbols(table, module, bias);
+    fill_buckets(table);
     find_unwind_table(table, elf);
     return table;
 }
@@ -128,8 +189,7 @@ static struct symbol find_unwind_entry(const struct symbol_table *table, uint64_
 
 struct symbol symbol_table_find(struct symbol_table *table, uint64_t address)
 {
-    size_t low = VECTOR_UPPER_BOUND(table->entries, start, address);
-    struct entry *entry = low > 0 ? &table->entries.items[low - 1] : NULL;
+    struct entry *entry = find_entry(table, address);
     if (!entry || address - entry->start >= entry->size) {
         /* A symbol from assembly may have no size, and then covers its unwind entry. */
         struct symbol unwound = find_unwind_entry(table, address);
@@ -137,14 +197,18 @@ struct symbol symbol_table_find(struct symbol_table *table, uint64_t address)
             return unwound;
         entry->size = unwound.size;
     }
-    if (!entry->name)
-        entry->name = name_tidy(entry->raw_name, strlen(entry->raw_name));
-    return (struct symbol){entry->name, entry->start, entry->size};
+    if (!entry->is_interned)
+        entry->name = intern(entry->name);
+    entry->is_interned = true;
+    return (struct symbol){entry->name[0] ? entry->name : NULL, entry->start, entry->size};
 }
 
 void symbol_table_free(struct symbol_table *table)
 {
-    if (table)
-        free(table->entries.items);
+    if (!table)
+        return;
+    free(table->entries.items);
+    free(table->order);
+    free(table->buckets);
     free(table);
 }

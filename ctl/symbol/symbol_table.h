@@ -8,7 +8,7 @@
 #include "base/memory.h"
 
 struct symbol {
-    const char *name;     /* tidy, or NULL */
+    const char *name;     /* interned, and still mangled; or NULL */
     uint64_t start, size; /* if nothing is known, the address itself and 0 */
 };
 

@@ -256,9 +256,9 @@ static void name_frame(void *context, struct profile *profile, const struct fram
         VECTOR_PUSH(*replacements, frame);
         return;
     }
-    const struct address_table *table = &naming->objects[old->module]->table;
+    struct address_table *table = &naming->objects[old->module]->table;
     for (uint32_t i = 0; i < entry->count; i++) {
-        const struct symbolized_frame *known = &table->frames.items[entry->first + i];
+        const struct symbolized_frame *known = address_table_frame(table, entry->first + i);
         struct function function = {known->name, known->decl_file,
                                     profile->modules.items[old->module].path, known->decl_line,
                                     false};
@@ -299,7 +299,7 @@ static void name_locks(struct symbolizer *symbolizer, const json_t *details)
         uint64_t address = json_integer_value(json_object_get(lock, "linked"));
         struct object *object = find_object(symbolizer, &module);
         const struct address_info *entry = find_address(symbolizer, object, address, false);
-        const char *name = entry ? object->table.frames.items[entry->first].name : "";
+        const char *name = entry ? address_table_frame(&object->table, entry->first)->name : "";
         if (name[0] && address != entry->start)
             name = intern_format("%s+0x%" PRIx64, name, address - entry->start);
         json_object_set_new(lock, "name", json_string(name));
@@ -400,5 +400,5 @@ const struct symbolized_frame *symbolizer_innermost(struct symbolizer *symbolize
 {
     struct object *object = find_object(symbolizer, module);
     const struct address_info *entry = find_address(symbolizer, object, address, true);
-    return entry ? &object->table.frames.items[entry->first + entry->count - 1] : NULL;
+    return entry ? address_table_frame(&object->table, entry->first + entry->count - 1) : NULL;
 }

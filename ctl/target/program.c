@@ -150,13 +150,19 @@ int program_check_preload(const char *path, const char *agent)
     return 0;
 }
 
+/* Most names differ in their first two letters, and a program may have 100,000. */
+static bool is_named(const char *symbol, const char *name)
+{
+    return symbol[0] == name[0] && symbol[1] == name[1] && strcmp(symbol, name) == 0;
+}
+
 /* The agent patches such an allocator, or says why it can't. */
 static bool is_known_to_agent(const char *symbol)
 {
     for (size_t i = 0; i < COUNT_OF(allocator_families); i++)
-        if (strcmp(symbol, allocator_families[i].landmark) == 0)
+        if (is_named(symbol, allocator_families[i].landmark))
             return true;
-    return strcmp(symbol, "malloc") == 0;
+    return is_named(symbol, "malloc");
 }
 
 /* The first allocator that a symbol table defines; "" if the agent knows it; or NULL. */
@@ -174,7 +180,7 @@ static const char *allocator_in(Elf *elf, Elf_Scn *section, const GElf_Shdr *hea
         if (is_known_to_agent(name))
             return "";
         for (size_t entry = 0; entry < COUNT_OF(entries); entry++)
-            if (strcmp(name, entries[entry]) == 0)
+            if (is_named(name, entries[entry]))
                 found = found ? found : entries[entry];
     }
     return found;

@@ -46,6 +46,12 @@ def allocs(folder, *options):
     return self_costs(folder, "--metric", "allocs", *options)
 
 
+def line_of_add():
+    lines = (TARGETS / "names.cc").read_text().splitlines()
+    line = next(i for i, text in enumerate(lines, 1) if "malloc(8)" in text)
+    return f"{TARGETS / 'names.cc'}:{line}"
+
+
 def build_id(path):
     return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
 
@@ -57,9 +63,7 @@ def test_inlined_frames_lines_and_an_unloaded_library():
     assert (found[ADD], found[CALLER], found["plugin_work"]) == (5, 3, 7)
     assert [count for name, count in found.items() if "lambda" in name] == [1]
     assert allocs("rec", "--no-inlines")[CALLER] == 8
-    lines = (TARGETS / "names.cc").read_text().splitlines()
-    line = next(i for i, text in enumerate(lines, 1) if "malloc(8)" in text)
-    assert allocs("rec", "--by", "line")[f"{TARGETS / 'names.cc'}:{line}"] == 5
+    assert allocs("rec", "--by", "line")[line_of_add()] == 5
     assert allocs("rec", "--by", "class")["shop::(anonymous namespace)::Cart"] == 5
 
 
@@ -85,6 +89,7 @@ def test_other_compilers_and_layouts(compiler, flags):
     run(need(compiler), "-O2", "-g", *flags, TARGETS / "names.cc", "-o", "app")
     found = allocs(record("rec", "--heap", "--", "./app"))
     assert (found[ADD], found[CALLER]) == (5, 3)
+    assert allocs("rec", "--by", "line")[line_of_add()] == 5
 
 
 def test_names_outlive_the_binary():
