@@ -1,5 +1,5 @@
-/* The file is gzipped text with numbers in hexadecimal. Zeros at the end of a line may be left out,
- * and lines of other kinds are ignored.
+/* The file is compressed text with numbers in hexadecimal. Zeros at the end of a line may be left
+ * out, and lines of other kinds are ignored.
  *
  *     G OFFSET ADDRESS SIZE                            a segment
  *     S TEXT                                           a string; they are numbered from 0
@@ -16,13 +16,15 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
+#include <zstd.h>
 
 #include "base/file.h"
 #include "base/untrusted.h"
 #include "layout.h"
 #include "model/names.h"
 
+#define SYMBOLS_SUFFIX ".symbols.zst"
+#define OLDER_SYMBOLS_SUFFIX ".symbols.gz"
 #define SYMBOLS_SIZE_MAX ((size_t)1 << 30)
 enum { INLINED_MAX = 1024, SEGMENTS_MAX = 256, NUMBERS_MAX = 6 };
 
@@ -116,9 +118,10 @@ static void load_line(struct parser *parser, char *line)
     }
 }
 
-void address_table_load(struct address_table *table, const char *recording, const char *key)
+static void load_file(struct address_table *table, const char *recording, const char *key,
+                      const char *suffix)
 {
-    AUTO_FREE char *file = xformat(RECORDING_SYMBOLS "/%s.symbols.gz", key);
+    AUTO_FREE char *file = xformat(RECORDING_SYMBOLS "/%s%s", key, suffix);
     int descriptor = open_beneath(recording, file, O_RDONLY);
     if (descriptor < 0)
         return;
@@ -136,8 +139,14 @@ void address_table_load(struct address_table *table, const char *recording, cons
     free(contents.data);
 }
 
+void address_table_load(struct address_table *table, const char *recording, const char *key)
+{
+    load_file(table, recording, key, SYMBOLS_SUFFIX);
+    load_file(table, recording, key, OLDER_SYMBOLS_SUFFIX);
+}
+
 struct saver {
-    gzFile file;
+    FILE *text;
     struct id_map string_ids;
 };
 
@@ -146,14 +155,12 @@ static uint32_t save_string(struct saver *saver, const char *text)
     uint32_t *id = id_map_slot(&saver->string_ids, (uintptr_t)text);
     if (*id == NONE) {
         *id = saver->string_ids.count - 1;
-        gzputs(saver->file, "S ");
-        gzwrite(saver->file, text, strcspn(text, "\n"));
-        gzputc(saver->file, '\n');
+        fprintf(saver->text, "S %.*s\n", (int)strcspn(text, "\n"), text);
     }
     return *id;
 }
 
-/* gzprintf() would take longer than the compression. */
+/* fprintf() would take several times as long. */
 static void save_numbers(struct saver *saver, char kind, const uint64_t numbers[NUMBERS_MAX])
 {
     char line[2 + NUMBERS_MAX * 17] = {kind}, *at = line + 1;
@@ -166,7 +173,7 @@ static void save_numbers(struct saver *saver, char kind, const uint64_t numbers[
             *at++ = "0123456789abcdef"[numbers[i] >> shift & 15];
     }
     *at++ = '\n';
-    gzwrite(saver->file, line, at - line);
+    fwrite_unlocked(line, 1, at - line, saver->text);
 }
 
 static void save_entry(struct saver *saver, const struct address_table *table,
@@ -185,13 +192,12 @@ static void save_entry(struct saver *saver, const struct address_table *table,
                  (uint64_t[NUMBERS_MAX]){entry->address, entry->start, entry->from_debug_info});
 }
 
-static int write_file(const struct address_table *table, int folder, const char *name)
+static struct contents table_as_text(const struct address_table *table)
 {
-    unlinkat(folder, name, 0);
-    int descriptor = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    struct saver saver = {.file = descriptor < 0 ? NULL : gzdopen(descriptor, "wb1")};
-    if (!saver.file)
-        return errno;
+    struct contents text = {0};
+    struct saver saver = {.text = open_memstream(&text.data, &text.size)};
+    if (!saver.text)
+        return text;
     for (size_t i = 0; i < table->segments.count; i++) {
         const struct segment *segment = &table->segments.items[i];
         save_numbers(&saver, 'G',
@@ -200,7 +206,32 @@ static int write_file(const struct address_table *table, int folder, const char 
     for (size_t i = 0; i < table->entries.count; i++)
         save_entry(&saver, table, &table->entries.items[i]);
     id_map_free(&saver.string_ids);
-    return gzclose(saver.file) == Z_OK ? 0 : errno ? errno : EIO;
+    fclose(saver.text);
+    return text;
+}
+
+static int write_file(const struct address_table *table, int folder, const char *name)
+{
+    struct contents text = table_as_text(table);
+    AUTO_FREE char *plain = text.data;
+    size_t size = ZSTD_compressBound(text.size);
+    AUTO_FREE char *packed = xreallocarray(NULL, size, 1);
+    ZSTD_CCtx *zstd = text.size ? ZSTD_createCCtx() : NULL;
+    if (!zstd)
+        return ENOMEM;
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
+    size = ZSTD_compress2(zstd, packed, size, plain, text.size);
+    ZSTD_freeCCtx(zstd);
+    if (ZSTD_isError(size))
+        return ENOMEM;
+    unlinkat(folder, name, 0);
+    int descriptor = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    if (!file)
+        return errno;
+    bool is_written = fwrite(packed, 1, size, file) == size;
+    return fclose(file) == 0 && is_written ? 0 : errno ? errno : EIO;
 }
 
 int symbols_folder_open(const char *recording)
@@ -222,7 +253,7 @@ int address_table_save(struct address_table *table, const char *recording, const
         usleep(10000);
     address_table_load(table, recording, key); /* what another client has added meanwhile */
 
-    AUTO_FREE char *name = xformat("%s.symbols.gz", key);
+    AUTO_FREE char *name = xformat("%s" SYMBOLS_SUFFIX, key);
     AUTO_FREE char *temporary = xformat(".%s.%d.tmp", key, getpid());
     int error = write_file(table, folder, temporary);
     if (error == 0 && renameat(folder, temporary, folder, name) < 0)

@@ -47,7 +47,7 @@ void address_table_add(struct address_table *table, struct address_info entry);
 bool address_table_link_address(const struct address_table *table, uint64_t offset,
                                 uint64_t *address);
 
-/* Adds what RECORDING/symbols/KEY.symbols.gz holds, if it is there. */
+/* Adds what RECORDING/symbols holds under the key. */
 void address_table_load(struct address_table *table, const char *recording, const char *key);
 
 /* Opens RECORDING/symbols, and makes it first if need be. Returns -1 with errno. */

@@ -7,10 +7,11 @@
 
 #include "base/intern.h"
 
+/* Small, since its page faults are most of the cost. */
 struct entry {
-    uint64_t start, size;
-    const char *name;
-    bool is_local, is_interned;
+    uint64_t start;
+    uint32_t size;
+    int number; /* libdwfl's */
 };
 
 /* The entries whose starts lie in one stretch of addresses. A profile has few of a binary's
@@ -21,7 +22,9 @@ struct bucket {
 };
 
 struct symbol_table {
-    VECTOR(struct entry) entries;
+    Dwfl_Module *module;
+    struct entry *entries;
+    size_t count;
     uint32_t *order;        /* the entries' numbers, by address */
     struct bucket *buckets; /* and one more, for the end */
     uint64_t lowest, highest;
@@ -35,38 +38,51 @@ struct symbol_table {
 };
 
 enum { UNWIND_HEADER_SIZE = 12, UNWIND_PAIR_SIZE = 8, FDE_LENGTH_FIELD = 12 };
-enum { ENTRIES_PER_BUCKET = 2 };
+enum { ENTRIES_PER_BUCKET = 4 };
 
-/* Of several names for one address, the plainest comes last: "malloc" after "__libc_malloc". */
-static int compare_entries(const void *left, const void *right, void *entries)
+static const char *read_symbol(const struct symbol_table *table, const struct entry *entry,
+                               GElf_Sym *symbol)
 {
-    const struct entry *a = (struct entry *)entries + *(const uint32_t *)left;
-    const struct entry *b = (struct entry *)entries + *(const uint32_t *)right;
-    int order = ORDER(a->start, b->start) ?: (b->size == 0) - (a->size == 0);
-    order = order ?: b->is_local - a->is_local;
-    order = order ?: (int)strspn(b->name, "_") - (int)strspn(a->name, "_");
-    order = order ?: (int)strlen(b->name) - (int)strlen(a->name);
-    return order ?: strcmp(b->name, a->name);
+    return dwfl_module_getsym_info(table->module, entry->number, symbol, &(GElf_Addr){0}, NULL,
+                                   NULL, NULL);
 }
 
-/* The names stay unread, which saves their page faults. */
-static void read_symbols(struct symbol_table *table, Dwfl_Module *module, GElf_Addr bias)
+/* Of several names for one address, the plainest comes last: "malloc" after "__libc_malloc". */
+static int compare_entries(const void *left, const void *right, void *context)
 {
-    int count = dwfl_module_getsymtab(module);
+    const struct symbol_table *table = context;
+    const struct entry *a = &table->entries[*(const uint32_t *)left];
+    const struct entry *b = &table->entries[*(const uint32_t *)right];
+    int order = ORDER(a->start, b->start) ?: (b->size == 0) - (a->size == 0);
+    if (order)
+        return order;
+    GElf_Sym a_symbol, b_symbol;
+    const char *a_name = read_symbol(table, a, &a_symbol),
+               *b_name = read_symbol(table, b, &b_symbol);
+    order = (GELF_ST_BIND(b_symbol.st_info) == STB_LOCAL) -
+            (GELF_ST_BIND(a_symbol.st_info) == STB_LOCAL);
+    order = order ?: (int)strspn(b_name, "_") - (int)strspn(a_name, "_");
+    order = order ?: (int)strlen(b_name) - (int)strlen(a_name);
+    return order ?: strcmp(b_name, a_name);
+}
+
+/* The names stay unread. */
+static void read_symbols(struct symbol_table *table, GElf_Addr bias)
+{
+    int count = dwfl_module_getsymtab(table->module);
+    table->entries = xreallocarray(NULL, count > 0 ? count : 0, sizeof(*table->entries));
     for (int i = 1; i < count; i++) {
         GElf_Sym symbol;
         GElf_Addr address;
         GElf_Word section;
-        const char *name =
-            dwfl_module_getsym_info(module, i, &symbol, &address, &section, NULL, NULL);
-        if (!name || symbol.st_name == 0 || section == SHN_UNDEF)
+        if (!dwfl_module_getsym_info(table->module, i, &symbol, &address, &section, NULL, NULL) ||
+            symbol.st_name == 0 || section == SHN_UNDEF)
             continue;
         int type = GELF_ST_TYPE(symbol.st_info);
+        uint32_t size = symbol.st_size < UINT32_MAX ? symbol.st_size : UINT32_MAX;
         if (type == STT_FUNC || type == STT_GNU_IFUNC ||
-            ((type == STT_NOTYPE || type == STT_OBJECT) && symbol.st_size > 0))
-            VECTOR_PUSH(table->entries,
-                        (struct entry){address - bias, symbol.st_size, name,
-                                       .is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
+            ((type == STT_NOTYPE || type == STT_OBJECT) && size > 0))
+            table->entries[table->count++] = (struct entry){address - bias, size, i};
     }
 }
 
@@ -77,8 +93,8 @@ static struct bucket *bucket_of(const struct symbol_table *table, uint64_t addre
 
 static void fill_buckets(struct symbol_table *table)
 {
-    const struct entry *entries = table->entries.items;
-    size_t count = table->entries.count;
+    const struct entry *entries = table->entries;
+    size_t count = table->count;
     table->lowest = count ? entries[0].start : 0;
     for (size_t i = 0; i < count; i++) {
         table->lowest = entries[i].start < table->lowest ? entries[i].start : table->lowest;
@@ -102,7 +118,7 @@ static const struct bucket *sorted_bucket(struct symbol_table *table, uint64_t a
     struct bucket *bucket = bucket_of(table, address);
     if (!bucket->is_sorted)
         qsort_r(table->order + bucket->first, bucket[1].first - bucket->first,
-                sizeof(*table->order), compare_entries, table->entries.items);
+                sizeof(*table->order), compare_entries, table);
     bucket->is_sorted = true;
     return bucket;
 }
@@ -110,8 +126,8 @@ static const struct bucket *sorted_bucket(struct symbol_table *table, uint64_t a
 /* The last one that starts at or before the address, or NULL. */
 static struct entry *find_entry(struct symbol_table *table, uint64_t address)
 {
-    struct entry *entries = table->entries.items;
-    if (table->entries.count == 0 || address < table->lowest)
+    struct entry *entries = table->entries;
+    if (table->count == 0 || address < table->lowest)
         return NULL;
     const struct bucket *bucket =
         sorted_bucket(table, address < table->highest ? address : table->highest);
@@ -159,7 +175,8 @@ static void find_unwind_table(struct symbol_table *table, Elf *elf)
 struct symbol_table *symbol_table_new(Dwfl_Module *module, Elf *elf, GElf_Addr bias)
 {
     struct symbol_table *table = xcalloc(1, sizeof(*table));
-    read_symbols(table, module, bias);
+    table->module = module;
+    read_symbols(table, bias);
     fill_buckets(table);
     find_unwind_table(table, elf);
     return table;
@@ -197,17 +214,15 @@ struct symbol symbol_table_find(struct symbol_table *table, uint64_t address)
             return unwound;
         entry->size = unwound.size;
     }
-    if (!entry->is_interned)
-        entry->name = intern(entry->name);
-    entry->is_interned = true;
-    return (struct symbol){entry->name[0] ? entry->name : NULL, entry->start, entry->size};
+    const char *name = read_symbol(table, entry, &(GElf_Sym){0});
+    return (struct symbol){name[0] ? intern(name) : NULL, entry->start, entry->size};
 }
 
 void symbol_table_free(struct symbol_table *table)
 {
     if (!table)
         return;
-    free(table->entries.items);
+    free(table->entries);
     free(table->order);
     free(table->buckets);
     free(table);
