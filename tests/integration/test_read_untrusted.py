@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LONG, PROFCTL, profctl, profctl_json, target, unavailable
+from harness import LONG, PROFCTL, need, profctl, profctl_json, run, target, unavailable
 from reading import DATA, costs, record, refusal, total, write, write_recording
 
 PROCESS = {"process": "m", "pid": 10, "name": "app"}
@@ -121,9 +121,10 @@ def test_root_saves_symbols_as_the_owner_and_only_of_binaries_that_the_owner_can
     for path in [Path("rec"), *Path("rec").iterdir()]:
         os.chown(path, 65534, 65534)
     assert "scratch" in costs("rec")
-    saved = list(Path("rec/symbols").glob("*.gz"))
+    saved = list(Path("rec/symbols").glob("*.zst"))
     assert {path.stat().st_uid for path in [Path("rec/symbols"), *saved]} == {65534}
-    assert saved and not any(b"scratch" in gzip.decompress(path.read_bytes()) for path in saved)
+    names = run(need("zstd"), "-dc", *saved).stdout
+    assert "__libc_start_main" in names and "scratch" not in names
 
 
 ODD_VALUES = [
@@ -156,6 +157,8 @@ def damage_json(rng, value):
 def damage_file(rng, path, others):
     data = path.read_bytes()
     data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    if path.suffix == ".zst":
+        data = run(need("zstd"), "-dc", path).stdout.encode()
     if path.name != "index.jsonl" and rng.random() < 0.2:
         data = rng.choice(others).read_bytes()
     elif data.startswith(b"{"):
