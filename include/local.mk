@@ -1,6 +1,7 @@
 include_HEADERS += include/profctl.h
 libprofagent_so_SOURCES += \
 	include/allocators.h \
+	include/crc.h \
 	include/late.h \
 	include/layout.h \
 	include/old_glibc.h \

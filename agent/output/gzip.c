@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "output/crc.h"
+#include "crc.h"
 #include "output/deflate.h"
 #include "util/pages.h"
 

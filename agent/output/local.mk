@@ -1,6 +1,5 @@
 libprofagent_so_SOURCES += \
 	agent/output/checkpoint.c agent/output/checkpoint.h \
-	agent/output/crc.c agent/output/crc.h \
 	agent/output/deflate.c agent/output/deflate.h \
 	agent/output/gzip.c agent/output/gzip.h \
 	agent/output/huffman.c agent/output/huffman.h \

@@ -10,18 +10,85 @@
 /* How many edges a table, and a single question, may visit in search of recursion. */
 enum { TABLE_EFFORT = 20 * 1000 * 1000, ROW_EFFORT_MIN = 2000, JOINT_EFFORT = 5 * 1000 * 1000 };
 
+/* A value for each node that has samples. Most have none, so the others take only a bit. */
+struct self_values {
+    struct node_group {
+        uint64_t has_samples; /* a bit for each of 64 nodes */
+        size_t first_value;
+    } * groups;
+    double *values;
+};
+
+/* Or NULL. */
+static double *self_value(const struct self_values *self, uint32_t node)
+{
+    const struct node_group *group = &self->groups[node / 64];
+    uint64_t bit = UINT64_C(1) << node % 64;
+    return group->has_samples & bit
+               ? &self->values[group->first_value +
+                               __builtin_popcountll(group->has_samples & (bit - 1))]
+               : NULL;
+}
+
+static struct self_values self_values_of(const struct profile *profile, const double *values)
+{
+    const struct sample *samples = profile->samples.items;
+    size_t group_count = profile->nodes.count / 64 + 1, count = 0;
+    struct self_values self = {.groups = xcalloc(group_count, sizeof(*self.groups))};
+    for (size_t i = 0; i < profile->samples.count; i++)
+        self.groups[samples[i].node / 64].has_samples |= UINT64_C(1) << samples[i].node % 64;
+    for (size_t i = 0; i < group_count; i++) {
+        self.groups[i].first_value = count;
+        count += __builtin_popcountll(self.groups[i].has_samples);
+    }
+    self.values = xcalloc(count, sizeof(*self.values));
+    for (size_t i = 0; i < profile->samples.count; i++)
+        *self_value(&self, samples[i].node) += values[i];
+    return self;
+}
+
+struct open_call {
+    uint32_t function; /* or for a recursive call, one past the last */
+    uint32_t sibling;
+    double caller_sum; /* so far */
+};
+
+/* Walks the tree depth first. A function's total takes only its outermost call on a stack. */
 static void add_stack_totals(const struct profile *profile, const double *values,
                              struct function_cost *costs)
 {
-    AUTO_FREE bool *recursive = tree_mark_recursive(profile, NULL);
-    AUTO_FREE double *node_values = tree_self_values(profile, values);
-    tree_accumulate(profile, node_values);
+    const struct node *nodes = profile->nodes.items;
+    const uint32_t recursive = profile->functions.count;
+    const struct self_values self = self_values_of(profile, values);
     AUTO_FREE uint32_t *functions = frame_functions(profile);
-    AUTO_FREE double *totals = xcalloc(profile->functions.count, sizeof(*totals));
-    for (size_t i = 0; i < profile->nodes.count; i++)
-        totals[functions[profile->nodes.items[i].frame]] += recursive[i] ? 0 : node_values[i];
+    AUTO_FREE bool *is_open = xcalloc(recursive + 1, sizeof(bool));
+    AUTO_FREE double *totals = xcalloc(recursive + 1, sizeof(double));
+    struct open_call *calls = NULL;
+    size_t depth = 0, capacity = 0;
+    double sum = 0;
+    for (uint32_t next = profile_first_root(profile); next != NONE;) {
+        if (depth == capacity)
+            calls = xreallocarray(calls, capacity = 2 * capacity + 256, sizeof(*calls));
+        struct node node = nodes[next];
+        uint32_t function = functions[node.frame];
+        __builtin_prefetch(&nodes[node.sibling == NONE ? next : node.sibling]);
+        calls[depth++] =
+            (struct open_call){is_open[function] ? recursive : function, node.sibling, sum};
+        is_open[function] = true;
+        const double *own = self_value(&self, next);
+        sum = own ? *own : 0;
+        for (next = node.first_child; next == NONE && depth > 0; next = calls[depth].sibling) {
+            struct open_call call = calls[--depth];
+            totals[call.function] += sum;
+            is_open[call.function] = false;
+            sum += call.caller_sum;
+        }
+    }
     for (size_t i = 0; i < profile->functions.count; i++)
         costs[i].total = totals[i];
+    free(calls);
+    free(self.groups);
+    free(self.values);
 }
 
 /* Adds a cost to the subgraph of each function on a stack, once. */
@@ -82,8 +149,10 @@ struct function_cost *function_costs(struct measure measure, uint32_t phase)
     struct function_cost *costs = xcalloc(profile->functions.count, sizeof(*costs));
     AUTO_FREE double *of_phase = phase == EVERY_PHASE ? NULL : measure_values(measure, phase);
     const double *values = of_phase ? of_phase : measure.metric->values;
+    AUTO_FREE uint32_t *functions = frame_functions(profile);
     for (size_t i = 0; i < profile->samples.count; i++)
-        costs[node_frame(profile, profile->samples.items[i].node)->function].self += values[i];
+        costs[functions[profile->nodes.items[profile->samples.items[i].node].frame]].self +=
+            values[i];
     if (profile_is_graph(profile) && measure.metric->kind != METRIC_CALLS)
         add_graph_totals(measure, values, costs);
     else

@@ -65,8 +65,11 @@ double quality_error(struct measure measure)
 double quality_unnamed_share(struct measure measure)
 {
     const struct profile *profile = measure.profile;
+    bool has_unnamed = false;
+    for (size_t i = 0; i < profile->functions.count; i++)
+        has_unnamed |= profile->functions.items[i].unnamed;
     double unnamed = 0, whole = 0;
-    for (size_t i = 0; i < profile->samples.count; i++) {
+    for (size_t i = 0; has_unnamed && i < profile->samples.count; i++) {
         uint32_t function = node_frame(profile, profile->samples.items[i].node)->function;
         whole += fabs(measure.metric->values[i]);
         if (function != NONE && profile->functions.items[function].unnamed)

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 #include <zstd.h>
 
+#include "base/gunzip.h"
 #include "base/memory.h"
 #include "base/progress.h"
 #include "base/untrusted.h"
@@ -44,39 +44,25 @@ static size_t make_room(struct file_reader *reader)
 {
     size_t size = reader->contents.size;
     size_t chunk = size < FIRST_CHUNK ? FIRST_CHUNK : size < LARGEST_CHUNK ? size : LARGEST_CHUNK;
-    if (size + chunk >= reader->capacity) {
-        reader->capacity = 2 * reader->capacity + chunk + 1;
+    if (size + chunk + GUNZIP_OVERRUN >= reader->capacity) {
+        reader->capacity = 2 * reader->capacity + chunk + GUNZIP_OVERRUN + 1;
         reader->contents.data = xreallocarray(reader->contents.data, reader->capacity, 1);
     }
     progress_update("reading", 0, 0);
     return chunk;
 }
 
-static int check_stream(gzFile file, const char *name)
-{
-    int error;
-    gzerror(file, &error);
-    if (error == Z_OK)
-        return 0;
-    if (error == Z_ERRNO)
-        return fail("%s: %s", name, strerror(errno));
-    return fail("%s: offset %lld: %s", name, (long long)gzoffset(file),
-                error == Z_BUF_ERROR ? "the gzip stream is cut off" : "the gzip stream is damaged");
-}
-
-/* A read can return bytes and an error at once, and zlib 1.3.2 forgets the error at the next. */
-static int read_stream(struct file_reader *reader, gzFile file)
+static int read_stream(struct file_reader *reader, int descriptor)
 {
     struct contents *contents = &reader->contents;
+    AUTO_FREE struct gunzip *gunzip = gunzip_new(descriptor, reader->name);
     for (;;) {
         size_t chunk = make_room(reader);
-        int count = gzread(file, contents->data + contents->size, chunk);
-        if (check_stream(file, reader->name) < 0)
-            return -1;
+        ssize_t count = gunzip_read(gunzip, contents->data, contents->size, chunk);
         if (count <= 0)
-            return 0;
+            return (int)count;
         contents->size += count;
-        if (check_size(reader, contents->size, gzoffset(file)) < 0)
+        if (check_size(reader, contents->size, gunzip_offset(gunzip)) < 0)
             return -1;
         size_t wanted = reader->limit ? reader->limit(contents->data, contents->size) : SIZE_MAX;
         if (wanted < contents->size) {
@@ -115,11 +101,7 @@ static int read_descriptor(struct file_reader reader, int descriptor, struct con
     struct stat status;
     if (fstat(descriptor, &status) == 0 && check_size(&reader, status.st_size, status.st_size) < 0)
         return -1;
-    gzFile file = gzdopen(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "rb");
-    if (!file)
-        return fail("%s: %s", reader.name, strerror(errno));
-    int result = read_stream(&reader, file);
-    gzclose(file);
+    int result = read_stream(&reader, descriptor);
     if (result == 0 && reader.contents.size >= 4 &&
         memcmp(reader.contents.data, "\x28\xb5\x2f\xfd", 4) == 0)
         result = unpack_zstd(&reader);

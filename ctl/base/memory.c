@@ -21,7 +21,7 @@ static void *checked(void *block)
  * mapping, since one that is split can't be grown in place. */
 static void *with_huge_pages(void *block)
 {
-    enum { LARGE = 32 << 20 };
+    enum { LARGE = 4 << 20 };
     size_t size = malloc_usable_size(block), offset = (uintptr_t)block % getpagesize();
     if (size >= LARGE)
         madvise((char *)block - offset, offset + size, MADV_HUGEPAGE);

@@ -141,7 +141,7 @@ uint32_t profile_frame(struct profile *profile, struct frame frame)
 
 /* Most nodes have few children, which lie near each other in memory. Only those past the first few
  * are also in the hash table, whose look-ups miss the cache. */
-uint32_t profile_node(struct profile *profile, uint32_t parent, uint32_t frame)
+uint32_t profile_search_node(struct profile *profile, uint32_t parent, uint32_t frame)
 {
     enum { SEARCHED_IN_ORDER = 6 };
     struct node *nodes = profile->nodes.items;

@@ -169,7 +169,18 @@ uint32_t profile_metric(struct profile *profile, const char *name, enum unit uni
 uint32_t profile_module(struct profile *profile, struct module module);
 uint32_t profile_function(struct profile *profile, struct function function);
 uint32_t profile_frame(struct profile *profile, struct frame frame);
-uint32_t profile_node(struct profile *profile, uint32_t parent, uint32_t frame);
+uint32_t profile_search_node(struct profile *profile, uint32_t parent, uint32_t frame);
+
+/* Most new nodes lie below the newest, which has no children to search. */
+static inline uint32_t profile_node(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+    size_t added = profile->nodes.count;
+    if ((size_t)parent + 1 != added || added == profile->nodes.capacity)
+        return profile_search_node(profile, parent, frame);
+    profile->nodes.items[parent].first_child = added;
+    profile->nodes.items[added] = (struct node){parent, frame, NONE, NONE};
+    return profile->nodes.count++;
+}
 
 /* The function that stands for nameless code at an offset in a module, which may be NONE. */
 uint32_t profile_unnamed_function(struct profile *profile, uint32_t module, uint64_t offset);

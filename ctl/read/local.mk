@@ -10,6 +10,7 @@ libctl_a_SOURCES += \
 	ctl/read/memory_map.c ctl/read/memory_map.h \
 	ctl/read/perf_line.c ctl/read/perf_line.h \
 	ctl/read/perf_script.c \
-	ctl/read/pprof.c \
+	ctl/read/pprof.c ctl/read/pprof_reader.h \
+	ctl/read/pprof_samples.c \
 	ctl/read/reader.c ctl/read/reader.h \
 	ctl/read/wire.h

@@ -11,7 +11,7 @@ tests_unit_libagent_a_SOURCES = \
 	agent/unwind/cfi.c agent/unwind/expression.c agent/unwind/memory.c agent/unwind/rules.c \
 	agent/unwind/stacks.c agent/unwind/tables.c agent/unwind/unwinder.c \
 	agent/unwind/walk.c $(UNWIND_ARCH_SOURCES) \
-	agent/output/crc.c agent/output/deflate.c agent/output/gzip.c agent/output/huffman.c \
+	agent/output/deflate.c agent/output/gzip.c agent/output/huffman.c \
 	agent/profilers/stack_queue.c agent/profilers/stack_sums.c \
 	agent/profilers/cpu/samples.c agent/profilers/cpu/shares.c \
 	agent/profilers/heap/account.c agent/profilers/heap/blocks.c agent/profilers/heap/exact.c \

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "output/crc.h"
+#include "crc.h"
 #include "output/deflate.h"
 #include "output/gzip.h"
 #include "output/huffman.h"
