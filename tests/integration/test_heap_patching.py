@@ -163,6 +163,13 @@ def test_behind_a_wrapper_the_program_runs_and_the_summary_says_what_is_missing(
     assert note in done.stderr and done.stdout == "\n"
 
 
+def test_a_short_process_that_allocates_nothing_still_says_what_is_missing():
+    command = ("sh", "-c", f"{target('heap_pool.c')}; :")
+    done = profctl("run", "--heap", "--pool=loops_at_once:1", "-o", "rec", "--", *command, input="")
+    assert "A pool is not counted: cannot patch loops_at_once safely" in done.stderr
+    assert [part["totals"]["allocs"] for part in heap_parts() if part["notes"]] == [0]
+
+
 def test_an_attached_tree_may_hold_other_programs(spawn):
     process = spawn(["sh", "-c", f"sleep 60 & echo $!; exec {target('heap_pool.c')}"], **PIPES)
     sleeper = int(process.stdout.readline())

@@ -120,32 +120,37 @@ static bool begin_search(struct leak_search *search, struct failure *why_not)
     return leak_search_begin(search, !has_missed_blocks && !has_losses && !is_bypassed, why_not);
 }
 
-static void add_notes(struct dump *dump, const struct failure *why_no_search)
+/* What holds for every part of this process. */
+static void add_standing_notes(struct text *notes)
 {
     struct failure note;
     if (is_late)
-        json_string(&dump->notes, NULL, "Blocks from before the attach are not counted.");
+        json_string(notes, NULL, "Blocks from before the attach are not counted.");
     if (is_bypassed)
         json_string(
-            &dump->notes, NULL,
+            notes, NULL,
             "Some calls could not be redirected: operator new, mappings, and modules opened "
             "with RTLD_DEEPBIND may be missing.");
     if (compiled_in_problem()) {
         fail_with(&note, "An allocator that is compiled in is not counted: %s.",
                   compiled_in_problem());
-        json_string(&dump->notes, NULL, note.message);
+        json_string(notes, NULL, note.message);
     }
     if (compiled_in_is_programs_own())
         json_string(
-            &dump->notes, NULL,
+            notes, NULL,
             "The program has its own malloc. Calls that the compiler inlined are not counted.");
     if (compiled_in_hides_mappings())
-        json_string(&dump->notes, NULL,
-                    "The program has its own mmap, so its mappings may be missing.");
+        json_string(notes, NULL, "The program has its own mmap, so its mappings may be missing.");
     if (pool_patches_problem()) {
         fail_with(&note, "A pool is not counted: %s.", pool_patches_problem());
-        json_string(&dump->notes, NULL, note.message);
+        json_string(notes, NULL, note.message);
     }
+}
+
+static void add_search_notes(struct dump *dump, const struct failure *why_no_search)
+{
+    struct failure note;
     if (dump->search_failed) {
         fail_with(&note, "Lost blocks could not be searched for: %s.", why_no_search->message);
         json_string(&dump->notes, NULL, note.message);
@@ -161,8 +166,11 @@ static void add_notes(struct dump *dump, const struct failure *why_no_search)
 /* Whether a part would have only the usual metrics, and no caveat. */
 static bool is_plain(const struct span *span)
 {
-    return !span_mean_gap && !is_bypassed && !compiled_in_problem() &&
-           !compiled_in_is_programs_own() && !wants_search(span) && !pool_patches_are_installed();
+    struct text notes = {0};
+    add_standing_notes(&notes);
+    bool has_notes = notes.length > 0 || notes.failed;
+    text_free(&notes);
+    return !has_notes && !span_mean_gap && !wants_search(span) && !pool_patches_are_installed();
 }
 
 /* The search comes first, so that the snapshot has every block that it finds lost. */
@@ -194,7 +202,8 @@ static bool heap_save(struct span *span, struct failure *failure)
                         .has_pools = pool_patches_are_installed(),
                         .search = searches ? &search : NULL,
                         .search_failed = done && wants_search(span) && !searches};
-    add_notes(&dump, &why_no_search);
+    add_standing_notes(&dump.notes);
+    add_search_notes(&dump, &why_no_search);
     done = done && dump_write(&dump, span, failure);
     text_free(&dump.notes);
     leak_search_free(&search);
