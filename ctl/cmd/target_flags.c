@@ -12,6 +12,7 @@
 
 static struct {
     const char *pid, *name;
+    struct word_list pids, names;
     bool only;
     double timeout;
 } options = {.timeout = 1e9 * REPLY_SECONDS};
@@ -24,12 +25,14 @@ const struct flag target_flags[] = {
      .letter = 'p',
      .value = "PID",
      .help = "the process with this id",
-     .text = &options.pid},
+     .text = &options.pid,
+     .words = &options.pids},
     {.name = "name",
      .letter = 'n',
      .value = "NAME",
      .help = "the process with this name",
-     .text = &options.name},
+     .text = &options.name,
+     .words = &options.names},
     {.name = "only", .help = "leave out its descendants", .given = &options.only},
     {.name = "timeout",
      .value = "SECONDS",
@@ -45,6 +48,18 @@ pid_t pid_parse(const char *text)
     return units_parse_whole(text, &number) && number <= INT_MAX ? (pid_t)number : 0;
 }
 
+/* The last one counts, as with any option, but here that is easily taken for a list. */
+static void warn_of_repeats(char letter, const struct word_list *values)
+{
+    for (size_t i = 0; i < values->count; i++) {
+        const char *last = values->items[values->count - 1];
+        if (strcmp(values->items[i], last) != 0)
+            warning(
+                "-%c %s is ignored, since only the last -%c counts; run the command once for each",
+                letter, intern_printable(values->items[i]), letter);
+    }
+}
+
 int target_from_call(const struct call *call, struct target *target)
 {
     struct selector selector = {.pid = options.pid ? pid_parse(options.pid) : 0,
@@ -55,6 +70,8 @@ int target_from_call(const struct call *call, struct target *target)
         return call_error(call, "give -p or -n, not both");
     if (options.pid && !selector.pid)
         return call_error(call, "-p takes a process id, not \"%s\"", options.pid);
+    warn_of_repeats('p', &options.pids);
+    warn_of_repeats('n', &options.names);
     return target_find(&selector, target) == 0 ? STATUS_OK : STATUS_FAILED;
 }
 

@@ -1,6 +1,7 @@
 """The control verbs: which processes they reach, and what they say when some fail."""
 
 import contextlib
+import json
 import os
 import pty
 import re
@@ -41,6 +42,17 @@ def test_with_nothing_to_talk_to():
     assert "no agent" in profctl("dump", "-p", os.getpid(), status=1).stderr
     assert "no process" in profctl("dump", "-p", 2**30, status=1).stderr
     assert '"ghost"' in profctl("dump", "-n", "ghost", status=1).stderr
+
+
+def test_of_two_targets_the_last_counts_with_a_warning(begin):
+    begin("pause")
+    [pid] = running_in()
+    done = profctl("status", "--json", "-p", 2**30, "-p", pid)
+    assert [each["pid"] for each in json.loads(done.stdout)["processes"]] == [pid]
+    assert f"-p {2**30} is ignored" in done.stderr
+    assert profctl("status", "-p", pid, "-p", pid).stderr == ""
+    refusal = profctl("status", "-n", "first", "-n", "ghost", status=1).stderr
+    assert "-n first is ignored" in refusal and '"ghost"' in refusal
 
 
 @pytest.mark.parametrize(
