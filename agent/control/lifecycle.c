@@ -1,6 +1,7 @@
 #include "control/lifecycle.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 
 #include "control/agent_thread.h"
 #include "control/children.h"
@@ -92,8 +93,10 @@ void agent_expect_small_stack(void)
 static bool stack_is_roomy(void)
 {
     enum { SHALLOW = 256 * 1024 };
+    struct rlimit limit;
     return !has_small_stack &&
-           glibc_main_stack_end() - (uintptr_t)__builtin_frame_address(0) < SHALLOW;
+           glibc_main_stack_end() - (uintptr_t)__builtin_frame_address(0) < SHALLOW &&
+           getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur >= 2 * (rlim_t)SHALLOW;
 }
 
 /* A save needs more stack than a small thread or a coroutine may have. And a signal handler may

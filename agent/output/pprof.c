@@ -23,6 +23,9 @@ struct path {
     uint32_t nodes[DEPTH_MAX + 1]; /* from the root inward */
     uint16_t sizes[DEPTH_MAX + 1];
     uint16_t depths[RECENT_NODES];
+    struct frame_id {
+        uint32_t node, id;
+    } inner[DEPTH_MAX];
     uint8_t bytes[STACK_SIZE_MAX + COPY_STEP]; /* they end at STACK_SIZE_MAX */
 };
 
@@ -36,6 +39,7 @@ struct writer {
     uint32_t *sample_stacks, *location_ids;
     uint32_t visited[RECENT_NODES];
     struct path path;
+    uint32_t tables[]; /* sample_stacks and location_ids */
 };
 
 ALWAYS_INLINE uint8_t *put_varint(uint8_t *at, uint64_t value)
@@ -187,9 +191,7 @@ static void write_new_locations(struct writer *writer, uint32_t node)
 static void follow_stack(struct writer *writer, uint32_t node)
 {
     struct path *path = &writer->path;
-    struct {
-        uint32_t node, id;
-    } inner[DEPTH_MAX];
+    struct frame_id *inner = path->inner;
     size_t count = 0, depth = 0;
     for (; node >= NODE_FIRST; node = stacks_node(node)->parent) {
         size_t known = path->depths[node % RECENT_NODES];
@@ -271,18 +273,32 @@ static void write_profile(struct writer *writer)
             write_sample(writer, i, writer->sample_stacks[i - source->first]);
 }
 
+/* A small writer stays mapped from one checkpoint to the next, which saves its page faults. */
 void pprof_write(struct part *part, const struct pprof_source *source)
 {
+    enum { KEPT_SIZE = 64 << 10 };
+    static struct writer *kept;
     size_t sample_count = source->end - source->first;
-    size_t size = (sample_count + locations_count() + 1) * sizeof(uint32_t);
-    struct writer writer = {.source = source, .part = part, .sample_stacks = pages_map(size)};
-    writer.gzip = writer.sample_stacks ? gzip_begin(part, &writer.at) : NULL;
-    if (writer.gzip) {
-        writer.location_ids = writer.sample_stacks + sample_count;
-        write_profile(&writer);
-        gzip_end(writer.gzip, writer.at);
-    } else {
+    size_t size = sizeof(struct writer) + (sample_count + locations_count()) * sizeof(uint32_t);
+    size_t mapped_size = size > KEPT_SIZE ? size : KEPT_SIZE;
+    struct writer *writer =
+        kept && size <= KEPT_SIZE ? memset(kept, 0, size) : pages_map(mapped_size);
+    if (!writer) {
         part->error = ENOMEM;
+        return;
     }
-    pages_unmap(writer.sample_stacks, size);
+    if (writer != kept)
+        pages_unmap(kept, KEPT_SIZE);
+    writer->source = source;
+    writer->part = part;
+    writer->sample_stacks = writer->tables;
+    writer->location_ids = writer->tables + sample_count;
+    writer->gzip = gzip_begin(part, &writer->at);
+    if (writer->gzip) {
+        write_profile(writer);
+        gzip_end(writer->gzip, writer->at);
+    }
+    kept = part->span->reason == SAVE_CHECKPOINT && size <= KEPT_SIZE ? writer : NULL;
+    if (!kept)
+        pages_unmap(writer, mapped_size);
 }

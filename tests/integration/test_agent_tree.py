@@ -50,6 +50,13 @@ def test_the_last_phase_is_saved_from_the_smallest_stack(how):
     assert allocs() == [500]
 
 
+def test_the_last_phase_is_saved_under_a_tiny_stack_limit():
+    limit = ["prlimit", f"--stack={24 << 10}", "env", "-i"]
+    variables = [f"LD_PRELOAD={harness.AGENT}", "PROFCTL_DIR=rec", "PROFCTL_START=heap"]
+    harness.run(*limit, *variables, harness.target("short.c"))
+    assert harness.costs("allocs")["seven_blocks"] == 7
+
+
 @pytest.mark.parametrize(
     "how", "execv execve execvp execvpe execl execlp execle fexecve execveat syscall".split()
 )
