@@ -1,7 +1,6 @@
 include_HEADERS += include/profctl.h
 libprofagent_so_SOURCES += \
 	include/allocators.h \
-	include/crc.h \
 	include/late.h \
 	include/layout.h \
 	include/old_glibc.h \

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <string.h>
+#include <zlib.h>
 
-#include "crc.h"
 #include "output/deflate.h"
 #include "util/pages.h"
 
@@ -15,7 +15,6 @@ struct gzip {
     uint32_t crc, size;
     uint8_t output[HEADER_SIZE + DEFLATE_OUTPUT_MAX + TRAILER_SIZE];
     uint8_t input[DEFLATE_WINDOW + DEFLATE_BLOCK_MAX + DEFLATE_OVERREAD];
-    struct crc_scratch scratch;
     struct deflater deflater;
 };
 
@@ -54,7 +53,7 @@ static void write_block(struct gzip *gzip, const uint8_t *end, bool is_last)
 {
     const uint8_t *start = block_start(gzip);
     size_t count = end - start;
-    gzip->crc = crc_update(gzip->crc, start, count, &gzip->scratch);
+    gzip->crc = crc32_z(gzip->crc, start, count);
     gzip->size += count;
     (is_checkpoint(gzip) ? deflate_store : deflate_compress)(&gzip->deflater, start, count,
                                                              is_last);

@@ -7,14 +7,14 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 #include <zstd.h>
 
-#include "base/gunzip.h"
 #include "base/memory.h"
 #include "base/progress.h"
 #include "base/untrusted.h"
 
-enum { FIRST_CHUNK = 32 << 10, LARGEST_CHUNK = 4 << 20 };
+enum { FIRST_CHUNK = 32 << 10, LARGEST_CHUNK = 4 << 20, GZIP_BUFFER_SIZE = 64 << 10 };
 enum { EXPANSION_MAX = 250, EXPANSION_FREE_SIZE = 64 << 20 };
 
 struct file_reader {
@@ -44,25 +44,39 @@ static size_t make_room(struct file_reader *reader)
 {
     size_t size = reader->contents.size;
     size_t chunk = size < FIRST_CHUNK ? FIRST_CHUNK : size < LARGEST_CHUNK ? size : LARGEST_CHUNK;
-    if (size + chunk + GUNZIP_OVERRUN >= reader->capacity) {
-        reader->capacity = 2 * reader->capacity + chunk + GUNZIP_OVERRUN + 1;
+    if (size + chunk >= reader->capacity) {
+        reader->capacity = 2 * reader->capacity + chunk + 1;
         reader->contents.data = xreallocarray(reader->contents.data, reader->capacity, 1);
     }
     progress_update("reading", 0, 0);
     return chunk;
 }
 
-static int read_stream(struct file_reader *reader, int descriptor)
+static int check_stream(gzFile file, const char *name)
+{
+    int error;
+    gzerror(file, &error);
+    if (error == Z_OK)
+        return 0;
+    if (error == Z_ERRNO)
+        return fail("%s: %s", name, strerror(errno));
+    return fail("%s: offset %lld: %s", name, (long long)gzoffset(file),
+                error == Z_BUF_ERROR ? "the gzip stream is cut off" : "the gzip stream is damaged");
+}
+
+/* A read can return bytes and an error at once, and zlib 1.3.2 forgets the error at the next. */
+static int read_stream(struct file_reader *reader, gzFile file)
 {
     struct contents *contents = &reader->contents;
-    AUTO_FREE struct gunzip *gunzip = gunzip_new(descriptor, reader->name);
     for (;;) {
         size_t chunk = make_room(reader);
-        ssize_t count = gunzip_read(gunzip, contents->data, contents->size, chunk);
+        int count = gzread(file, contents->data + contents->size, chunk);
+        if (check_stream(file, reader->name) < 0)
+            return -1;
         if (count <= 0)
-            return (int)count;
+            return 0;
         contents->size += count;
-        if (check_size(reader, contents->size, gunzip_offset(gunzip)) < 0)
+        if (check_size(reader, contents->size, gzoffset(file)) < 0)
             return -1;
         size_t wanted = reader->limit ? reader->limit(contents->data, contents->size) : SIZE_MAX;
         if (wanted < contents->size) {
@@ -101,7 +115,12 @@ static int read_descriptor(struct file_reader reader, int descriptor, struct con
     struct stat status;
     if (fstat(descriptor, &status) == 0 && check_size(&reader, status.st_size, status.st_size) < 0)
         return -1;
-    int result = read_stream(&reader, descriptor);
+    gzFile file = gzdopen(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "rb");
+    if (!file)
+        return fail("%s: %s", reader.name, strerror(errno));
+    gzbuffer(file, GZIP_BUFFER_SIZE);
+    int result = read_stream(&reader, file);
+    gzclose(file);
     if (result == 0 && reader.contents.size >= 4 &&
         memcmp(reader.contents.data, "\x28\xb5\x2f\xfd", 4) == 0)
         result = unpack_zstd(&reader);

@@ -1,10 +1,8 @@
 libctl_a_SOURCES += \
 	ctl/base/copy.c ctl/base/copy.h \
 	ctl/base/file.c ctl/base/file.h \
-	ctl/base/gunzip.c ctl/base/gunzip.h \
 	ctl/base/id_map.c ctl/base/id_map.h \
 	ctl/base/in_root.c ctl/base/in_root.h \
-	ctl/base/inflate.c ctl/base/inflate.h \
 	ctl/base/intern.c ctl/base/intern.h \
 	ctl/base/lines.c ctl/base/lines.h \
 	ctl/base/memory.c ctl/base/memory.h \

@@ -9,7 +9,6 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "crc.h"
 #include "output/deflate.h"
 #include "output/gzip.h"
 #include "output/huffman.h"
@@ -125,20 +124,6 @@ static void a_file_does_not_depend_on_earlier_ones(void **state)
     assert_int_equal(crc32(0, packed, packed_size), first);
 }
 
-static void the_checksum_is_zlibs(void **state)
-{
-    (void)state;
-    static struct crc_scratch scratch;
-    for (size_t i = 0; i < INPUT_MAX; i++)
-        input[i] = below(256);
-    for (int round = 0; round < 1000; round++) {
-        uint32_t before = jrand48(seed);
-        size_t start = below(64), size = round % 2 ? below(50000) : 9580 + below(40);
-        assert_int_equal(crc_update(before, input + start, size, &scratch),
-                         crc32(before, input + start, size));
-    }
-}
-
 /* Counts that grow like Fibonacci's numbers give the deepest trees. */
 static void codes_are_complete_and_within_their_limit(void **state)
 {
@@ -170,7 +155,6 @@ int main(void)
         cmocka_unit_test(files_may_end_at_the_edge_of_a_block),
         cmocka_unit_test(noise_hardly_grows_and_repeats_shrink),
         cmocka_unit_test(a_file_does_not_depend_on_earlier_ones),
-        cmocka_unit_test(the_checksum_is_zlibs),
         cmocka_unit_test(codes_are_complete_and_within_their_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
