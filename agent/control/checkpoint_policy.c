@@ -90,12 +90,15 @@ static void credit(const struct reading *now)
     budget.highest_live += growth;
 }
 
-static bool can_afford_growth(uint64_t live)
+/* The smallest heap whose checkpoint for growth the budget allows, with what that growth earns. */
+static uint64_t affordable_from(void)
 {
-    if (live < budget.highest_live - budget.highest_live / GROWTH_DIVISOR)
-        return budget.balance >= 0;
+    if (budget.balance >= 0)
+        return 0;
     uint64_t cost = budget.cost > CHEAP ? budget.cost : CHEAP;
-    return budget.balance + (int64_t)(OVERDRAFT_MAX * CHEAP / cost) >= 0;
+    uint64_t shortfall = excess((uint64_t)-budget.balance, OVERDRAFT_MAX * CHEAP / cost);
+    return shortfall ? budget.highest_live + shortfall * BYTES_PER_NANOSECOND
+                     : budget.highest_live - budget.highest_live / GROWTH_DIVISOR;
 }
 
 /* One that a busy file system slowed must not stop the next ones. */
@@ -210,7 +213,7 @@ static void look(uint64_t now, const struct heap_levels *levels, const struct ba
         next_look = now + period_at(now, has_news, levels->are_estimates && runs_alone(heap));
     credit(&reading);
     bool wants_all = is_due && (has_news || !profiler_sets().running);
-    bool saves_growth = (has_grown || (!saved.time && live)) && can_afford_growth(live);
+    bool saves_growth = (has_grown || (!saved.time && live)) && live >= affordable_from();
     bool is_paid_for = saves_growth || (wants_all && budget.balance >= 0);
     bool is_stale = progress_until_stale(&reading) == 0;
     bool renews_stale = !runs_alone(heap) || objects_program_is_go();
@@ -231,6 +234,20 @@ static void look(uint64_t now, const struct heap_levels *levels, const struct ba
         put_off_next_look(&reading, renews_stale && is_busy);
 }
 
+/* Until the budget is repaid, a heap that falls and rises again must not keep waking the thread for
+ * checkpoints that it can't afford. Returns when the alarm has to be set anew. */
+static uint64_t set_alarm(const struct backend *heap, const struct heap_levels *levels,
+                          uint64_t now)
+{
+    uint64_t alarm = after_growth(saved.live, levels->are_estimates);
+    if (alarm <= levels->live_bytes)
+        alarm = after_growth(levels->live_bytes, levels->are_estimates);
+    uint64_t repaid_at = budget.balance < 0 ? budget.time + time_to_repay() : 0;
+    bool is_raised = now < repaid_at && alarm < affordable_from();
+    heap->wake_at_live(is_raised ? affordable_from() : alarm, agent_thread_wake);
+    return is_raised ? repaid_at : NEVER;
+}
+
 uint64_t checkpoint_policy_run(uint64_t now)
 {
     is_up_to_date &= !profiler_sets().running;
@@ -241,14 +258,11 @@ uint64_t checkpoint_policy_run(uint64_t now)
     struct heap_levels levels = {0};
     if (heap)
         heap->read_levels(&levels);
-    uint64_t live = levels.live_bytes;
-    bool has_grown = saved.time && live >= after_growth(saved.live, levels.are_estimates);
+    bool has_grown =
+        saved.time && levels.live_bytes >= after_growth(saved.live, levels.are_estimates);
     if (now >= next_look || has_grown)
         look(now, &levels, heap, has_grown);
-    /* Past a growth that the budget didn't cover, the next one earns some more. */
-    uint64_t alarm = after_growth(saved.live, levels.are_estimates);
-    if (heap && saved.time)
-        heap->wake_at_live(alarm > live ? alarm : after_growth(live, levels.are_estimates),
-                           agent_thread_wake);
-    return is_all_saved ? idleness_put_off(next_look) : next_look;
+    uint64_t due = heap && saved.time ? set_alarm(heap, &levels, now) : NEVER;
+    due = due < next_look ? due : next_look;
+    return is_all_saved ? idleness_put_off(due) : due;
 }

@@ -31,7 +31,11 @@ if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/test_cpu_samples tests/unit/test_heap_tables \
 	tests/unit/test_heap_threads tests/unit/test_request tests/unit/test_timeline \
 	tests/unit/test_unwinder tests/unit/test_locks tests/unit/test_descriptors \
-	tests/unit/test_dispositions tests/unit/test_gzip
+	tests/unit/test_dispositions tests/unit/test_gzip tests/unit/test_checkpoint_policy
+tests_unit_test_checkpoint_policy_SOURCES = tests/unit/test_checkpoint_policy.c \
+	agent/control/checkpoint_policy.c
+tests_unit_test_checkpoint_policy_CPPFLAGS = $(AGENT_CPPFLAGS)
+tests_unit_test_checkpoint_policy_LDADD = $(CMOCKA_LIBS)
 tests_unit_test_gzip_CPPFLAGS = $(AGENT_CPPFLAGS)
 tests_unit_test_gzip_LDADD = $(AGENT_TEST_LIBS) -l:libz.a
 tests_unit_test_locks_CPPFLAGS = $(AGENT_CPPFLAGS)
