@@ -43,22 +43,42 @@ static bool preloads(char *const environment[])
     return false;
 }
 
-bool before_exec(const char *file, bool searches, char *const environment[])
+/* The file is read only if something depends on its kind. */
+static enum program_kind kind_of(const char *file, bool searches, char *const environment[])
+{
+    return file && (children_are_expected() || environment_preloads_agent(environment))
+               ? program_examine(file, searches)
+               : PROGRAM_OTHER;
+}
+
+/* Shells and Python try each folder of PATH in turn. A miss shouldn't cost a save. */
+static bool is_missing(const char *path)
+{
+    int saved_errno = errno;
+    bool missing = access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR);
+    errno = saved_errno;
+    return missing;
+}
+
+/* `file` is NULL if only a descriptor names it. */
+static bool prepare_exec(const char *file, bool searches, enum program_kind kind,
+                         char *const environment[])
 {
     bool is_unfollowed_child = children_are_expected() && !process_is_current();
     if (!agent_is_active() && !is_unfollowed_child)
         return false;
     const char *path = searches && !strchr(file, '/') ? NULL : file;
-    /* Shells and Python try each folder of PATH in turn. A miss shouldn't cost a save. */
-    int saved_errno = errno;
-    bool missing = path && access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR);
-    errno = saved_errno;
-    if (missing)
+    if (path && kind != PROGRAM_PRELOADABLE && is_missing(path))
         return false;
-    if (children_are_expected() && program_may_lack_agent(file, searches, environment))
+    if (children_are_expected() && program_may_lack_agent(kind, environment))
         children_note_unprofiled(getpid(), file, clock_read(CLOCK_REALTIME));
     return is_unfollowed_child ? children_note_own_exec(file, false)
                                : agent_before_exec(preloads(environment));
+}
+
+bool before_exec(char *const environment[])
+{
+    return prepare_exec(NULL, false, PROGRAM_OTHER, environment);
 }
 
 int after_exec(bool prepared, int result)
@@ -72,8 +92,9 @@ int after_exec(bool prepared, int result)
 
 static int exec_file(const char *file, bool searches, char *const arguments[], char *const given[])
 {
-    ENVIRONMENT_FOR(environment, file, searches, given);
-    bool prepared = before_exec(file, searches, environment);
+    enum program_kind kind = kind_of(file, searches, given);
+    ENVIRONMENT_FOR(environment, kind, given);
+    bool prepared = prepare_exec(file, searches, kind, environment);
     return after_exec(prepared,
                       (searches ? NEXT(execvpe) : NEXT(execve))(file, arguments, environment));
 }
@@ -90,14 +111,14 @@ EXPORT int execvpe(const char *file, char *const arguments[], char *const enviro
 
 EXPORT int fexecve(int fd, char *const arguments[], char *const environment[])
 {
-    bool prepared = before_exec(NULL, false, environment);
+    bool prepared = before_exec(environment);
     return after_exec(prepared, NEXT(fexecve)(fd, arguments, environment));
 }
 
 EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
-    bool prepared = before_exec(NULL, false, environment);
+    bool prepared = before_exec(environment);
     return after_exec(prepared, NEXT(execveat)(folder, path, arguments, environment, flags));
 }
 
@@ -149,12 +170,12 @@ DEFINE_EXEC_LIST(execle, WITH_ENVIRONMENT)
                     const posix_spawnattr_t *attributes, char *const arguments[],            \
                     char *const given[])                                                     \
     {                                                                                        \
-        ENVIRONMENT_FOR(environment, file, searches, given);                                 \
+        enum program_kind kind = kind_of(file, searches, given);                             \
+        ENVIRONMENT_FOR(environment, kind, given);                                           \
         pid_t own, *child = pid ? pid : &own;                                                \
         uint64_t time = clock_read(CLOCK_REALTIME);                                          \
         int error = NEXT(name)(child, file, actions, attributes, arguments, environment);    \
-        if (!error && children_are_expected() &&                                             \
-            program_may_lack_agent(file, searches, environment))                             \
+        if (!error && children_are_expected() && program_may_lack_agent(kind, environment))  \
             children_note_unprofiled(*child, file, time);                                    \
         if (!error)                                                                          \
             children_note_birth(*child, file, time);                                         \

@@ -41,7 +41,7 @@ static long change_ids(long number, const long words[WORD_COUNT], long user)
 
 static long execute(long number, const long words[WORD_COUNT], long environment)
 {
-    bool prepared = before_exec(NULL, false, (char *const *)environment);
+    bool prepared = before_exec((char *const *)environment);
     return after_exec(prepared, (int)pass_on(number, words));
 }
 

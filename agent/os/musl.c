@@ -13,7 +13,6 @@
 #define PRELOAD "LD_PRELOAD="
 #define AGENT_FILE "libprofagent.so"
 
-enum verdict { NOT_THERE, OTHER, MUSL, PRELOADABLE };
 enum { SCRIPT_DEPTH_MAX = 4, FIRST_SEGMENTS = 4 };
 
 /* Linkers put the loader's segment first, or after that of the headers. */
@@ -25,58 +24,59 @@ union file_start {
     };
 };
 
-static enum verdict judge_loader(long fd, const union file_start *start)
+static enum program_kind judge_loader(long fd, const union file_start *start)
 {
     char loader[64] = "";
     if (memcmp(start->line, ELFMAG, SELFMAG) != 0 || start->header.e_phoff != sizeof(Elf64_Ehdr))
-        return OTHER;
+        return PROGRAM_OTHER;
     for (size_t i = 0; i < FIRST_SEGMENTS && i < start->header.e_phnum; i++)
         if (start->segments[i].p_type == PT_INTERP)
             syscall(SYS_pread64, fd, loader, sizeof(loader) - 1, start->segments[i].p_offset);
     if (strstr(loader, "/ld-musl-"))
-        return MUSL;
+        return PROGRAM_MUSL;
     struct stat file;
     bool is_plain = syscall(SYS_fstat, fd, &file) == 0 && !(file.st_mode & (S_ISUID | S_ISGID));
-    return is_plain && strstr(loader, "/ld-linux-") ? PRELOADABLE : OTHER;
+    return is_plain && strstr(loader, "/ld-linux-") ? PROGRAM_PRELOADABLE : PROGRAM_OTHER;
 }
 
 /* Direct system calls, since an exec is no cancellation point. */
-static enum verdict examine(const char *path, int depth)
+static enum program_kind examine(const char *path, int depth)
 {
     union file_start start;
     memset(&start, 0, sizeof(start));
     long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
-        return errno == ENOENT || errno == ENOTDIR ? NOT_THERE : OTHER;
+        return errno == ENOENT || errno == ENOTDIR ? PROGRAM_MISSING : PROGRAM_OTHER;
     bool was_read = syscall(SYS_pread64, fd, &start, sizeof(start), 0) > 0;
-    enum verdict verdict = was_read ? judge_loader(fd, &start) : NOT_THERE;
+    enum program_kind kind = was_read ? judge_loader(fd, &start) : PROGRAM_MISSING;
     syscall(SYS_close, fd);
     if (strncmp(start.line, "#!", 2) != 0 || depth == SCRIPT_DEPTH_MAX)
-        return verdict;
+        return kind;
     start.line[sizeof(start.line) - 1] = '\0';
     char *interpreter = start.line + 2 + strspn(start.line + 2, " \t");
     interpreter[strcspn(interpreter, " \t\n")] = '\0';
     return examine(interpreter, depth + 1);
 }
 
-static enum verdict search_path(const char *file)
+static enum program_kind search_path(const char *file)
 {
     const char *folders = getenv("PATH");
-    enum verdict verdict = NOT_THERE;
+    enum program_kind kind = PROGRAM_MISSING;
     size_t name_size = strnlen(file, NAME_MAX) + 1;
-    for (const char *folder = folders ? folders : "/bin:/usr/bin"; verdict == NOT_THERE; folder++) {
+    for (const char *folder = folders ? folders : "/bin:/usr/bin"; kind == PROGRAM_MISSING;
+         folder++) {
         size_t length = strcspn(folder, ":");
         char path[(length < PATH_MAX ? length : 0) + 1 + name_size];
         if (length < PATH_MAX && !file[name_size - 1]) {
             memcpy(path, folder, length);
             path[length] = '/';
             memcpy(path + length + (length > 0), file, name_size);
-            verdict = examine(path, 0);
+            kind = examine(path, 0);
         }
         if (!*(folder += length))
             break;
     }
-    return verdict;
+    return kind;
 }
 
 static bool preloads_agent(const char *variable)
@@ -84,12 +84,12 @@ static bool preloads_agent(const char *variable)
     return strncmp(variable, PRELOAD, strlen(PRELOAD)) == 0 && strstr(variable, AGENT_FILE);
 }
 
-static enum verdict examine_program(const char *file, bool searches)
+enum program_kind program_examine(const char *file, bool searches)
 {
     int saved_errno = errno;
-    enum verdict verdict = searches && !strchr(file, '/') ? search_path(file) : examine(file, 0);
+    enum program_kind kind = searches && !strchr(file, '/') ? search_path(file) : examine(file, 0);
     errno = saved_errno;
-    return verdict;
+    return kind;
 }
 
 bool environment_preloads_agent(char *const environment[])
@@ -100,21 +100,20 @@ bool environment_preloads_agent(char *const environment[])
     return false;
 }
 
-bool program_may_lack_agent(const char *file, bool searches, char *const environment[])
+bool program_may_lack_agent(enum program_kind kind, char *const environment[])
 {
-    enum verdict verdict = file ? examine_program(file, searches) : OTHER;
-    return verdict != NOT_THERE &&
-           (verdict != PRELOADABLE || !environment_preloads_agent(environment));
+    return kind != PROGRAM_MISSING &&
+           (kind != PROGRAM_PRELOADABLE || !environment_preloads_agent(environment));
 }
 
-size_t musl_environment_room(const char *file, bool searches, char *const environment[])
+size_t musl_environment_room(enum program_kind kind, char *const environment[])
 {
+    if (kind != PROGRAM_MUSL)
+        return 1;
     size_t count = 0, bytes = 0;
     for (; environment && environment[count]; count++)
         bytes += preloads_agent(environment[count]) ? strlen(environment[count]) + 1 : 0;
-    if (bytes == 0 || !file)
-        return 1;
-    return examine_program(file, searches) == MUSL ? count + 2 + bytes / sizeof(char *) : 1;
+    return bytes ? count + 2 + bytes / sizeof(char *) : 1;
 }
 
 /* Returns the end of the copy, past its NUL. */
