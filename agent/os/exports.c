@@ -44,52 +44,105 @@ size_t exports_table_size(const struct dl_phdr_info *object)
     return last + 1;
 }
 
-bool exports_find(const struct dl_phdr_info *object, const char *name, struct exported *function)
+struct symbol_table {
+    const struct dl_phdr_info *object;
+    ElfW(Sym) * symbols;
+    const char *names;
+    const ElfW(Versym) * versions;
+};
+
+static bool read_symbol_table(const struct dl_phdr_info *object, struct symbol_table *table)
 {
-    ElfW(Sym) *symbols = object_dynamic_table(object, DT_SYMTAB);
-    const char *names = object_dynamic_table(object, DT_STRTAB);
-    const ElfW(Versym) *versions = object_dynamic_table(object, DT_VERSYM);
-    struct hash_table table;
-    if (!symbols || !names || !read_hash_table(object, &table))
-        return false;
+    *table = (struct symbol_table){object, object_dynamic_table(object, DT_SYMTAB),
+                                   object_dynamic_table(object, DT_STRTAB),
+                                   object_dynamic_table(object, DT_VERSYM)};
+    return table->symbols && table->names;
+}
+
+static bool is_defined_as(const ElfW(Sym) * symbol, int type)
+{
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == type;
+}
+
+static struct exported export_at(const struct symbol_table *table, size_t i)
+{
+    return (struct exported){
+        .object = table->object,
+        .symbol = &table->symbols[i],
+        .name = table->names + table->symbols[i].st_name,
+        .address = (void *)(table->object->dlpi_addr + table->symbols[i].st_value),
+        .outdated = table->versions && (table->versions[i] & VERSION_HIDDEN),
+    };
+}
+
+/* The index of the next symbol of this name after `previous`, or of the first after 0; else 0. */
+static uint32_t next_named(const struct symbol_table *table, const struct hash_table *hashes,
+                           const char *name, uint32_t previous)
+{
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
-    for (uint32_t i = table.buckets[hash % table.bucket_count]; i != 0;
-         i = table.chains[i - table.first_symbol] & 1 ? 0 : i + 1) {
-        int type = ELF64_ST_TYPE(symbols[i].st_info);
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbols[i].st_shndx == SHN_UNDEF ||
-            (versions && (versions[i] & VERSION_HIDDEN)) ||
-            strcmp(names + symbols[i].st_name, name) != 0)
+    for (uint32_t i = hashes->buckets[hash % hashes->bucket_count]; i != 0;) {
+        uint32_t link = hashes->chains[i - hashes->first_symbol];
+        if (i > previous && (link | 1) == (hash | 1) &&
+            strcmp(table->names + table->symbols[i].st_name, name) == 0)
+            return i;
+        i = link & 1 ? 0 : i + 1;
+    }
+    return 0;
+}
+
+bool exports_find(const struct dl_phdr_info *object, const char *name, struct exported *function)
+{
+    struct symbol_table table;
+    struct hash_table hashes;
+    if (!read_symbol_table(object, &table) || !read_hash_table(object, &hashes))
+        return false;
+    for (uint32_t i = 0; (i = next_named(&table, &hashes, name, i));) {
+        struct exported found = export_at(&table, i);
+        bool is_indirect = is_defined_as(found.symbol, STT_GNU_IFUNC);
+        if (found.outdated || (!is_indirect && !is_defined_as(found.symbol, STT_FUNC)))
             continue;
-        void *address = (void *)(object->dlpi_addr + symbols[i].st_value);
         /* AArch64's resolvers take the hardware's capabilities; x86-64's ignore the argument. */
-        if (type == STT_GNU_IFUNC)
-            address = ((void *(*)(unsigned long, void *))address)(getauxval(AT_HWCAP), NULL);
-        *function = (struct exported){object, &symbols[i], name, address, false};
+        if (is_indirect)
+            found.address =
+                ((void *(*)(unsigned long, void *))found.address)(getauxval(AT_HWCAP), NULL);
+        *function = found;
         return true;
     }
     return false;
 }
 
+static void visit_if_function(const struct symbol_table *table, size_t i, export_visitor *visit,
+                              void *context)
+{
+    if (!is_defined_as(&table->symbols[i], STT_FUNC))
+        return;
+    struct exported function = export_at(table, i);
+    visit(&function, context);
+}
+
 void exports_visit(const struct dl_phdr_info *object, export_visitor *visit, void *context)
 {
-    ElfW(Sym) *symbols = object_dynamic_table(object, DT_SYMTAB);
-    const char *names = object_dynamic_table(object, DT_STRTAB);
-    const ElfW(Versym) *versions = object_dynamic_table(object, DT_VERSYM);
-    size_t count = symbols && names ? exports_table_size(object) : 0;
-    for (size_t i = 0; i < count; i++) {
-        if (symbols[i].st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbols[i].st_info) != STT_FUNC)
-            continue;
-        struct exported function = {
-            .object = object,
-            .symbol = &symbols[i],
-            .name = names + symbols[i].st_name,
-            .address = (void *)(object->dlpi_addr + symbols[i].st_value),
-            .outdated = versions && (versions[i] & VERSION_HIDDEN),
-        };
-        visit(&function, context);
+    struct symbol_table table;
+    size_t count = read_symbol_table(object, &table) ? exports_table_size(object) : 0;
+    for (size_t i = 0; i < count; i++)
+        visit_if_function(&table, i, visit, context);
+}
+
+/* Visits each version of these functions, and perhaps others. */
+static void visit_named(const struct dl_phdr_info *object, const char *const *names,
+                        export_visitor *visit, void *context)
+{
+    struct symbol_table table;
+    struct hash_table hashes;
+    if (!names || !read_symbol_table(object, &table) || !read_hash_table(object, &hashes)) {
+        exports_visit(object, visit, context);
+        return;
     }
+    for (; *names; names++)
+        for (uint32_t i = 0; (i = next_named(&table, &hashes, *names, i));)
+            visit_if_function(&table, i, visit, context);
 }
 
 static int protection_at(const struct dl_phdr_info *object, const void *address)
@@ -147,10 +200,11 @@ static void move_if_chosen(const struct exported *function, void *context)
         store(function, wanted);
 }
 
-bool exports_redirect(const struct dl_phdr_info *object, export_chooser *choose, void *context)
+bool exports_redirect(const struct dl_phdr_info *object, const char *const *names,
+                      export_chooser *choose, void *context)
 {
     struct redirection state = {.choose = choose, .context = context};
-    exports_visit(object, move_if_chosen, &state);
+    visit_named(object, names, move_if_chosen, &state);
     return (!state.is_writable || protect_table(object, 0)) && !state.failed;
 }
 

@@ -28,9 +28,11 @@ bool exports_find(const struct dl_phdr_info *object, const char *name, struct ex
 /* Makes the loader resolve the function to another address from now on. */
 bool exports_move(const struct exported *function, void *address);
 
-/* The same for each function for which `choose` gives an address. On failure errno says why. */
+/* The same for each function for which `choose` gives an address. `names` ends with NULL, and
+ * saves asking about all the others; or it is NULL. On failure errno says why. */
 typedef void *export_chooser(const char *name, void *current, void *context);
-bool exports_redirect(const struct dl_phdr_info *object, export_chooser *choose, void *context);
+bool exports_redirect(const struct dl_phdr_info *object, const char *const *names,
+                      export_chooser *choose, void *context);
 
 struct export_move {
     const char *name;

@@ -15,6 +15,7 @@
 
 struct walk {
     object_filter *defines;
+    const char *const *names;
     got_chooser *choose;
     void *context;
     int error;
@@ -23,7 +24,8 @@ struct walk {
 static void turn_definitions(const struct dl_phdr_info *object, void *context)
 {
     struct walk *walk = context;
-    if (walk->defines(object) && !exports_redirect(object, walk->choose, walk->context))
+    if (walk->defines(object) &&
+        !exports_redirect(object, walk->names, walk->choose, walk->context))
         walk->error = errno;
 }
 
@@ -37,9 +39,9 @@ static void turn_imports(const struct dl_phdr_info *object, void *context)
 /* A dlopen that began before the definitions changed may have bound either address, so the walk of
  * the imports has to include its objects. One that begins later needs no help. That walk goes
  * backward: an object that loses its hook for dlclose may then unload those that it has opened. */
-bool rebind(object_filter *defines, got_chooser *choose, void *context)
+bool rebind(object_filter *defines, const char *const *names, got_chooser *choose, void *context)
 {
-    struct walk walk = {defines, choose, context, 0};
+    struct walk walk = {defines, names, choose, context, 0};
     uint64_t deadline = clock_read(CLOCK_MONOTONIC) + REBIND_TIMEOUT;
     while (!(objects_each(turn_definitions, &walk) && objects_each_backward(turn_imports, &walk)) &&
            !walk.error)

@@ -10,9 +10,9 @@
 typedef bool object_filter(const struct dl_phdr_info *object);
 
 /* Asks `choose` about the definitions in the objects that `defines` picks, and about all imports
- * but the agent's own.
+ * but the agent's own. `names` is as for exports_redirect().
  * Returns false, with errno set, if some page couldn't be written or the loader stayed busy. */
-bool rebind(object_filter *defines, got_chooser *choose, void *context);
+bool rebind(object_filter *defines, const char *const *names, got_chooser *choose, void *context);
 
 /* Sends the agent's own calls straight to the C library: past its own hooks, and past those of a
  * sanitizer or the program, which don't know the control thread. Only realloc and free stay, since

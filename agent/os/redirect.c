@@ -154,7 +154,7 @@ bool redirect_calls(enum direction direction)
 {
     struct walk walk = {.direction = direction};
     struct dl_phdr_info loader;
-    if (!rebind(is_not_agent, choose, &walk))
+    if (!rebind(is_not_agent, NULL, choose, &walk))
         walk.error = errno;
     if (objects_find((const void *)getauxval(AT_BASE), &loader))
         turn_loader_pointers(&loader, &walk);

@@ -91,7 +91,10 @@ static bool is_allocator_or_libc(const struct dl_phdr_info *object)
 
 static bool turn(bool undo)
 {
-    return rebind(is_allocator_or_libc, choose, &undo);
+    const char *names[REDIRECTS_MAX + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        names[i] = redirects[i].symbol;
+    return rebind(is_allocator_or_libc, names, choose, &undo);
 }
 
 /* After an attach, the standard functions are redirected already. */

@@ -200,7 +200,7 @@ bool lock_hooks_bind(void)
     bound = true;
     has_threads = thread_registry_size() > 1;
     backends_wrap_futex(futex_hook);
-    return rebind(defines_locks, choose, NULL);
+    return rebind(defines_locks, NULL, choose, NULL);
 }
 
 void lock_hooks_thread_started(void)
@@ -217,5 +217,5 @@ void lock_hooks_unbind(void)
 {
     backends_wrap_futex(NULL);
     if (atomic_exchange(&bound, false))
-        rebind(defines_locks, choose, NULL);
+        rebind(defines_locks, NULL, choose, NULL);
 }
