@@ -8,7 +8,7 @@
 #include "unwind/unwinder.h"
 #include "util/chunks.h"
 
-enum { FIRST_CAPACITY = 1 << 10, CHUNK = 1 << 17, LOCATIONS_MAX = 1 << 22 };
+enum { FIRST_CAPACITY = 1 << 6, CHUNK = 1 << 17, LOCATIONS_MAX = 1 << 22 };
 enum { WORTH_RECLAIMING = 1 << 12 };
 
 /* Set in the key of a rule whose module was unloaded. No lookup matches it, but the rule keeps its
