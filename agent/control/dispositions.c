@@ -6,6 +6,7 @@
 #include "os/next.h"
 #include "os/process.h"
 #include "profilers/backends.h"
+#include "util/compiler.h"
 
 static struct wanted_signal {
     signal_handler *_Atomic handler; /* the agent's, or NULL */
@@ -14,7 +15,7 @@ static struct wanted_signal {
     _Atomic bool stands_in;
     bool was_handled;
     struct sigaction shown; /* the default action, as the program set it */
-} wanted[NSIG];
+} wanted[NSIG] LARGE;
 
 static int exchange(action_setter *set, int signal, const struct sigaction *action,
                     struct sigaction *old);

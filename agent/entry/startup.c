@@ -26,7 +26,11 @@
 #include "output/note.h"
 #include "output/recording.h"
 #include "profilers/backends.h"
+#include "util/pages.h"
 #include "util/settings.h"
+
+/* What the default profilers map as they start, in a dozen pieces. */
+enum { FIRST_TABLES_BYTES = 15 << 19 };
 
 static void on_program_exit(int status, void *unused)
 {
@@ -84,6 +88,8 @@ static void start_preloaded(void)
     struct plan plan = exec_state_receive(&inherited)
                            ? plan_from_exec_state(&inherited.request.options)
                            : plan_from_settings();
+    if (plan.running)
+        pages_expect(FIRST_TABLES_BYTES);
     patching_apply_settings();
     profilers_select(plan.selected | plan.running);
     periodic_load(plan.epoch);

@@ -28,7 +28,7 @@ static struct guard {
     dev_t device;
     ino_t inode;
     void (*evict)(void);
-} guards[GUARDS_MAX];
+} guards[GUARDS_MAX] LARGE;
 static _Atomic size_t guards_end;
 
 /* Each side raises its own count before it looks at the other's. */
@@ -80,6 +80,9 @@ static bool enter(int *slot, void (*evict)(void))
 /* Just below 1,024: the kernel copies the table up to its highest entry at each fork. */
 static int duplicate_high(int fd)
 {
+    int high = fcntl(fd, F_DUPFD_CLOEXEC, FD_SETSIZE - HIGH_RANGE);
+    if (high >= 0)
+        return high;
     struct rlimit limit = {.rlim_cur = FD_SETSIZE};
     getrlimit(RLIMIT_NOFILE, &limit);
     int top = limit.rlim_cur < FD_SETSIZE ? (int)limit.rlim_cur : FD_SETSIZE;

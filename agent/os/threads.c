@@ -49,7 +49,8 @@ void threads_add_agent_time(uint64_t nanoseconds)
 bool thread_exists(pid_t tid)
 {
     int saved_errno = errno;
-    bool gone = syscall(SYS_tgkill, getpid(), tid, 0) != 0 && errno == ESRCH;
+    pid_t pid = getpid(); /* the first thread is counted until the last has ended */
+    bool gone = tid != pid && syscall(SYS_tgkill, pid, tid, 0) != 0 && errno == ESRCH;
     errno = saved_errno;
     return !gone;
 }

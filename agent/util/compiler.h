@@ -7,7 +7,7 @@
 /* On a declaration, this saves a load through the GOT. */
 #define HIDDEN __attribute__((visibility("hidden")))
 
-/* For a zeroed variable of a kilobyte or more that a short process doesn't use. The link sorts
+/* For a zeroed variable of a kilobyte or more that a short process uses little of. The link sorts
  * these after all the others, which then fill few pages. */
 #define LARGE __attribute__((section(".bss.zzz_large")))
 

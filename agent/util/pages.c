@@ -58,18 +58,45 @@ static void relist(void *old_start, void *start, size_t size)
     }
 }
 
+static void *map_unlisted(size_t size)
+{
+    int saved_errno = errno;
+    void *block = (void *)syscall(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE),
+                                  (long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE), -1L, 0L);
+    errno = saved_errno;
+    return block == MAP_FAILED ? NULL : block;
+}
+
+/* Blocks are cut from its end, and then unmapped or moved like any other. */
+static char *_Atomic stock;
+static _Atomic size_t stock_size;
+
+void pages_expect(size_t size)
+{
+    if (stock)
+        return;
+    stock = map_unlisted(size);
+    stock_size = stock ? size : 0;
+}
+
+/* The kernel aligns larger blocks for huge pages. */
+static void *take_from_stock(size_t size)
+{
+    size_t page_size = getpagesize(), rounded = (size + page_size - 1) & -page_size;
+    for (size_t left = stock_size; size && size < HUGE_PAGE_SIZE && rounded <= left;)
+        if (atomic_compare_exchange_weak(&stock_size, &left, left - rounded))
+            return stock + left - rounded;
+    return NULL;
+}
+
 void *pages_map(size_t size)
 {
     void *block = size && size <= SMALL_BYTES ? take_spare() : NULL;
     if (block)
         return block;
-    int saved_errno = errno;
-    block = (void *)syscall(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE),
-                            (long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE), -1L, 0L);
-    errno = saved_errno;
-    if (block == MAP_FAILED)
-        return NULL;
-    relist(NULL, block, size);
+    block = take_from_stock(size) ?: map_unlisted(size);
+    if (block)
+        relist(NULL, block, size);
     return block;
 }
 
@@ -145,6 +172,9 @@ bool pages_reserve(void *pointer_to_items, size_t *capacity, size_t count, size_
 
 void pages_each(void (*visit)(uintptr_t start, size_t size, void *context), void *context)
 {
+    size_t left = stock_size;
+    if (left)
+        visit((uintptr_t)stock, left, context);
     for (size_t i = 0; i < listed_end; i++) {
         void *start = listed[i].start;
         if (start)

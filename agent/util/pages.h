@@ -11,6 +11,10 @@ enum { HUGE_PAGE_SIZE = 2 << 20 };
 
 void *pages_map(size_t size);
 
+/* Maps this much at once, for the next calls of pages_map() to share. Only the first call counts.
+ * What they leave over stays mapped. */
+void pages_expect(size_t size);
+
 /* madvise, for advice that the kernel is free to ignore. */
 void pages_advise(void *block, size_t size, int advice);
 

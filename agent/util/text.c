@@ -6,12 +6,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "util/compiler.h"
 #include "util/pages.h"
 
 /* Most texts are small and short-lived. These buffers spare each an mmap, a page fault and an
  * munmap. */
 enum { SMALL_COUNT = 32, SMALL_BYTES = 512 };
-static char small_buffers[SMALL_COUNT][SMALL_BYTES];
+static char small_buffers[SMALL_COUNT][SMALL_BYTES] LARGE;
 static atomic_bool small_taken[SMALL_COUNT];
 
 static bool take_small_buffer(struct text *text)

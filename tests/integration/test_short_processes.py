@@ -107,7 +107,7 @@ def test_the_agents_small_variables_lie_together():
     """Each page that holds one costs every process a fault. Mark a large one with LARGE."""
     rows = [row.split() for row in run("readelf", "--wide", "--syms", AGENT).stdout.splitlines()]
     objects = [row for row in rows if row[3:5] == ["OBJECT", "LOCAL"]]
-    bss = next(row[6] for row in objects if row[7] == "small_buffers")
+    bss = next(row[6] for row in objects if row[7] == "small_taken")
     small = [int(row[1], 16) for row in objects if row[6] == bss and int(row[2], 0) < 1024]
     assert len(small) > 100 and max(small) - min(small) < 64 << 10
 
