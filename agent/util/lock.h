@@ -20,9 +20,26 @@ struct lock {
     _Atomic int state;
 };
 
-static inline void lock_futex(struct lock *lock, int operation, int value)
+static inline void futex_call(_Atomic int *word, int operation, int value,
+                              const struct timespec *limit)
 {
-    arch_syscall(SYS_futex, (long)&lock->state, operation, value, 0);
+    arch_syscall(SYS_futex, (long)word, operation, value, (long)limit);
+}
+
+/* Sleeps while the word has this value. False once CLOCK_MONOTONIC has passed the deadline. */
+static inline bool futex_wait(_Atomic int *word, int value, uint64_t deadline)
+{
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    if (now >= deadline)
+        return false;
+    struct timespec limit = clock_timespec(deadline - now);
+    futex_call(word, FUTEX_WAIT_PRIVATE, value, &limit);
+    return true;
+}
+
+static inline void futex_wake(_Atomic int *word)
+{
+    futex_call(word, FUTEX_WAKE_PRIVATE, 1, NULL);
 }
 
 static inline bool lock_try(struct lock *lock)
@@ -36,29 +53,13 @@ static inline void lock_take(struct lock *lock)
     if (lock_try(lock))
         return;
     while (atomic_exchange(&lock->state, LOCK_WAITED_FOR) != LOCK_FREE)
-        lock_futex(lock, FUTEX_WAIT_PRIVATE, LOCK_WAITED_FOR);
+        futex_call(&lock->state, FUTEX_WAIT_PRIVATE, LOCK_WAITED_FOR, NULL);
 }
 
 static inline void lock_release(struct lock *lock)
 {
     if (atomic_exchange(&lock->state, LOCK_FREE) == LOCK_WAITED_FOR)
-        lock_futex(lock, FUTEX_WAKE_PRIVATE, 1);
-}
-
-/* Sleeps while the word has this value. False once CLOCK_MONOTONIC has passed the deadline. */
-static inline bool futex_wait(_Atomic int *word, int value, uint64_t deadline)
-{
-    uint64_t now = clock_read(CLOCK_MONOTONIC);
-    if (now >= deadline)
-        return false;
-    struct timespec limit = clock_timespec(deadline - now);
-    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &limit);
-    return true;
-}
-
-static inline void futex_wake(_Atomic int *word)
-{
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
+        futex_wake(&lock->state);
 }
 
 /* For a lock whose holder may have stopped for ever. False if the time has run out. */
@@ -66,12 +67,10 @@ static inline bool lock_take_within(struct lock *lock, uint64_t nanoseconds)
 {
     if (lock_try(lock))
         return true;
-    int saved_errno = errno;
     uint64_t deadline = clock_read(CLOCK_MONOTONIC) + nanoseconds;
     bool taken = false;
     do
         taken = atomic_exchange(&lock->state, LOCK_WAITED_FOR) == LOCK_FREE;
     while (!taken && futex_wait(&lock->state, LOCK_WAITED_FOR, deadline));
-    errno = saved_errno;
     return taken;
 }
