@@ -1,16 +1,14 @@
 /* Holds 1 GB in ten million blocks, and loses one in 1,000 of them. Usage: big_heap SHAPE, which is
  * "table" (chains of a hash table), "list" (in the order of allocation) or "shuffled" (one list in
  * random order, where each step is a cache miss). Beside a sleeping thread it then allocates,
- * writes all over the heap and reads the clock. For each line of input, it prints the longest time
- * in nanoseconds that passed between two readings since the last one. */
-#include <poll.h>
+ * writes all over the heap, and reports its longest pauses when asked. */
 #include <pthread.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "longest_gap.h"
 
 // NOLINTBEGIN(clang-analyzer-unix.Malloc): on purpose
 
@@ -23,6 +21,7 @@ struct block {
 } __attribute__((packed));
 
 static struct block *chains[CHAINS];
+static const uintptr_t *inverted;
 static void *volatile passing;
 
 static size_t random_below(size_t limit)
@@ -30,13 +29,6 @@ static size_t random_below(size_t limit)
     static uint64_t state = 1;
     state = state * 6364136223846793005U + 1442695040888963407U;
     return (state >> 32) % limit;
-}
-
-static long now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
 /* Returns addresses inverted, so that they keep nothing. */
@@ -65,28 +57,21 @@ static void *sleep_for_ever(void *unused)
     return unused;
 }
 
+static void use_heap(void)
+{
+    size_t i = random_below(BLOCKS / LOSE_EVERY) * LOSE_EVERY;
+    ((struct block *)~inverted[i])->uses++;
+    passing = malloc(64);
+    free(passing);
+}
+
 int main(int argc, char **argv)
 {
     pthread_t sleeper;
     if (argc != 2 || pthread_create(&sleeper, NULL, sleep_for_ever, NULL) != 0)
         return 2;
-    const uintptr_t *all = build(argv[1]);
-    for (long last = now(), longest = 0;;) {
-        size_t i = random_below(BLOCKS / LOSE_EVERY) * LOSE_EVERY;
-        ((struct block *)~all[i])->uses++;
-        passing = malloc(64);
-        free(passing);
-        int asked = poll(&(struct pollfd){.events = POLLIN}, 1, 1);
-        long time = now();
-        longest = time - last > longest ? time - last : longest;
-        last = time;
-        if (asked == 1) {
-            if (read(0, &(char){0}, 1) != 1)
-                return 0;
-            dprintf(1, "%ld\n", longest);
-            longest = 0;
-        }
-    }
+    inverted = build(argv[1]);
+    report_longest_gaps(use_heap, 1);
 }
 
 // NOLINTEND(clang-analyzer-unix.Malloc)
