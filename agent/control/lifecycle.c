@@ -165,6 +165,7 @@ void agent_after_failed_exec(void)
     struct saved_state saved;
     if (!command_lock_enter(&saved))
         return;
+    span_continue();
     NOTIFY_BACKENDS(after_failed_exec);
     exec_state_after_failed_exec();
     agent_resume();

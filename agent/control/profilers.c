@@ -23,7 +23,7 @@
 static struct profiler profilers[BACKEND_COUNT];
 static struct profiler_sets sets, companions;
 static uint64_t span_number, span_start;
-static bool span_has_parts;
+static bool span_has_parts, span_has_ended;
 static struct rusage usage_at_start;
 
 struct profiler_sets profiler_sets(void)
@@ -134,7 +134,7 @@ static void mark_span_start(void)
 static void begin_span(uint64_t number)
 {
     span_number = number;
-    span_has_parts = false;
+    span_has_parts = span_has_ended = false;
     patching_begin_span(number == 1);
     sets.collected = sets.running;
     companions.collected = companions.running;
@@ -424,9 +424,16 @@ bool span_finish(const struct span_end *end, struct failure *failure)
     bool ended = recording_append(&line, saved ? failure : &later);
     if (ended)
         checkpoints_delete();
-    if (ended && end->reason != SAVE_EXIT)
-        span_begin_next(true);
+    span_has_ended = ended;
+    if (end->reason == SAVE_DUMP)
+        span_continue();
     return saved && ended;
+}
+
+void span_continue(void)
+{
+    if (span_has_ended)
+        span_begin_next(true);
 }
 
 bool span_discard(const char *phase, struct failure *failure)

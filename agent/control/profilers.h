@@ -78,8 +78,12 @@ struct span_end {
     bool find_leaks;
 };
 
-/* Saves the span and begins the next. A dump that fails leaves the span as it was. */
+/* Saves the span. A dump also begins the next, and if it fails leaves the span as it was. */
 bool span_finish(const struct span_end *end, struct failure *failure);
+
+/* Begins the next span if this one has ended, as for an exec that then failed. */
+void span_continue(void);
+
 bool span_discard(const char *phase, struct failure *failure);
 
 /* Begins the first span of a new process image. */
