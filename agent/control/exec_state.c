@@ -23,7 +23,7 @@ enum { WORD_MAX = 24 };
 
 static char origin[PROCESS_ID_MAX]; /* names the tree: the id of its first image */
 static struct text published;       /* the link's path */
-static bool has_old_link;           /* from before an exec, or of a dead process */
+static bool has_stale_link;         /* of a dead process that had this pid */
 static bool is_postponed;
 
 static const char *start_time(pid_t pid, char word[WORD_MAX])
@@ -62,18 +62,23 @@ static bool read_from(pid_t pid, struct exec_state *inherited)
     ssize_t length = socket_dir_path(&path, pid, RUNTIME_STATE_SUFFIX, &ignored)
                          ? readlink(path.data, content, sizeof(content))
                          : -1;
-    text_free(&path);
-    has_old_link |= length > 0 && pid == process_self()->visible_pid;
     *inherited = (struct exec_state){0};
     text_append(&inherited->line, content, length > 0 ? length : 0);
-    if (inherited->line.data &&
-        request_parse(inherited->line.data, inherited->line.length, &inherited->request,
-                      &ignored) &&
-        option_value(&inherited->request.options, "id") &&
-        has_value(inherited, "began", start_time(pid, word)))
-        return true;
-    text_free(&inherited->line);
-    return false;
+    bool is_valid = inherited->line.data &&
+                    request_parse(inherited->line.data, inherited->line.length, &inherited->request,
+                                  &ignored) &&
+                    option_value(&inherited->request.options, "id") &&
+                    has_value(inherited, "began", start_time(pid, word));
+    bool is_own = length > 0 && pid == process_self()->visible_pid;
+    has_stale_link |= is_own && !is_valid;
+    /* The link from before an exec serves until it is replaced, and goes at the exit. */
+    if (is_own && is_valid)
+        published = path;
+    else
+        text_free(&path);
+    if (!is_valid)
+        text_free(&inherited->line);
+    return is_valid;
 }
 
 /* The parent's; or with PROFCTL_ONLY_PROGRAMS, that of the nearest ancestor that has an agent. */
@@ -215,7 +220,7 @@ void exec_state_publish(void)
 
 void exec_state_postpone(void)
 {
-    is_postponed = !has_old_link && exec_state_is_descendant();
+    is_postponed = !has_stale_link && exec_state_is_descendant();
 }
 
 void exec_state_catch_up(void)

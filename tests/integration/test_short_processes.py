@@ -94,6 +94,12 @@ def test_the_root_of_a_tree_writes_all_its_files_however_short_it_is():
     assert [len(files_of([last], each)) for each in ["heap", "cpu", "timeline"]] == [1, 1, 1]
 
 
+def test_forked_children_that_run_a_program_leave_no_socket_and_no_state():
+    record("rec", "--", "bash", "-c", "/bin/true; cat /dev/null; env true; sleep 0.05; :")
+    assert {"true", "cat", "env", "sleep"} <= {line["name"] for line in lines("process")}
+    assert os.listdir(os.environ["PROFCTL_RUNTIME_DIR"]) == []
+
+
 def test_a_kept_recording_of_short_processes_is_read_whole():
     shutil.copytree(DATA / "short-processes", "rec")
     assert costs("allocs")["seven_blocks"] == 14
