@@ -9,7 +9,6 @@
 #include "util/hash.h"
 #include "util/lock.h"
 #include "util/pages.h"
-#include "util/self.h"
 
 #define LONGEST_WAIT (200 * MILLISECOND)
 #define EVERY_TICK (MILLISECOND / 20) /* a period that has run out whenever the kernel looks */
@@ -40,6 +39,7 @@ struct thread_timer {
 static struct thread_timer *timers; /* by the registry's index */
 static _Atomic uint64_t period;     /* 0 while stopped */
 static bool has_had_event;
+static _Atomic bool has_had_tick;
 
 static struct thread_timer *timer_of(const struct thread_record *thread)
 {
@@ -223,6 +223,7 @@ void timers_after_fork(void)
     pages_unmap(timers, THREADS_MAX * sizeof(*timers));
     timers = NULL;
     period = 0;
+    has_had_tick = false;
     perf_events_after_fork();
 }
 
@@ -259,9 +260,8 @@ static struct weight weigh_ticks(struct thread_timer *timer, pid_t tid)
     if (timer->ticks.all < before.all || user > all)
         return (struct weight){0};
     unsigned quiet = timer->quiet_ticks;
-    /* A short process's only tick mostly falls in the agent's start-up, and isn't worth an event.
-     */
-    if (quiet == QUIET_TICKS_MAX && self_at_work())
+    /* An event costs a thread and a wake-up, and many processes end before their second tick. */
+    if (quiet == QUIET_TICKS_MAX && !has_had_tick && !atomic_exchange(&has_had_tick, true))
         return (struct weight){.time = all};
     timer->quiet_ticks += user != 0 || quiet >= QUIET_TICKS_MAX;
     if (quiet % TICKS_BETWEEN_REQUESTS == QUIET_TICKS_MAX)
