@@ -1,6 +1,8 @@
 #include "control/dispositions.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <string.h>
 
 #include "os/glibc.h"
 #include "os/next.h"
@@ -14,8 +16,13 @@ static struct wanted_signal {
     _Atomic int wrapped_flags;
     _Atomic bool stands_in;
     bool was_handled;
-    struct sigaction shown; /* the default action, as the program set it */
-} wanted[NSIG] LARGE;
+    /* The default action, as the program set it. A struct sigaction is six times as large. */
+    struct {
+        int flags;
+        char mask[NSIG / CHAR_BIT];
+        void (*restorer)(void);
+    } shown;
+} wanted[NSIG];
 
 static int exchange(action_setter *set, int signal, const struct sigaction *action,
                     struct sigaction *old);
@@ -65,7 +72,9 @@ static void make_visible(const struct wanted_signal *entry, struct sigaction *ac
         action->sa_sigaction = entry->wrapped;
         action->sa_flags = (action->sa_flags & ~SA_SIGINFO) | (entry->wrapped_flags & SA_SIGINFO);
     } else if (entry->handler && action->sa_sigaction == entry->handler) {
-        *action = entry->shown;
+        *action = (struct sigaction){.sa_flags = entry->shown.flags,
+                                     .sa_restorer = entry->shown.restorer};
+        memcpy(&action->sa_mask, entry->shown.mask, sizeof(entry->shown.mask));
     }
 }
 
@@ -77,7 +86,9 @@ static int follow(action_setter *set, int signal, const struct sigaction *action
     struct sigaction real = *action;
     entry->stands_in = action->sa_handler == SIG_DFL;
     if (action->sa_handler == SIG_DFL) {
-        entry->shown = *action;
+        entry->shown.flags = action->sa_flags;
+        entry->shown.restorer = action->sa_restorer;
+        memcpy(entry->shown.mask, &action->sa_mask, sizeof(entry->shown.mask));
         entry->was_handled |= is_handler(previous);
         real.sa_sigaction = entry->handler;
         real.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;

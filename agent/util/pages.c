@@ -46,7 +46,8 @@ static void relist(void *old_start, void *start, size_t size)
 {
     for (size_t i = 0; i < LISTED_MAX && (!old_start || i < listed_end); i++) {
         void *expected = old_start;
-        if (listed[i].start != old_start ||
+        /* To read a new page before writing it would take two faults. */
+        if ((i < listed_end && listed[i].start != old_start) ||
             !atomic_compare_exchange_strong(&listed[i].start, &expected, start))
             continue;
         if (start)

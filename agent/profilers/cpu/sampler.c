@@ -22,7 +22,7 @@
 #define LONGEST_WAIT SECOND
 #define WAIT_FOR_WRITER (20 * MILLISECOND)
 
-static struct stack_queue queue LARGE;
+static struct stack_queue queue;
 static _Atomic bool running;
 static _Atomic uint64_t count, handler_time;
 static uint64_t process_clock, agent_clock; /* as last read */
