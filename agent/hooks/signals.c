@@ -37,7 +37,7 @@ static bool needs_exchange(int signal, sighandler_t handler)
 static sighandler_t exchange_handler(int signal, sighandler_t handler, int flags)
 {
     struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, old;
-    if (!(flags & SA_NODEFER) && handler != SIG_IGN)
+    if (!(flags & SA_NODEFER))
         sigaddset(&action.sa_mask, signal);
     return exchange(signal, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
@@ -90,7 +90,7 @@ EXPORT sighandler_t sigset(int signal, sighandler_t handler)
 
 EXPORT int sigignore(int signal)
 {
-    return exchange_handler(signal, SIG_IGN, 0) == SIG_ERR ? -1 : 0;
+    return exchange(signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
 static NO_INLINE void expect_unless_blocked(int signal)

@@ -88,6 +88,9 @@ static void show(int signal, sighandler_t returned)
     CHECK(sigaction(signal, NULL, &now) == 0);
     printf(" %c>%c:%x", letter_for(returned), letter_for(now.sa_handler),
            now.sa_flags & (SA_RESTART | SA_RESETHAND | SA_SIGINFO | SA_ONSTACK));
+    for (int each = 1; each < NSIG; each++)
+        if (sigismember(&now.sa_mask, each) == 1)
+            printf(",%d", each);
 }
 
 /* Prints what each call returns and leaves behind, for comparison with a run without the agent. */
@@ -103,6 +106,8 @@ static void try_every_call(const char *name)
     show(each, sigset(each, SIG_HOLD));
     show(each, sigset(each, SIG_DFL));
     struct sigaction action = {.sa_handler = SIG_DFL, .sa_flags = SA_RESTART}, old;
+    sigaddset(&action.sa_mask, SIGHUP);
+    sigaddset(&action.sa_mask, SIGRTMAX);
     CHECK(sigaction(each, &action, &old) == 0);
     show(each, old.sa_handler);
     printf("\n");
