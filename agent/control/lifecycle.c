@@ -20,6 +20,7 @@
 #include "os/patch.h"
 #include "os/process.h"
 #include "os/redirect.h"
+#include "os/reserved_signal.h"
 #include "output/note.h"
 #include "output/recording.h"
 #include "profilers/backends.h"
@@ -140,6 +141,7 @@ bool agent_before_exec(bool keeps_agent)
     /* Even without the lock: a timer that outlives the exec would kill the new program. */
     bool entered = stage == ENDED && command_lock_enter(&saved);
     NOTIFY_BACKENDS(before_exec);
+    reserved_signal_before_exec();
     if (entered) {
         exec_state_before_exec(keeps_agent);
         command_lock_leave(&saved);

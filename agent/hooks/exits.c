@@ -16,6 +16,7 @@
 #include "os/musl.h"
 #include "os/next.h"
 #include "os/process.h"
+#include "os/reserved_signal.h"
 #include "util/clock.h"
 
 EXPORT void _exit(int status)
@@ -64,7 +65,10 @@ static bool is_missing(const char *path)
 static bool prepare_exec(const char *file, bool searches, enum program_kind kind,
                          char *const environment[])
 {
-    bool is_unfollowed_child = children_are_expected() && !process_is_current();
+    bool is_child = !process_is_current();
+    bool is_unfollowed_child = is_child && children_are_expected();
+    if (is_child)
+        reserved_signal_before_exec();
     if (!agent_is_active() && !is_unfollowed_child)
         return false;
     const char *path = searches && !strchr(file, '/') ? NULL : file;

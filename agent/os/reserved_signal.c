@@ -84,6 +84,14 @@ void reserved_signal_discard(void)
             pass_on(RESERVED_SIGNAL, &info, NULL);
 }
 
+void reserved_signal_before_exec(void)
+{
+    struct kernel_sigaction current, action = displaced;
+    if ((void *)action.handler == (void *)SIG_IGN && exchange(NULL, &current) &&
+        current.handler == on_signal)
+        exchange(&action, NULL);
+}
+
 bool reserved_signal_exchange(const struct kernel_sigaction *action, struct kernel_sigaction *old)
 {
     if (!on_timer || !reserved_signal_take(on_timer))

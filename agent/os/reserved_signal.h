@@ -32,6 +32,10 @@ bool reserved_signal_take(reserved_handler *handler);
 /* Discards those that wait for the calling thread, and so would outlive an exec. */
 void reserved_signal_discard(void);
 
+/* An exec resets a handler, but leaves an ignored signal ignored. So if this one was, as after
+ * posix_spawn(), it is again until the next reserved_signal_take(). Safe in a child of vfork. */
+void reserved_signal_before_exec(void);
+
 /* The program's own rt_sigaction for this signal, which must not bring the default action back.
  * False if the agent has not taken the signal, and the call should go to the kernel. */
 bool reserved_signal_exchange(const struct kernel_sigaction *action, struct kernel_sigaction *old);

@@ -90,6 +90,15 @@ def test_an_ignored_signal_stays_ignored_across_exec():
     assert allocs()[-1] == 300
 
 
+@pytest.mark.parametrize("script", ["exec {}", "{}; :"])
+def test_the_samplers_signal_stays_ignored_across_exec(script):
+    """posix_spawn leaves its child with signal 33 ignored."""
+    look = "env -u LD_PRELOAD grep SigIgn /proc/self/status >ignored"
+    command = ["sh", "-c", script.format(look)]
+    assert os.waitpid(os.posix_spawnp("sh", command, stepper.environment()), 0)[1] == 0
+    assert int(Path("ignored").read_text().split()[1], 16) >> 32 & 1
+
+
 @pytest.mark.parametrize("name", ["USR1", "TERM", "PROF", "URG"])
 def test_the_program_sees_its_own_dispositions(name):
     native = harness.run(stepper.program("signals"), f"try-calls={name}").stdout
