@@ -102,7 +102,8 @@ const char *process_executable(void)
         return executable;
     int saved_errno = errno;
     char *path = pages_map(PATH_MAX);
-    if (path)
+    /* valgrind makes only the first lead to the program. The second outlasts the main thread. */
+    if (path && readlink("/proc/self/exe", path, PATH_MAX - 1) < 0)
         (void)!readlink("/proc/thread-self/exe", path, PATH_MAX - 1);
     if (!atomic_compare_exchange_strong(&executable, &(const char *){NULL}, path))
         pages_unmap(path, PATH_MAX);
