@@ -303,6 +303,8 @@ struct step cfi_plain_step(const struct frame_info *info)
     bool plain = !info->is_signal_frame &&
                  (row->cfa_register == ARCH_SP || row->cfa_register == ARCH_FP) &&
                  row->cfa_operand % (int)sizeof(void *) == 0 &&
+                 (row->cfa_register == ARCH_FP ||
+                  (row->cfa_operand > 0 && row->cfa_operand <= STEP_BYTES_MAX)) &&
                  row->registers[ARCH_SP].how == SAVED_UNCHANGED && is_below_cfa(ra) &&
                  (fp.how == SAVED_UNCHANGED || is_below_cfa(fp));
     if (!plain)

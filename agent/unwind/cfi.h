@@ -48,6 +48,9 @@ bool cfi_find(uintptr_t address, struct frame_info *info);
  * and the return address is on the stack. */
 enum step_kind { STEP_FROM_SP, STEP_FROM_FP, STEP_OUTERMOST, STEP_UNUSUAL };
 
+/* A step that leads further than this is left to the unwinder. */
+enum { STEP_BYTES_MAX = 1 << 29 };
+
 struct step {
     int32_t cfa_offset;
     int32_t ra_offset; /* from the CFA */

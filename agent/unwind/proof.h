@@ -12,29 +12,29 @@
 
 #include "util/compiler.h"
 
+typedef uint32_t __attribute__((may_alias)) half_slot;
+
 struct check {
-    int32_t offset; /* from the proof's anchor */
+    const half_slot *slot;
     uint32_t value; /* the low half of the slot */
 };
 
-/* Checks are made this many at a time, so a proof is followed by copies of one that holds. */
+/* Checks are made this many at a time, so a proof is followed by some that always hold. */
 enum { PROOF_STRIDE = 8 };
 
-typedef uint32_t __attribute__((may_alias)) half_slot;
-
-ALWAYS_INLINE struct check check_of(const uintptr_t *slot, uintptr_t anchor)
+ALWAYS_INLINE void check_set(struct check *check, const uintptr_t *slot)
 {
-    return (struct check){(int32_t)((uintptr_t)slot - anchor), (uint32_t)*slot};
+    check->slot = (const half_slot *)slot;
+    check->value = (uint32_t)*slot;
 }
 
 /* Returns the first check that doesn't hold, or NULL. */
-ALWAYS_INLINE const struct check *proof_run(const struct check *check, const struct check *end,
-                                            uintptr_t anchor)
+ALWAYS_INLINE const struct check *proof_run(const struct check *check, const struct check *end)
 {
     for (; check < end; check += PROOF_STRIDE) {
 #pragma GCC unroll 8
         for (int i = 0; i < PROOF_STRIDE; i++)
-            if (UNLIKELY(*(const half_slot *)(anchor + check[i].offset) != check[i].value))
+            if (UNLIKELY(*check[i].slot != check[i].value))
                 return &check[i];
     }
     return NULL;

@@ -120,7 +120,7 @@ static const struct rule *learn_locked(uintptr_t return_address, bool is_on_own_
 
 const struct rule *rules_learn(uintptr_t return_address)
 {
-    const struct rule *rule = rules_find(return_address);
+    const struct rule *rule = rules_find_in(rules_current(), return_address);
     if (rule || (return_address & RETIRED) || !tables_lock())
         return rule;
     rule = learn_locked(return_address, true);

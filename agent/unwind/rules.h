@@ -62,10 +62,15 @@ ALWAYS_INLINE size_t rules_first_place(const struct rule_table *table, uintptr_t
     return spread(return_address, 32) & table->mask;
 }
 
-/* Returns NULL if it has yet to be learnt. */
-ALWAYS_INLINE const struct rule *rules_find(uintptr_t return_address)
+ALWAYS_INLINE const struct rule_table *rules_current(void)
 {
-    const struct rule_table *table = atomic_load_explicit(&rule_table, memory_order_acquire);
+    return atomic_load_explicit(&rule_table, memory_order_acquire);
+}
+
+/* Returns NULL if it has yet to be learnt. */
+ALWAYS_INLINE const struct rule *rules_find_in(const struct rule_table *table,
+                                               uintptr_t return_address)
+{
     for (size_t i = rules_first_place(table, return_address);; i = (i + 1) & table->mask) {
         const struct rule *rule = &table->rules[i];
         uintptr_t found = atomic_load_explicit(&rule->return_address, memory_order_acquire);

@@ -67,8 +67,8 @@ ALWAYS_INLINE uint32_t reserve(uint32_t wanted)
 
 uint32_t stacks_add(struct walker *walker)
 {
-    struct frame *innermost = &walker->frames[walker->innermost], *frame = innermost;
-    walker->frames[DEPTH_MAX].node = walker->truncated ? NODE_TRUNCATED_ROOT : NODE_WHOLE_ROOT;
+    struct frame *innermost = walker->innermost, *frame = innermost;
+    walk_root(walker)->node = walker->truncated ? NODE_TRUNCATED_ROOT : NODE_WHOLE_ROOT;
     while (frame->node == NODE_NONE)
         frame++;
 
@@ -161,8 +161,8 @@ uint32_t stacks_intern(struct backtrace trace)
 uint32_t stacks_intern_walked(const struct walker *walker)
 {
     uint32_t node = walker->truncated ? NODE_TRUNCATED_ROOT : NODE_WHOLE_ROOT;
-    for (size_t i = DEPTH_MAX; i-- > walker->innermost;)
-        node = intern_node(node, walker->frames[i].location);
+    for (const struct frame *frame = walk_root(walker); frame != walker->innermost;)
+        node = intern_node(node, (--frame)->location);
     return node;
 }
 

@@ -76,8 +76,8 @@ static void put_check(struct assembly *assembly, const void *slot, uint32_t valu
  * stack that is walked by one has its slots at these offsets only with this stack pointer. */
 static bool depends_on_sp(const struct walker *walker)
 {
-    for (size_t i = walker->innermost; i < DEPTH_MAX; i++)
-        if (walker->frames[i].needs_fp)
+    for (const struct frame *frame = walker->innermost; frame != walk_root(walker); frame++)
+        if (frame->fp)
             return true;
     return false;
 }
@@ -89,9 +89,9 @@ static void put_stack(struct assembly *assembly, const struct hot_stack *stack)
     put_check(assembly, return_address, *return_address);
     if (depends_on_sp(walker))
         PUT(assembly, 0x81, SP, WORD32((uintptr_t)return_address), JNE); /* cmp $sp, %esp */
-    for (size_t i = walker->first_check, end = walk_proof_end(walker); i < end; i++)
-        put_check(assembly, (const void *)(walker->anchor + walker->checks[i].offset),
-                  walker->checks[i].value);
+    for (const struct check *check = walker->first_check, *end = walk_proof_end(walker);
+         check < end; check++)
+        put_check(assembly, check->slot, check->value);
 
     /* lea -smallest(%rsi), %rax; cmp $range, %rax; ja */
     PUT(assembly, 0x48, SIZE, 0x86, WORD32(-stack->smallest), 0x48, 0x3d,
@@ -111,6 +111,8 @@ static uint8_t *target_of(uint8_t *jump)
 
 bool assembly_make(struct assembly *assembly, const struct hot_stack *stack, count_unproven *root)
 {
+    if (walk_root(stack->walker)[-1].sp - stack->caller.sp > INT32_MAX / 2)
+        return false;
     assembly->stack = stack;
     assembly->size = 0;
     assembly->jump = NULL;

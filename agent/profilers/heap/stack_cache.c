@@ -4,10 +4,9 @@
 
 enum { WORD = sizeof(uint64_t), EMPTY_WORDS = sizeof(struct cache_entry) / WORD };
 
-static uintptr_t slot_of(const struct check *check, const struct walker *walker,
-                         struct caller caller)
+static uintptr_t slot_of(const struct check *check, struct caller caller)
 {
-    return (walker->anchor + check->offset - (uintptr_t)caller.frame) / WORD;
+    return ((uintptr_t)check->slot - (uintptr_t)caller.frame) / WORD;
 }
 
 /* The checks that the search has made already. Two proofs of the same inner frames are alike but
@@ -19,9 +18,8 @@ static size_t checks_made(const struct cache_miss *miss, const struct walker *wa
     if (!entry)
         return 0;
     size_t made = entry->skipped + entry->count - (miss->failed - entry->checks);
-    size_t last = walker->first_check + made - 1;
-    bool alike =
-        last < CHECKS_MAX && slot_of(&walker->checks[last], walker, caller) == miss->failed->slot;
+    bool alike = made <= (size_t)(&walker->checks[CHECKS_MAX] - walker->first_check) &&
+                 slot_of(&walker->first_check[made - 1], caller) == miss->failed->slot;
     return alike ? made : 0;
 }
 
@@ -29,7 +27,7 @@ void cache_add(struct stack_cache *cache, const struct cache_miss *miss,
                const struct walker *walker, struct caller caller, uint32_t site)
 {
     size_t skipped = checks_made(miss, walker, caller);
-    size_t first = walker->first_check + skipped, end = walk_proof_end(walker);
+    const struct check *first = walker->first_check + skipped, *end = walk_proof_end(walker);
     size_t count = first < end ? end - first : 0;
     size_t start = EMPTY_WORDS + cache->used;
     size_t words = EMPTY_WORDS + (count * sizeof(struct cache_check) + WORD - 1) / WORD;
@@ -41,9 +39,9 @@ void cache_add(struct stack_cache *cache, const struct cache_miss *miss,
     struct cache_entry *entry = (struct cache_entry *)&cache->words[start];
     *entry = (struct cache_entry){miss->key, site_at(site), site, skipped, count};
     for (size_t i = 0; i < count; i++) {
-        const struct check *check = &walker->checks[end - 1 - i];
-        uintptr_t slot = slot_of(check, walker, caller);
-        if (slot > UINT16_MAX || check->offset % WORD != 0)
+        const struct check *check = end - 1 - i;
+        uintptr_t slot = slot_of(check, caller);
+        if (slot > UINT16_MAX || (uintptr_t)check->slot % WORD != 0)
             return;
         entry->checks[i] = (struct cache_check){check->value, slot};
     }
