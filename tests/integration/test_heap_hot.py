@@ -80,7 +80,8 @@ def test_a_process_that_may_not_make_code_is_counted_all_the_same(spawn):
     assert_stacks_are_exact(ROUNDS)
 
 
-def test_generated_code_is_forgotten_with_a_library(spawn):
+@pytest.mark.parametrize("no_code", [0, 1])
+def test_known_stacks_are_forgotten_with_a_library(spawn, no_code):
     for name in ("one", "two"):
         Path(f"{name}.c").write_text(
             "#include <stdlib.h>\n"
@@ -88,7 +89,7 @@ def test_generated_code_is_forgotten_with_a_library(spawn):
             f"void run(long count) {{ while (count--) {name}(); }}\n"
         )
         run("gcc", "-g", "-shared", "-fPIC", f"{name}.c", "-o", f"{name}.so")
-    start(spawn).do("./one.so 3000", "./two.so 4000", "./one.so 10")
+    start(spawn, NO_PATCHING=no_code).do("./one.so 3000", "./two.so 4000", "./one.so 10")
     profctl("dump")
     assert (costs("allocs")["one"], costs("allocs")["two"]) == (3010, 4000)
 

@@ -16,14 +16,20 @@ struct live_block {
  * follow their forks. Before that, a handler may fork, and in the child heap_thread starts anew. */
 ALWAYS_INLINE void account_mark_thread(void)
 {
-    self_set_depth(DEPTH_IN_HOOK);
+    self_set_hook_state(SELF_IN_HOOK);
     atomic_signal_fence(memory_order_seq_cst);
+}
+
+/* With the thread's record, this also opens the exact mode's fast path to it. */
+ALWAYS_INLINE void account_leave_ready(struct heap_thread *thread)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    self_set_hook_state(thread);
 }
 
 ALWAYS_INLINE void account_leave(void)
 {
-    atomic_signal_fence(memory_order_seq_cst);
-    self_set_depth(0);
+    account_leave_ready(NULL);
 }
 
 /* For a hook that finds a hook's mark. Either a signal handler has called it, or one has jumped out
@@ -33,18 +39,19 @@ bool account_recover(void);
 /* Returns the calling thread if its allocation should count. Then call account_leave() too. */
 ALWAYS_INLINE struct heap_thread *account_enter(void)
 {
-    unsigned depth = self_get_depth();
-    bool is_free = LIKELY(depth == 0) || (depth == DEPTH_IN_HOOK && account_recover());
-    if (LIKELY(is_free)) {
-        account_mark_thread();
-        struct heap_thread *thread = thread_current();
-        if (LIKELY(thread))
-            return thread;
-        account_leave();
+    if (self_at_work())
+        return NULL;
+    if (UNLIKELY(self_get_hook_state() == SELF_IN_HOOK) && !account_recover()) {
+        heap_losses[LOST_IN_HANDLER]++;
+        return NULL;
     }
-    if (depth == 0 || depth == DEPTH_IN_HOOK)
-        heap_losses[depth ? LOST_IN_HANDLER : LOST_ALLOCATION]++;
-    return NULL;
+    account_mark_thread();
+    struct heap_thread *thread = thread_current();
+    if (UNLIKELY(!thread)) {
+        account_leave();
+        heap_losses[LOST_ALLOCATION]++;
+    }
+    return thread;
 }
 
 /* All of account_allocation() but the level. */

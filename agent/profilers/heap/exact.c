@@ -55,9 +55,9 @@ static NO_INLINE void *mark_and_settle(void *block)
     return block;
 }
 
-/* The whole stack is one that has been counted before, so it is neither the agent's own work nor a
- * signal handler's, and the thread needs no mark. A handler that interrupts this charges another
- * site. If it forks, the child finishes here with its parent's thread record and site. */
+/* The thread needs no mark: no stack with a signal handler gets code, so one that interrupts this
+ * charges another site. If it forks, the child finishes here with its parent's thread record and
+ * site. */
 static void *count_after_code(void *block, size_t size, struct heap_thread *thread,
                               struct site *site, uint32_t site_id)
 {
@@ -69,15 +69,9 @@ static void *count_after_code(void *block, size_t size, struct heap_thread *thre
     return block;
 }
 
-static count_unproven count_by_cache;
-
-/* heap_thread, once stack_code_add() has filled its table of places; until then NULL. */
-static _Thread_local struct heap_thread *thread_with_code;
-
 static void add_code(void *stack)
 {
     stack_code_add(&heap_thread->code, stack);
-    thread_with_code = heap_thread;
 }
 
 static NO_INLINE void *count_and_add_code(void *block, size_t size, struct caller caller)
@@ -92,7 +86,7 @@ static NO_INLINE void *count_and_add_code(void *block, size_t size, struct calle
                                      .smallest = size <= 8 ? 1 : limit / 2 + 1,
                                      .largest = limit - (limit == SHADOW_HUGE_SIZE),
                                      .then = count_after_code,
-                                     .otherwise = count_by_cache};
+                                     .otherwise = thread->code.otherwise};
     if (site != SITE_NONE && thread->walker.proven && !thread->walker.truncated &&
         stack_code_is_possible())
         slow_path_call(add_code, &thread->hot);
@@ -109,7 +103,7 @@ ALWAYS_INLINE void *count_with(struct heap_thread *thread, void *block, size_t s
         return count_at(block, size, site_id);
     if (UNLIKELY(count_in(leaf, block, size, thread, site, site_id)))
         settle(block);
-    account_leave();
+    account_leave_ready(thread);
     return block;
 }
 
@@ -143,7 +137,7 @@ static NO_INLINE void *count_by_cache(void *block, size_t size, struct heap_thre
                                       size_t place)
 {
     struct caller caller = CALLER();
-    if (UNLIKELY(!block || !thread || self_busy() || size - 1 >= SHADOW_HUGE_SIZE - 1))
+    if (UNLIKELY(!block || size - 1 >= SHADOW_HUGE_SIZE - 1))
         return keep_frame(count_without_cache(block, size, caller));
     account_mark_thread();
     thread->hot.place = place;
@@ -154,13 +148,24 @@ static NO_INLINE void *count_by_cache(void *block, size_t size, struct heap_thre
     return keep_frame(count_with(thread, block, size, caller, entry->site, entry->site_id));
 }
 
+/* For a thread's first allocation, the first after work for the agent, and any that is nested. */
+static NO_INLINE void *count_unready(void *block, size_t size, size_t place)
+{
+    struct heap_thread *thread = block ? account_enter() : NULL;
+    if (!thread)
+        return block;
+    stack_code_begin(&thread->code, count_by_cache);
+    account_leave_ready(thread);
+    return thread->code.places[place](block, size, thread, place);
+}
+
 /* As a tail call, it leaves no frame of the hook's to be proven. */
 ALWAYS_INLINE void *count(void *block, size_t size)
 {
-    struct heap_thread *thread = thread_with_code;
+    struct heap_thread *thread = self_get_hook_state();
     size_t place = stack_code_place((uintptr_t)__builtin_return_address(0), arch_stack_pointer());
-    if (UNLIKELY(!thread))
-        return count_by_cache(block, size, heap_thread, place);
+    if (UNLIKELY((uintptr_t)thread <= (uintptr_t)SELF_IN_HOOK))
+        return count_unready(block, size, place);
     return thread->code.places[place](block, size, thread, place);
 }
 
@@ -179,16 +184,20 @@ static void *exact_calloc(size_t items, size_t size)
     return count(real.hot.calloc(items, size), items * size);
 }
 
-static void forget_code(void)
+static void forget_stacks(void)
 {
-    for (size_t i = 0; i < heap_threads_count(); i++)
+    for (size_t i = 0; i < heap_threads_count(); i++) {
         stack_code_forget(&heap_threads_at(i)->code);
+        cache_forget(&heap_threads_at(i)->cache);
+    }
 }
 
+/* A hook that a signal handler has forked in goes on with the parent's record. */
 void exact_begin(void)
 {
-    thread_with_code = NULL;
-    unloading_on_next_generation(forget_code);
+    if (heap_thread)
+        cache_forget(&heap_thread->cache);
+    unloading_on_next_generation(forget_stacks);
 }
 
 ALWAYS_INLINE struct shadow_entry find(const void *block)

@@ -8,7 +8,7 @@
 
 extern HIDDEN const struct hot_calls exact_calls;
 
-/* With each heap_threads_begin(). */
+/* Before each heap_threads_begin(). */
 void exact_begin(void);
 
 /* Counts a block, which may be NULL, for the calling stack, and returns it. It is fastest as a

@@ -23,6 +23,14 @@ static size_t checks_made(const struct cache_miss *miss, const struct walker *wa
     return alike ? made : 0;
 }
 
+void cache_forget(struct stack_cache *cache)
+{
+    if (cache->has_entries)
+        memset(cache->places, 0, sizeof(cache->places));
+}
+
+/* A thread that unloads a library changes the generation, and then empties all places. It may have
+ * done both since this stack was walked, so the generation is checked after the entry is added. */
 void cache_add(struct stack_cache *cache, const struct cache_miss *miss,
                const struct walker *walker, struct caller caller, uint32_t site)
 {
@@ -32,7 +40,7 @@ void cache_add(struct stack_cache *cache, const struct cache_miss *miss,
     size_t start = EMPTY_WORDS + cache->used;
     size_t words = EMPTY_WORDS + (count * sizeof(struct cache_check) + WORD - 1) / WORD;
     if (start + words > CACHE_WORDS) {
-        memset(cache->places, 0, sizeof(cache->places));
+        cache_forget(cache);
         cache->used = 0;
         return;
     }
@@ -46,7 +54,11 @@ void cache_add(struct stack_cache *cache, const struct cache_miss *miss,
         entry->checks[i] = (struct cache_check){check->value, slot};
     }
     cache->used += words;
+    atomic_store_explicit(&cache->has_entries, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst); /* a signal handler may jump away in between */
     uint32_t hash = cache_hash(entry->key);
     cache->places[hash >> (32 - CACHE_PLACE_BITS)] = (struct cache_place){hash, start};
+    atomic_thread_fence(memory_order_seq_cst);
+    if (walker->generation != unloading_generation())
+        cache_forget(cache);
 }

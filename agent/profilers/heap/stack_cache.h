@@ -3,7 +3,8 @@
  * The first entry to try is found by the hook's frame, its return address and the size class. It
  * holds a proof and the site to charge. Where the proof fails, the failed check and the value found
  * there lead to another entry, whose proof goes on from that point. So the entries form a tree that
- * branches where stacks differ, and no slot is read twice. A full cache is emptied.
+ * branches where stacks differ, and no slot is read twice. The cache is emptied when it is
+ * full, and when a library is unloaded.
  *
  * A hit doesn't stall on memory, so its time follows its instruction count: count before you add.
  */
@@ -49,6 +50,7 @@ struct cache_place {
 
 struct stack_cache {
     struct cache_place places[1 << CACHE_PLACE_BITS];
+    _Atomic bool has_entries;
     uint32_t used;
     uint32_t missed[CACHE_MISSED]; /* recent sites, each with the number of its misses */
     uint64_t words[CACHE_WORDS];
@@ -57,9 +59,8 @@ struct stack_cache {
 /* The size must not be 0. */
 ALWAYS_INLINE struct cache_key cache_first_key(struct caller caller, size_t size)
 {
-    uint64_t generation = unloading_generation();
     return (struct cache_key){(uintptr_t)caller.frame * 8 + arch_magnitude((size - 1) | 7),
-                              caller.frame[1] + generation};
+                              caller.frame[1]};
 }
 
 ALWAYS_INLINE uint32_t cache_read(const struct cache_check *check, struct caller caller)
@@ -160,3 +161,6 @@ ALWAYS_INLINE bool cache_wants(struct stack_cache *cache, uint32_t site)
 /* Remembers the walker's stack, which is the caller's. */
 void cache_add(struct stack_cache *cache, const struct cache_miss *miss,
                const struct walker *walker, struct caller caller, uint32_t site);
+
+/* Empties all places, as when a library is unloaded. Any thread may call it. */
+void cache_forget(struct stack_cache *cache);

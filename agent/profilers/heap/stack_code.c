@@ -22,11 +22,24 @@ void stack_code_forbid(void)
     is_refused = true;
 }
 
+static void fill(struct stack_code *code, count_unproven *otherwise)
+{
+    for (size_t i = 0; i < COUNT_OF(code->places); i++)
+        __atomic_store_n(&code->places[i], otherwise, __ATOMIC_RELAXED);
+}
+
 void stack_code_forget(struct stack_code *code)
 {
-    count_unproven *otherwise = code->otherwise;
-    for (size_t i = 0; otherwise && i < COUNT_OF(code->places); i++)
-        __atomic_store_n(&code->places[i], otherwise, __ATOMIC_RELAXED);
+    if (code->otherwise)
+        fill(code, code->otherwise);
+}
+
+void stack_code_begin(struct stack_code *code, count_unproven *otherwise)
+{
+    if (code->otherwise)
+        return;
+    fill(code, otherwise);
+    code->otherwise = otherwise;
 }
 
 static bool make_room(struct stack_code *code, size_t size)
@@ -75,10 +88,6 @@ static bool add(struct stack_code *code, const struct hot_stack *stack)
 void stack_code_add(struct stack_code *code, const struct hot_stack *stack)
 {
     int saved_errno = errno;
-    if (!code->otherwise) {
-        code->otherwise = stack->otherwise;
-        stack_code_forget(code);
-    }
     bool is_whole = add(code, stack);
     if (!is_whole)
         stack_code_forbid();

@@ -47,7 +47,10 @@ ALWAYS_INLINE size_t stack_code_place(uintptr_t return_address, uintptr_t sp)
 bool stack_code_is_possible(void);
 void stack_code_forbid(void);
 
-/* For the code's own thread, on the slow path. Afterwards all places can be jumped to. */
+/* Afterwards all places can be jumped to. Only the first call counts. */
+void stack_code_begin(struct stack_code *code, count_unproven *otherwise);
+
+/* For the code's own thread, on the slow path. */
 void stack_code_add(struct stack_code *code, const struct hot_stack *stack);
 
 /* Empties all places, as when a library is unloaded. Any thread may call it. */

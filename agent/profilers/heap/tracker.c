@@ -213,9 +213,9 @@ void tracker_stop_following(void)
 static bool begin(void)
 {
     level_begin();
+    exact_begin();
     heap_threads_begin();
     sites_begin();
-    exact_begin();
     return tables_begin();
 }
 
