@@ -88,7 +88,7 @@ struct debug_info *debug_info_new(Dwarf *dwarf)
     for (Dwarf_CU *at = NULL;
          (status = dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.die, &unit.contents)) == 0;) {
         if (type == DW_UT_skeleton && dwarf_tag(&unit.contents) == DW_TAG_invalid)
-            info->fault = "a .dwo file is missing";
+            info->fault = "a .dwo file is missing or unusable";
         if (type != DW_UT_skeleton || dwarf_tag(&unit.contents) == DW_TAG_invalid)
             unit.contents = unit.die;
         if (add_ranges(&info->unit_ranges, &unit.die, info->units.count))
