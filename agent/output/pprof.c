@@ -14,6 +14,8 @@ enum { ID_BYTES_MAX = 4, STACK_SIZE_MAX = DEPTH_MAX * ID_BYTES_MAX, SMALL_MESSAG
 /* Copying so many bytes too many is quicker than copying just enough. */
 enum { COPY_STEP = 128 };
 
+_Static_assert(STACK_SIZE_MAX + 4 * COPY_STEP <= GZIP_ROOM, "a sample is put in one piece");
+
 /* Tables of recent nodes have so many places. A node that has lost its place costs only time. */
 enum { RECENT_NODES = 1024 };
 
