@@ -94,6 +94,24 @@ def test_known_stacks_are_forgotten_with_a_library(spawn, no_code):
     assert (costs("allocs")["one"], costs("allocs")["two"]) == (3010, 4000)
 
 
+def test_closing_a_library_costs_little_for_threads_that_have_nothing_to_forget(spawn):
+    Path("empty.c").write_text("void run(long count) {}")
+    run("gcc", "-shared", "-fPIC", "empty.c", "-o", "empty.so")
+    program = start(spawn)
+    program.do("crowd 20", "./empty.so 1")
+    profctl("stop")
+    folder = Path(f"/proc/{program.process.pid}")
+    (folder / "clear_refs").write_text("2")
+    program.do("./empty.so 1")
+    mappings = re.findall(
+        r"^\w+-\w+ \S+ \w+ 00:00 .*?^Referenced: *(\d+)",
+        (folder / "smaps").read_text(),
+        re.M | re.S,
+    )
+    pages_touched = sum(map(int, mappings)) // 4
+    assert 0 < pages_touched < 3 * 300
+
+
 def test_counting_goes_on_when_the_space_for_code_is_used_up(spawn):
     start(spawn).do("crowd 2100")
     profctl("dump")

@@ -69,9 +69,30 @@ static void *count_after_code(void *block, size_t size, struct heap_thread *thre
     return block;
 }
 
+static void forget_stacks_of(struct heap_thread *thread)
+{
+    uint64_t added = thread->stacks_added;
+    if (added == thread->stacks_forgotten)
+        return;
+    stack_code_forget(&thread->code);
+    cache_forget(&thread->cache);
+    thread->stacks_forgotten = added;
+}
+
+/* A thread that unloads a library changes the generation, and then makes all threads forget. It may
+ * have done both since this stack was walked. */
+static void note_added_stack(struct heap_thread *thread)
+{
+    thread->stacks_added++;
+    atomic_thread_fence(memory_order_seq_cst);
+    if (thread->walker.generation != unloading_generation())
+        forget_stacks_of(thread);
+}
+
 static void add_code(void *stack)
 {
     stack_code_add(&heap_thread->code, stack);
+    note_added_stack(heap_thread);
 }
 
 static NO_INLINE void *count_and_add_code(void *block, size_t size, struct caller caller)
@@ -127,8 +148,10 @@ static NO_INLINE void *count_after_miss(void *block, size_t size, struct heap_th
     uint32_t site = thread_find_site(thread, caller, size_class_of(size));
     if (site == SITE_NONE)
         return count_at(block, size, site);
-    if (UNLIKELY(cache_wants(&thread->cache, site)) && thread->walker.proven)
+    if (UNLIKELY(cache_wants(&thread->cache, site)) && thread->walker.proven) {
         cache_add(&thread->cache, &thread->miss, &thread->walker, caller, site);
+        note_added_stack(thread);
+    }
     return count_with(thread, block, size, caller, thread->last_found, site);
 }
 
@@ -186,16 +209,14 @@ static void *exact_calloc(size_t items, size_t size)
 
 static void forget_stacks(void)
 {
-    for (size_t i = 0; i < heap_threads_count(); i++) {
-        stack_code_forget(&heap_threads_at(i)->code);
-        cache_forget(&heap_threads_at(i)->cache);
-    }
+    for (size_t i = 0; i < heap_threads_count(); i++)
+        forget_stacks_of(heap_threads_at(i));
 }
 
 /* A hook that a signal handler has forked in goes on with the parent's record. */
 void exact_begin(void)
 {
-    if (heap_thread)
+    if (heap_thread && heap_thread->stacks_added)
         cache_forget(&heap_thread->cache);
     unloading_on_next_generation(forget_stacks);
 }

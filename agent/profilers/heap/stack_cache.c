@@ -25,12 +25,9 @@ static size_t checks_made(const struct cache_miss *miss, const struct walker *wa
 
 void cache_forget(struct stack_cache *cache)
 {
-    if (cache->has_entries)
-        memset(cache->places, 0, sizeof(cache->places));
+    memset(cache->places, 0, sizeof(cache->places));
 }
 
-/* A thread that unloads a library changes the generation, and then empties all places. It may have
- * done both since this stack was walked, so the generation is checked after the entry is added. */
 void cache_add(struct stack_cache *cache, const struct cache_miss *miss,
                const struct walker *walker, struct caller caller, uint32_t site)
 {
@@ -54,11 +51,7 @@ void cache_add(struct stack_cache *cache, const struct cache_miss *miss,
         entry->checks[i] = (struct cache_check){check->value, slot};
     }
     cache->used += words;
-    atomic_store_explicit(&cache->has_entries, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst); /* a signal handler may jump away in between */
     uint32_t hash = cache_hash(entry->key);
     cache->places[hash >> (32 - CACHE_PLACE_BITS)] = (struct cache_place){hash, start};
-    atomic_thread_fence(memory_order_seq_cst);
-    if (walker->generation != unloading_generation())
-        cache_forget(cache);
 }

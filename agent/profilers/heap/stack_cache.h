@@ -50,7 +50,6 @@ struct cache_place {
 
 struct stack_cache {
     struct cache_place places[1 << CACHE_PLACE_BITS];
-    _Atomic bool has_entries;
     uint32_t used;
     uint32_t missed[CACHE_MISSED]; /* recent sites, each with the number of its misses */
     uint64_t words[CACHE_WORDS];

@@ -83,16 +83,12 @@ static bool add(struct stack_code *code, const struct hot_stack *stack)
     return true;
 }
 
-/* A thread that unloads a library changes the generation, and then empties all places. It may have
- * done both since this stack was walked, so the generation is checked after the code is added. */
 void stack_code_add(struct stack_code *code, const struct hot_stack *stack)
 {
     int saved_errno = errno;
-    bool is_whole = add(code, stack);
-    if (!is_whole)
+    if (!add(code, stack)) {
         stack_code_forbid();
-    atomic_thread_fence(memory_order_seq_cst);
-    if (!is_whole || stack->walker->generation != unloading_generation())
         stack_code_forget(code);
+    }
     errno = saved_errno;
 }

@@ -33,6 +33,8 @@ struct heap_thread {
     struct site_map sites;
     struct site_map reclaimable_sites; /* under tables_lock(), like the next */
     uint32_t first_reclaimed;          /* they are linked by their successors */
+    _Atomic uint64_t stacks_added;     /* to the cache or the code */
+    _Atomic uint64_t stacks_forgotten; /* that count, when both were last emptied */
     struct cache_miss miss;
     struct hot_stack hot;
     struct stack_cache cache;
