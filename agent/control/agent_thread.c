@@ -18,7 +18,6 @@
 #include "os/descriptor.h"
 #include "os/glibc.h"
 #include "os/idleness.h"
-#include "os/process.h"
 #include "os/raw_thread.h"
 #include "os/threads.h"
 #include "output/note.h"
@@ -28,7 +27,6 @@
 
 enum { CALL_NONE, CALL_CLAIMED, CALL_POSTED, CALL_DONE };
 
-#define THREAD_NAME "profctl"
 #define PARK_TIMEOUT (5 * SECOND)
 
 /* How often the thread looks for work while it has no descriptor to be woken by. */
@@ -95,28 +93,19 @@ static uint64_t work(void)
     return wake_fd < 0 && wait > POLL_PERIOD ? POLL_PERIOD : wait;
 }
 
-/* What start-up left for a process that lives long enough to need it. */
-static void do_postponed_work(void)
-{
-    process_executable();
-    if (agent_is_active())
-        exec_state_catch_up();
-}
-
 /* A profiler may start before the thread has the lock, and must not count its first calls. */
 static void run(void)
 {
     self_enter();
-    if (first_delay) {
-        prctl(PR_SET_NAME, THREAD_NAME);
+    prctl(PR_SET_NAME, "profctl");
+    if (first_delay)
         server_wait_unlocked(wake_fd, first_delay);
-    }
     command_lock_take();
     NOTIFY_BACKENDS(agent_work, true);
     raw_thread_prepare();
-    prctl(PR_SET_NAME, THREAD_NAME);
     credentials_begin();
-    do_postponed_work();
+    if (agent_is_active())
+        exec_state_catch_up();
     for (bool leaving = false; !leaving || !should_leave();) {
         uint64_t wait = work();
         leaving = should_leave();

@@ -241,7 +241,7 @@ void exec_state_withdraw(void)
 void exec_state_before_exec(bool keeps_agent)
 {
     int folder = recording_unreachable();
-    exec_state_catch_up(); /* for an exec by syscall() */
+    exec_state_catch_up(); /* for a module that the C library has loaded */
     if (!keeps_agent) {
         exec_state_withdraw();
     } else if (folder >= 0) {

@@ -77,6 +77,7 @@ EXPORT long syscall(long number, ...)
         return confine(number, words, SAME_USER, setns_hides_files((int)words[1]));
     case SYS_capset:
         return confine(number, words, SAME_USER, false);
+    case SYS_chroot:
     case SYS_pivot_root:
     case SYS_landlock_restrict_self:
         return confine(number, words, SAME_USER, true);

@@ -10,7 +10,8 @@
 /* Prefixes of names. */
 static const char *const loader_calls[] = {"dlopen", "dlmopen", "dlsym", "dlvsym"};
 static const char *const launching_calls[] = {"exec",   "fexecve", "posix_spawn", "pidfd_spawn",
-                                              "system", "popen",   "wordexp"};
+                                              "system", "popen",   "wordexp",     "vfork",
+                                              "clone",  "syscall"};
 
 struct survey {
     struct dl_phdr_info libc;

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +14,6 @@
 #include "os/next.h"
 #include "os/proc.h"
 #include "util/clock.h"
-#include "util/pages.h"
 
 enum { ARGUMENT_BYTES_MAX = 4096 };
 
@@ -25,8 +23,7 @@ static struct attached {
     pid_t pid, host_pid;
     char parent[PROCESS_ID_MAX];
 } attached;
-static struct text strings; /* the arguments, each with its NUL */
-static const char *_Atomic executable;
+static struct text strings; /* the executable's path, then the arguments, each with its NUL */
 
 const struct process *process_self(void)
 {
@@ -55,6 +52,12 @@ static const char *short_name(void)
 
 void process_load(int count, char **arguments)
 {
+    char path[PATH_MAX] = "";
+    /* valgrind makes only the first lead to the program. The second outlasts the main thread. */
+    ssize_t length = readlink("/proc/self/exe", path, sizeof(path) - 1);
+    if (length < 0)
+        length = readlink("/proc/thread-self/exe", path, sizeof(path) - 1);
+    text_append(&strings, path, length > 0 ? length + 1 : 1);
     for (int i = 0; i < count && arguments[i] && strings.length < ARGUMENT_BYTES_MAX; i++) {
         text_append(&strings, arguments[i], strnlen(arguments[i], ARGUMENT_BYTES_MAX));
         text_append(&strings, "", 1);
@@ -98,17 +101,7 @@ uint64_t process_start_ticks(void)
 
 const char *process_executable(void)
 {
-    if (executable)
-        return executable;
-    int saved_errno = errno;
-    char *path = pages_map(PATH_MAX);
-    /* valgrind makes only the first lead to the program. The second outlasts the main thread. */
-    if (path && readlink("/proc/self/exe", path, PATH_MAX - 1) < 0)
-        (void)!readlink("/proc/thread-self/exe", path, PATH_MAX - 1);
-    if (!atomic_compare_exchange_strong(&executable, &(const char *){NULL}, path))
-        pages_unmap(path, PATH_MAX);
-    errno = saved_errno;
-    return executable ? executable : "";
+    return strings.data ? strings.data : "";
 }
 
 void process_describe(struct text *json)
@@ -122,9 +115,10 @@ void process_describe(struct text *json)
     if (parent[0])
         json_string(json, "parent", parent);
     json_string(json, "name", process.name);
-    json_string(json, "exe", process_executable());
+    const char *exe = process_executable();
+    json_string(json, "exe", exe);
     json_open(json, "args", '[');
-    for (size_t at = 0; at < strings.length; at += strlen(strings.data + at) + 1)
+    for (size_t at = strlen(exe) + 1; at < strings.length; at += strlen(strings.data + at) + 1)
         json_string(json, NULL, strings.data + at);
     json_close(json, ']');
     json_string(json, "arch", system.machine);

@@ -41,7 +41,7 @@ uint64_t process_stat_field(pid_t pid, int number);
 /* This process's own start time, which is read only once. */
 uint64_t process_start_ticks(void);
 
-/* What /proc/self/exe led to at the first call, or "". The control thread makes one early. */
+/* What /proc/self/exe led to as the agent loaded, or "". */
 const char *process_executable(void);
 
 /* Adds the members of the index's "process" line. */

@@ -77,7 +77,11 @@ void pages_expect(size_t size)
     if (stock)
         return;
     stock = map_unlisted(size);
-    stock_size = stock ? size : 0;
+    if (!stock)
+        return;
+    /* Where huge pages are the default, each first touch would clear 2 MiB. */
+    pages_advise(stock, size, MADV_NOHUGEPAGE);
+    stock_size = size;
 }
 
 /* The kernel aligns larger blocks for huge pages. */

@@ -110,14 +110,19 @@ static bool wants_search(const struct span *span)
                                 (span->reason == SAVE_DUMP || span->reason == SAVE_EXIT));
 }
 
+static bool has_losses(void)
+{
+    for (size_t i = 0; i < LOSS_KINDS; i++)
+        if (heap_losses[i])
+            return true;
+    return false;
+}
+
 static bool begin_search(struct leak_search *search, struct failure *why_not)
 {
     if (span_mean_gap)
         return fail_with(why_not, "sampled mode doesn't know every block");
-    bool has_losses = false;
-    for (size_t i = 0; i < LOSS_KINDS; i++)
-        has_losses |= heap_losses[i] != 0;
-    return leak_search_begin(search, !has_missed_blocks && !has_losses && !is_bypassed, why_not);
+    return leak_search_begin(search, !has_missed_blocks && !has_losses() && !is_bypassed, why_not);
 }
 
 /* What holds for every part of this process. */
@@ -176,7 +181,7 @@ static bool is_plain(const struct span *span)
 /* The search comes first, so that the snapshot has every block that it finds lost. */
 static bool heap_save(struct span *span, struct failure *failure)
 {
-    bool is_empty = sites_first() == sites_end();
+    bool is_empty = sites_first() == sites_end() && !has_losses();
     if (is_empty && span->reason == SAVE_EXEC)
         return true;
     if (is_empty && span->is_short && is_plain(span)) {
