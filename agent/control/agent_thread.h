@@ -10,8 +10,8 @@
 
 #include "util/failure.h"
 
-/* These need the command lock. A new thread does nothing for `delay` nanoseconds, unless it is
- * woken or a client connects. So a short process never waits for it, nor for the lock. */
+/* These need the command lock. A new thread does nothing for `delay` nanoseconds, which may be
+ * NEVER, unless it is woken or a client connects. So a short process never waits for the lock. */
 bool agent_thread_start(uint64_t delay, struct failure *failure);
 void agent_thread_dismiss(void); /* asks it to end, and doesn't wait */
 void agent_thread_after_fork(void);

@@ -39,8 +39,12 @@ uint64_t periodic_epoch(void)
     return epoch;
 }
 
+/* An idle agent must not wake by itself: a seccomp filter that no hook saw may kill the program for
+ * the thread's next system call. */
 uint64_t periodic_first_delay(void)
 {
+    if (!profiler_sets().selected)
+        return NEVER;
     return period || live_limit || !profilers_can_wait_for_first_tick() ? 0 : FIRST_DELAY;
 }
 

@@ -9,7 +9,7 @@
 void periodic_load(uint64_t epoch);
 uint64_t periodic_epoch(void);
 
-/* How long a new process may go without a call of periodic_run(). Most have ended by then. */
+/* How long a new process may go without a call of periodic_run(); it may be NEVER. */
 uint64_t periodic_first_delay(void);
 
 /* Before an exit or an exec: makes a periodic dump that is due, whose phase has the work so far. */

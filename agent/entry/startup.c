@@ -26,6 +26,7 @@
 #include "output/note.h"
 #include "output/recording.h"
 #include "profilers/backends.h"
+#include "util/clock.h"
 #include "util/pages.h"
 #include "util/settings.h"
 
@@ -98,7 +99,7 @@ static void start_preloaded(void)
     struct abilities program = imports_survey();
     if (program.uses_loader)
         confinement_hook_libc();
-    if (!program.runs_programs)
+    if (!program.runs_programs && periodic_first_delay() != NEVER)
         exec_state_postpone();
     libraries_hook_libc();
     /* A child's standard error may be its parent's input, and the parent has spoken already. */

@@ -113,6 +113,11 @@ def test_a_raw_drop_is_followed_before_a_request_is_served(guest, route):
     target.finish()
 
 
+def test_an_idle_agent_makes_no_call_under_a_filter_that_no_hook_saw(guest):
+    stepper.need_root()
+    guest("sandbox", START=None).finish()
+
+
 def test_a_process_that_can_become_root_again_obeys_root_alone(guest):
     stepper.need_root()
     target = guest(f"seteuid={NOBODY} fork pause parent wait", START=None)

@@ -1,9 +1,12 @@
 /* Steps that look for traces of the agent's thread, keep the loader busy, or drop privileges. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <grp.h>
 #include <link.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
@@ -133,6 +136,38 @@ static void drop_root(const char *route)
     }
 }
 
+static int other_thread_sleeps(void)
+{
+    glob_t files;
+    char state = 0;
+    CHECK(glob("/proc/self/task/*/stat", 0, NULL, &files) == 0);
+    for (size_t i = 0; i < files.gl_pathc && state != 'S'; i++) {
+        FILE *file = fopen(files.gl_pathv[i], "r");
+        CHECK(fscanf(file, "%*d %*s %c", &state) == 1 && fclose(file) == 0);
+    }
+    globfree(&files);
+    return state == 'S';
+}
+
+/* The filter is for all threads, and kills for a call that the agent's makes as it sets itself up.
+ */
+static void enter_sandbox_unseen(const char *unused)
+{
+    (void)unused;
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_capget, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof(rules) / sizeof(rules[0]), rules};
+    while (!other_thread_sleeps())
+        usleep(100);
+    CHECK(raw_call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
+                   (long)&filter) == 0);
+    usleep(50000);
+}
+
 static void set_effective_user(const char *user)
 {
     CHECK(seteuid(number(user)) == 0);
@@ -160,10 +195,15 @@ static void fill_with_eventfds(const char *unused)
 int main(int count, char **arguments)
 {
     static const struct step steps[] = {
-        {"single", check_single_threaded}, {"task-links", check_task_links},
-        {"loader", occupy_loader},         {"drop", drop_root},
-        {"seteuid", set_effective_user},   {"no-descriptors", forbid_descriptors},
-        {"eventfds", fill_with_eventfds},  {NULL, NULL},
+        {"single", check_single_threaded},
+        {"task-links", check_task_links},
+        {"loader", occupy_loader},
+        {"drop", drop_root},
+        {"seteuid", set_effective_user},
+        {"no-descriptors", forbid_descriptors},
+        {"eventfds", fill_with_eventfds},
+        {"sandbox", enter_sandbox_unseen},
+        {NULL, NULL},
     };
     (void)count;
     return take_steps(arguments, steps);
