@@ -47,6 +47,11 @@ static struct self_values self_values_of(const struct profile *profile, const do
     return self;
 }
 
+/* Smaller than a function_cost, so that more of them stay in the cache. */
+struct function_sums {
+    double self, total;
+};
+
 struct open_call {
     uint32_t function; /* or for a recursive call, one past the last */
     uint32_t sibling;
@@ -54,15 +59,17 @@ struct open_call {
 };
 
 /* Walks the tree depth first. A function's total takes only its outermost call on a stack. */
-static void add_stack_totals(const struct profile *profile, const double *values,
-                             struct function_cost *costs)
+static void add_stack_costs(const struct profile *profile, const double *values,
+                            struct function_cost *costs)
 {
+    enum { AHEAD = 16 }; /* nodes mostly lie in the order of the walk */
     const struct node *nodes = profile->nodes.items;
+    const size_t node_count = profile->nodes.count;
     const uint32_t recursive = profile->functions.count;
     const struct self_values self = self_values_of(profile, values);
     AUTO_FREE uint32_t *functions = frame_functions(profile);
     AUTO_FREE bool *is_open = xcalloc(recursive + 1, sizeof(bool));
-    AUTO_FREE double *totals = xcalloc(recursive + 1, sizeof(double));
+    AUTO_FREE struct function_sums *sums = xcalloc(recursive + 1, sizeof(*sums));
     struct open_call *calls = NULL;
     size_t depth = 0, capacity = 0;
     double sum = 0;
@@ -71,21 +78,31 @@ static void add_stack_totals(const struct profile *profile, const double *values
             calls = xreallocarray(calls, capacity = 2 * capacity + 256, sizeof(*calls));
         struct node node = nodes[next];
         uint32_t function = functions[node.frame];
+        if (node_count - next > 2 * (size_t)AHEAD) {
+            __builtin_prefetch(&functions[nodes[next + 2 * AHEAD].frame]);
+            uint32_t coming = functions[nodes[next + AHEAD].frame];
+            __builtin_prefetch(&sums[coming]);
+            __builtin_prefetch(&is_open[coming]);
+        }
         __builtin_prefetch(&nodes[node.sibling == NONE ? next : node.sibling]);
         calls[depth++] =
             (struct open_call){is_open[function] ? recursive : function, node.sibling, sum};
         is_open[function] = true;
         const double *own = self_value(&self, next);
         sum = own ? *own : 0;
+        if (own)
+            sums[function].self += sum;
         for (next = node.first_child; next == NONE && depth > 0; next = calls[depth].sibling) {
             struct open_call call = calls[--depth];
-            totals[call.function] += sum;
+            sums[call.function].total += sum;
             is_open[call.function] = false;
             sum += call.caller_sum;
         }
     }
-    for (size_t i = 0; i < profile->functions.count; i++)
-        costs[i].total = totals[i];
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        costs[i].self = sums[i].self;
+        costs[i].total = sums[i].total;
+    }
     free(calls);
     free(self.groups);
     free(self.values);
@@ -113,8 +130,8 @@ static void add_to_functions(const struct profile *profile, uint32_t innermost,
     }
 }
 
-static void add_graph_totals(struct measure measure, const double *values,
-                             struct function_cost *costs)
+static void add_graph_costs(struct measure measure, const double *values,
+                            struct function_cost *costs)
 {
     const struct profile *profile = measure.profile;
     const double *edge_values = measure.metric->edge_values;
@@ -123,6 +140,7 @@ static void add_graph_totals(struct measure measure, const double *values,
     double whole = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct sample *sample = &profile->samples.items[i];
+        costs[node_frame(profile, sample->node)->function].self += values[i];
         whole += values[i];
         if (values[i] != 0)
             add_to_functions(profile, sample->node,
@@ -149,14 +167,10 @@ struct function_cost *function_costs(struct measure measure, uint32_t phase)
     struct function_cost *costs = xcalloc(profile->functions.count, sizeof(*costs));
     AUTO_FREE double *of_phase = phase == EVERY_PHASE ? NULL : measure_values(measure, phase);
     const double *values = of_phase ? of_phase : measure.metric->values;
-    AUTO_FREE uint32_t *functions = frame_functions(profile);
-    for (size_t i = 0; i < profile->samples.count; i++)
-        costs[functions[profile->nodes.items[profile->samples.items[i].node].frame]].self +=
-            values[i];
     if (profile_is_graph(profile) && measure.metric->kind != METRIC_CALLS)
-        add_graph_totals(measure, values, costs);
+        add_graph_costs(measure, values, costs);
     else
-        add_stack_totals(profile, values, costs);
+        add_stack_costs(profile, values, costs);
     for (size_t i = 0; i < profile->functions.count; i++) {
         costs[i].function = &profile->functions.items[i];
         costs[i].self /= profile->per;

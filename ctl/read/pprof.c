@@ -294,6 +294,7 @@ static int read_pprof(struct reader *reader)
     id_map_free(&pprof.location_ids);
     free(pprof.ids.items);
     free(pprof.previous_ids.items);
+    free(pprof.new_locations.items);
     free(pprof.path.items);
     return pprof.faulty ? -1 : 0;
 }

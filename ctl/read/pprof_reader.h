@@ -14,6 +14,12 @@ struct location {
     uint32_t first, count; /* in inlined_frames, innermost first */
 };
 
+/* Of a stack's part that the last sample didn't have. */
+struct new_location {
+    uint32_t size; /* as in a stack_step */
+    uint32_t number;
+};
+
 struct column {
     uint32_t metric; /* or NONE if it is left out */
     double scale;
@@ -38,6 +44,7 @@ struct pprof {
     struct id_map mapping_ids, function_ids, location_ids;
     struct wire samples; /* their first unbroken run, which the early passes skip */
     VECTOR(unsigned char) ids, previous_ids; /* a sample's locations as varints, innermost first */
+    VECTOR(struct new_location) new_locations; /* innermost first */
     struct stack_path path;
 };
 

@@ -1,10 +1,25 @@
 /* The samples of a pprof profile: their stacks, values and labels. */
+#include <endian.h>
 #include <string.h>
 
 #include "model/names.h"
 #include "read/pprof_reader.h"
 
-enum { VARINT_SIZE_MAX = 10 };
+/* IDs of one to three bytes come in no order, so a branch on their size would often be wrong. */
+static bool read_id(struct wire *ids, uint64_t *id)
+{
+    uint32_t word = UINT32_MAX;
+    if ((size_t)(ids->end - ids->at) >= sizeof(word))
+        memcpy(&word, ids->at, sizeof(word));
+    word = le32toh(word);
+    uint32_t last_bytes = ~word & 0x808080;
+    if (!last_bytes)
+        return wire_varint(ids, id);
+    word &= last_bytes ^ (last_bytes - 1); /* up to the first of them */
+    *id = (word & 0x7f) | (word >> 1 & 0x7f << 7) | (word >> 2 & 0x7f << 14);
+    ids->at += __builtin_ctz(last_bytes) / 8 + 1;
+    return true;
+}
 
 /* Or NONE. Of two with one ID, the later counts. */
 static uint32_t find_location(const struct pprof *pprof, uint64_t id)
@@ -23,27 +38,23 @@ static size_t common_suffix(const unsigned char *a, const unsigned char *b, size
     return size;
 }
 
-/* Adds a step for each ID before the last `known` bytes, with a location in place of its node. The
- * IDs are read backwards: a varint ends in its one byte below 0x80. */
-static bool add_steps(struct pprof *pprof, size_t known)
+/* Lists the locations of the IDs before the last `known` bytes. */
+static bool find_new_locations(struct pprof *pprof, size_t known)
 {
-    const unsigned char *start = pprof->ids.items, *end = start + pprof->ids.count;
-    for (const unsigned char *at = end - known; at > start;) {
-        const unsigned char *after = at;
-        uint64_t id = *--at;
-        bool is_whole = id < 0x80;
-        while (at > start && at[-1] >= 0x80)
-            id = id << 7 | (*--at & 0x7f);
-        uint32_t location =
-            is_whole && after - at <= VARINT_SIZE_MAX ? find_location(pprof, id) : NONE;
-        if (location == NONE || pprof->path.count == STACK_DEPTH_MAX) {
+    struct wire ids = {pprof->ids.items, pprof->ids.items + pprof->ids.count, false};
+    size_t room = STACK_DEPTH_MAX - pprof->path.count;
+    pprof->new_locations.count = 0;
+    for (size_t size; (size = ids.end - ids.at) > known; room--) {
+        uint64_t id;
+        uint32_t location = read_id(&ids, &id) ? find_location(pprof, id) : NONE;
+        if (location == NONE || room == 0) {
             pprof_fault(pprof, location != NONE
                                    ? "a stack is deeper than the limit of 100,000 frames"
                                    : "a sample names a location that is not in the profile");
             return false;
         }
         __builtin_prefetch(&pprof->outermost_frames.items[location]);
-        VECTOR_PUSH(pprof->path, (struct stack_step){end - at, location});
+        VECTOR_PUSH(pprof->new_locations, (struct new_location){size, location});
     }
     return true;
 }
@@ -71,12 +82,14 @@ static uint32_t read_stack(struct pprof *pprof)
     /* The last shared byte may be the end of a longer varint here. */
     bool is_split = shared > 0 && shared < size && ids[size - shared - 1] >= 0x80;
     struct stack_step step = stack_path_cut(&pprof->path, shared - is_split);
-    size_t first_new = pprof->path.count;
-    if (!add_steps(pprof, step.size))
+    if (!find_new_locations(pprof, step.size))
         return profile_empty_stack(pprof->profile);
-    for (size_t i = first_new; i < pprof->path.count; i++)
-        step.node = pprof->path.items[i].node =
-            enter_location(pprof, step.node, pprof->path.items[i].node);
+    for (size_t i = pprof->new_locations.count; i-- > 0;) {
+        struct new_location location = pprof->new_locations.items[i];
+        step =
+            (struct stack_step){location.size, enter_location(pprof, step.node, location.number)};
+        VECTOR_PUSH(pprof->path, step);
+    }
     __typeof__(pprof->ids) spare = pprof->previous_ids;
     pprof->previous_ids = pprof->ids;
     pprof->ids = spare;

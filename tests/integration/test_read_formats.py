@@ -204,6 +204,39 @@ def test_pprof_frames_that_the_file_drops():
     assert self_costs("pruned") == {"main": 4, "grow": 2, "kept": 1}
 
 
+def varint(number):
+    return bytes([number & 127 | 128]) + varint(number >> 7) if number > 127 else bytes([number])
+
+
+def message(number, *fields):
+    body = b"".join(fields)
+    return varint(number << 3 | 2) + varint(len(body)) + body
+
+
+def pprof_of(stacks):
+    """Each location's address is its ID. The stacks begin with their innermost frames."""
+    ids = {number for stack in stacks for number in stack}
+    return b"".join(
+        [message(1, b"\x08\x01\x10\x02"), *(message(6, s) for s in [b"", b"samples", b"count"])]
+        + [message(4, b"\x08", varint(n), b"\x18", varint(n)) for n in ids]
+        + [message(2, message(1, *map(varint, stack)), message(2, b"\x01")) for stack in stacks]
+    )
+
+
+def test_pprof_location_ids_of_every_size_in_every_place():
+    ids = [1, 129, *(2 ** (7 * size) - less for size in range(1, 10) for less in (0, 1))]
+    stacks = [(a, b, 1) for a in ids for b in ids] + [(a, b) for b in ids for a in ids]
+    folded = profctl("export", write("in", pprof_of(stacks)), "--to", "folded").stdout
+    names = [";".join(f"[unknown]+{number:#x}" for number in reversed(stack)) for stack in stacks]
+    assert sorted(folded.splitlines()) == sorted(f"{name} 1" for name in names)
+
+
+def test_a_pprof_stack_may_be_as_deep_as_the_limit():
+    assert total(write("in", pprof_of([[1] * 60_000, [1] * 100_000]))) == 2
+    deeper = write("in", pprof_of([[1] * 60_000, [1] * 100_001]))
+    assert "limit of 100,000 frames" in refusal("top", deeper)
+
+
 @pytest.mark.parametrize("word", ["<Q", ">Q", "<I", ">I"])
 def test_gperftools_of_any_word_size_and_order(word):
     words = [0, 3, 0, 4000, 0, 5, 2, 0x1010, 0x1101, 2, 1, 0x9999, 0, 1, 0]
