@@ -90,6 +90,16 @@ def test_every_cut_of_a_gzip_file_is_refused():
         assert "cut off" in refusal("top", write("cut", packed[:size]))
 
 
+def test_a_gzip_file_is_read_to_its_last_member_and_checked():
+    first, second = gzip.compress(b"main;a 1\n"), gzip.compress(b"main;b 2\n")
+    assert self_costs(write("in", first + second)) == {"a": 1, "b": 2}
+    assert self_costs(write("in", first + bytes(8) + first[-4:])) == {"a": 1}
+    for place in -8, -4:
+        damaged = bytearray(first)
+        damaged[place] ^= 2
+        assert "the gzip stream is damaged" in refusal("top", write("in", bytes(damaged)))
+
+
 def test_folded_stacks():
     assert costs(PROFILES / "stacks.folded") == {
         "main": (0, 15),
@@ -226,9 +236,9 @@ def pprof_of(stacks):
 def test_pprof_location_ids_of_every_size_in_every_place():
     ids = [1, 129, *(2 ** (7 * size) - less for size in range(1, 10) for less in (0, 1))]
     stacks = [(a, b, 1) for a in ids for b in ids] + [(a, b) for b in ids for a in ids]
-    folded = profctl("export", write("in", pprof_of(stacks)), "--to", "folded").stdout
+    profctl("export", write("in", pprof_of(stacks)), "--to", "folded", "-o", "out")
     names = [";".join(f"[unknown]+{number:#x}" for number in reversed(stack)) for stack in stacks]
-    assert sorted(folded.splitlines()) == sorted(f"{name} 1" for name in names)
+    assert sorted(Path("out").read_text().splitlines()) == sorted(f"{name} 1" for name in names)
 
 
 def test_a_pprof_stack_may_be_as_deep_as_the_limit():
