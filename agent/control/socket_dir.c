@@ -115,7 +115,9 @@ void socket_dir_prepare_for(uid_t user)
         return;
     struct text folder = {0};
     name_user_folder(&folder, user);
-    if (!folder.failed && make_private(folder.data))
-        (void)!fchownat(AT_FDCWD, folder.data, user, (gid_t)-1, AT_SYMLINK_NOFOLLOW);
+    /* One that stayed root's would keep every later agent of that user from making a socket. */
+    if (!folder.failed && make_private(folder.data) &&
+        fchownat(AT_FDCWD, folder.data, user, (gid_t)-1, AT_SYMLINK_NOFOLLOW) != 0)
+        unlinkat(AT_FDCWD, folder.data, AT_REMOVEDIR);
     text_free(&folder);
 }

@@ -231,6 +231,13 @@ def test_a_recording_out_of_the_users_reach_is_handed_across_exec(launch, public
     assert [count for count in allocs() if count] == [300, 600]
 
 
+def test_root_that_cannot_give_a_folder_away_leaves_none_in_the_users_way():
+    stepper.need_root()
+    stepper.run("tree", f"only-setuid seteuid={NOBODY}", START=None)
+    folder = stepper.socket_path(0, NOBODY).parent
+    assert not folder.exists() or folder.stat().st_uid == NOBODY
+
+
 def test_root_that_comes_back_writes_in_its_own_folder(launch):
     stepper.need_root()
     target = launch("tree", f"seteuid={NOBODY} pause seteuid=0 pause")

@@ -236,6 +236,16 @@ static void drop_root_keeping_capabilities(const char *unused)
     CHECK(setgid(NOBODY) == 0);
 }
 
+/* As dnsmasq does before it changes its user. */
+static void keep_only_setuid(const char *unused)
+{
+    (void)unused;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[2] = {
+        {.effective = 1 << CAP_SETUID, .permitted = 1 << CAP_SETUID}};
+    CHECK(syscall(SYS_capset, &header, sets) == 0);
+}
+
 static void enter_namespace(const char *how)
 {
     /* CLONE_THREAD changes nothing, and is refused unless the process has one thread. */
@@ -285,6 +295,7 @@ int main(int count, char **arguments)
         {"drop", drop_root},
         {"seteuid", set_effective_user},
         {"keepcaps", drop_root_keeping_capabilities},
+        {"only-setuid", keep_only_setuid},
         {"namespace", enter_namespace},
         {"seccomp", enter_sandbox},
         {NULL, NULL},
