@@ -49,7 +49,7 @@ endif
 # The client is a library and a thin program, so that unit tests and fuzzers link the same code.
 CTL_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/ctl -I$(builddir)/ctl $(CLIENT_CFLAGS) \
 	-DAGENT_DIR='"$(agentdir)"' -DLIBEXEC_DIR='"$(pkglibexecdir)"' -DBIN_DIR='"$(bindir)"'
-CTL_LIBS = libctl.a $(CLIENT_LDFLAGS) $(CLIENT_LIBS) -ldeflate -liberty -lm
+CTL_LIBS = libctl.a $(CLIENT_LDFLAGS) $(CLIENT_LIBS) -liberty -lm
 libctl_a_SOURCES =
 libctl_a_CPPFLAGS = $(CTL_CPPFLAGS)
 profctl_SOURCES = ctl/main.c

@@ -89,8 +89,6 @@ AM_CONDITIONAL([CLIENT], [test "$enable_client" != no])
 AS_IF([test "$enable_client" != no], [
   PKG_CHECK_MODULES([CLIENT], [libdw >= 0.176 libelf jansson zlib libxxhash libzstd])
   PKG_CHECK_MODULES([MICROHTTPD], [libmicrohttpd])
-  AC_CHECK_HEADER([libdeflate.h], [],
-    [AC_MSG_ERROR([libdeflate.h is missing; install libdeflate-dev or libdeflate-devel])])
   AC_CHECK_HEADER([libiberty/demangle.h], [],
     [AC_MSG_ERROR([libiberty/demangle.h is missing; install libiberty-dev])])
 ])

@@ -50,7 +50,7 @@ jobs:
           sudo apt-get update
           sudo apt-get install -y autoconf automake pkgconf valgrind libev-dev libunwind-dev \
             libdw-dev libelf-dev libiberty-dev libjansson-dev libmicrohttpd-dev libxxhash-dev \
-            libdeflate-dev libzstd-dev zlib1g-dev
+            libzstd-dev zlib1g-dev
           git clone --depth 1 "$PROFCTL_REPOSITORY" "$RUNNER_TEMP/profctl"
           cd "$RUNNER_TEMP/profctl"
           autoreconf -i

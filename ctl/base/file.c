@@ -1,9 +1,7 @@
 #include "base/file.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libdeflate.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +15,7 @@
 #include "base/untrusted.h"
 
 enum { FIRST_CHUNK = 32 << 10, LARGEST_CHUNK = 4 << 20, GZIP_BUFFER_SIZE = 64 << 10 };
-enum { EXPANSION_USUAL_MAX = 32, EXPANSION_MAX = 250, EXPANSION_FREE_SIZE = 64 << 20 };
+enum { EXPANSION_MAX = 250, EXPANSION_FREE_SIZE = 64 << 20 };
 
 struct file_reader {
     const char *name;
@@ -88,52 +86,6 @@ static int read_stream(struct file_reader *reader, gzFile file)
     }
 }
 
-static int read_in_steps(struct file_reader *reader, int descriptor)
-{
-    gzFile file = gzdopen(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "rb");
-    if (!file)
-        return fail("%s: %s", reader->name, strerror(errno));
-    gzbuffer(file, GZIP_BUFFER_SIZE);
-    int result = read_stream(reader, file);
-    gzclose(file);
-    return result;
-}
-
-/* What a gzip file's last bytes give as its unpacked size, if that is believable; or 0. */
-static size_t stated_size(int descriptor, size_t file_size)
-{
-    char magic[2];
-    uint32_t size;
-    if (lseek(descriptor, 0, SEEK_CUR) != 0 ||
-        pread(descriptor, magic, sizeof(magic), 0) != sizeof(magic) ||
-        memcmp(magic, "\x1f\x8b", sizeof(magic)) != 0 ||
-        pread(descriptor, &size, sizeof(size), (off_t)(file_size - sizeof(size))) != sizeof(size))
-        return 0;
-    return le32toh(size) / EXPANSION_USUAL_MAX <= file_size ? le32toh(size) : 0;
-}
-
-/* libdeflate takes half of zlib's time, which is a quarter of `top`'s on a large profile. But it
- * needs the size beforehand, can't stop early, and doesn't say where a file is damaged. So this
- * takes only a sound gzip file of one member that is wanted whole, and returns whether it did. */
-static bool read_at_once(struct file_reader *reader, int descriptor, size_t file_size)
-{
-    size_t size = reader->limit ? 0 : stated_size(descriptor, file_size), used = 0;
-    if (size == 0 || size > reader->size_max)
-        return false;
-    AUTO_FREE char *packed = xreallocarray(NULL, file_size, 1);
-    reader->capacity = size + 1;
-    reader->contents.data = xreallocarray(NULL, reader->capacity, 1);
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool is_whole =
-        inflater && pread(descriptor, packed, file_size, 0) == (ssize_t)file_size &&
-        libdeflate_gzip_decompress_ex(inflater, packed, file_size, reader->contents.data, size,
-                                      &used, NULL) == LIBDEFLATE_SUCCESS &&
-        used == file_size;
-    libdeflate_free_decompressor(inflater);
-    reader->contents.size = is_whole ? size : 0;
-    return is_whole;
-}
-
 static int unpack_zstd(struct file_reader *reader)
 {
     AUTO_FREE char *packed = reader->contents.data;
@@ -161,10 +113,14 @@ static int read_descriptor(struct file_reader reader, int descriptor, struct con
 {
     *contents = (struct contents){0};
     struct stat status;
-    size_t size = fstat(descriptor, &status) == 0 ? status.st_size : 0;
-    if (check_size(&reader, size, size) < 0)
+    if (fstat(descriptor, &status) == 0 && check_size(&reader, status.st_size, status.st_size) < 0)
         return -1;
-    int result = read_at_once(&reader, descriptor, size) ? 0 : read_in_steps(&reader, descriptor);
+    gzFile file = gzdopen(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "rb");
+    if (!file)
+        return fail("%s: %s", reader.name, strerror(errno));
+    gzbuffer(file, GZIP_BUFFER_SIZE);
+    int result = read_stream(&reader, file);
+    gzclose(file);
     if (result == 0 && reader.contents.size >= 4 &&
         memcmp(reader.contents.data, "\x28\xb5\x2f\xfd", 4) == 0)
         result = unpack_zstd(&reader);

@@ -6,7 +6,7 @@ fuzz-readers:
 		$(srcdir)/tests/fuzz/readers.c $(srcdir)/ctl/base/*.c $(srcdir)/ctl/model/*.c \
 		$(srcdir)/ctl/read/*.c $(srcdir)/ctl/symbol/*.c $(srcdir)/ctl/analyze/*.c \
 		$(srcdir)/ctl/recording/*.c $(srcdir)/ctl/load/*.c \
-		$(srcdir)/ctl/write/*.c $(CLIENT_LIBS) -ldeflate -liberty -lm -o readers-fuzzer
+		$(srcdir)/ctl/write/*.c $(CLIENT_LIBS) -liberty -lm -o readers-fuzzer
 	$(MKDIR_P) readers-corpus
 	gzip -dc $(srcdir)/tests/data/format-1/*.2.heap.pb.gz > readers-corpus/heap
 	cp $(srcdir)/tests/data/format-1/*.prof $(srcdir)/tests/data/profiles/* readers-corpus
