@@ -27,6 +27,7 @@
 
 enum { CALL_NONE, CALL_CLAIMED, CALL_POSTED, CALL_DONE };
 
+#define THREAD_NAME "profctl"
 #define PARK_TIMEOUT (5 * SECOND)
 
 /* How often the thread looks for work while it has no descriptor to be woken by. */
@@ -93,16 +94,19 @@ static uint64_t work(void)
     return wake_fd < 0 && wait > POLL_PERIOD ? POLL_PERIOD : wait;
 }
 
-/* A profiler may start before the thread has the lock, and must not count its first calls. */
+/* A profiler may start before the thread has the lock, and must not count its first calls. So
+ * without a delay, as under callgrind, it calls nothing until it has told the backends. */
 static void run(void)
 {
     self_enter();
-    prctl(PR_SET_NAME, "profctl");
-    if (first_delay)
+    if (first_delay) {
+        prctl(PR_SET_NAME, THREAD_NAME);
         server_wait_unlocked(wake_fd, first_delay);
+    }
     command_lock_take();
     NOTIFY_BACKENDS(agent_work, true);
     raw_thread_prepare();
+    prctl(PR_SET_NAME, THREAD_NAME);
     credentials_begin();
     if (agent_is_active())
         exec_state_catch_up();
