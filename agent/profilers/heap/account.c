@@ -11,7 +11,8 @@ static void look_for_handler(void *may_be_in_handler)
         trace.has_interruption || (trace.truncated && trace.depth < DEPTH_MAX);
 }
 
-/* The stack cache and the site map are whole at every instruction; the walker is not. */
+/* The site map is whole at every instruction. The walker is not, and the stack cache may have an
+ * entry that unloading a library would overlook. */
 bool account_recover(void)
 {
     bool may_be_in_handler = true;
@@ -20,6 +21,7 @@ bool account_recover(void)
     if (may_be_in_handler)
         return false;
     heap_thread->walker.proven = false;
+    cache_forget(&heap_thread->cache);
     heap_losses[LOST_TO_JUMP]++;
     return true;
 }
