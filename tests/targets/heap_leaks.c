@@ -17,7 +17,7 @@
 static void *volatile route_cache[1000], *volatile list_head, *volatile early;
 static char *volatile inside;
 static void *volatile guarded, *volatile vast, *volatile roomy;
-static _Thread_local void *volatile thread_local_root;
+static _Thread_local void *volatile thread_local_roots[16 << 10];
 static pthread_barrier_t ready;
 static volatile int interrupted;
 
@@ -75,7 +75,7 @@ KEPT void held_from_inside(void)
 
 KEPT void held_by_thread_local(void)
 {
-    thread_local_root = calloc(1, 500);
+    thread_local_roots[0] = calloc(1, 500);
 }
 
 KEPT void held_by_mapping(void)

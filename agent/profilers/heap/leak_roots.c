@@ -1,5 +1,6 @@
 #include "profilers/heap/leak_roots.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -176,7 +177,27 @@ static uintptr_t skip_dead_stack(const struct roots *roots, const struct mapping
     return mapping->start;
 }
 
-/* A thread's static variables lie just below its pointer, or on some architectures above. */
+/* A thread's static variables lie just below its pointer, or on some architectures above. The
+ * program's are nearest, and the C library's are among the farthest. Their mapping may be of any
+ * size, since the kernel joins it to its neighbours. */
+static void add_thread_locals(struct scan *scan, const struct mapping *mapping)
+{
+    enum { MARGIN = 4096 }; /* for the descriptor, and the table of the dynamic variables */
+    intptr_t offset = (char *)&errno - (char *)__builtin_thread_pointer();
+    for (size_t i = 0; i <= scan->roots->pause->count; i++) {
+        const struct paused_thread *thread = thread_at(scan->roots, i);
+        if (!is_within(mapping, thread->thread_pointer))
+            continue;
+        uintptr_t start = thread->thread_pointer + (offset < 0 ? offset : 0) - MARGIN;
+        uintptr_t end = thread->thread_pointer + (offset > 0 ? offset : 0) + MARGIN;
+        add_unless_agents(scan,
+                          (struct range){start > mapping->start ? start : mapping->start,
+                                         end < mapping->end ? end : mapping->end},
+                          mapping->is_shared, (struct holder){HELD_BY_THREAD, thread->tid});
+    }
+}
+
+/* A small mapping with a thread's variables holds nothing else. */
 static struct holder holder_of_mapping(const struct roots *roots, const struct mapping *mapping)
 {
     for (size_t i = 0; i <= roots->pause->count; i++)
@@ -202,6 +223,7 @@ static void add_other_mapping(struct scan *scan, const struct mapping *mapping)
         add_arena(scan, rest);
         return;
     }
+    add_thread_locals(scan, mapping);
     for (uintptr_t heap = (rest.start + GLIBC_HEAP_SIZE - 1) & -GLIBC_HEAP_SIZE;
          real.is_glibc && is_anonymous && heap < rest.end; heap += GLIBC_HEAP_SIZE) {
         const struct glibc_heap_header *header = (const void *)heap;
