@@ -279,7 +279,9 @@ def test_the_page_gives_a_long_block_its_reason_and_stack(page, known):
 def test_diff_puts_postgresqls_wal_flush_first(public):
     class Durable(Postgres):
         def configure(self):
-            return *super().configure(), "--fsync=on"
+            # On a busy disk, flushes in the background would take as long as the commits'.
+            quiet = "--wal_writer_delay=10s", "--wal_writer_flush_after=1GB", "--wal_init_zero=off"
+            return *super().configure(), "--fsync=on", *quiet
 
     # One statement, so that the flush is half of the sleeps even where late looks count those.
     script = Path("commit.sql").resolve()
