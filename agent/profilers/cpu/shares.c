@@ -1,6 +1,7 @@
 #include "profilers/cpu/shares.h"
 
 #include "unwind/stacks.h"
+#include "util/clock.h"
 #include "util/pages.h"
 
 enum {
@@ -132,6 +133,9 @@ bool shares_make(struct shares *shares, const struct samples *samples, uint64_t 
     }
     /* The rest went into starting and ending threads, or to threads that were never seen. */
     uint64_t rest = excess(samples->process_time, total + shares->overhead);
+    /* The agent runs on between reading its own clock and the process's. */
+    if (total == 0 && rest < MILLISECOND / 10)
+        rest = 0;
     shares->items[shares->count++] =
         (struct share){.thread = samples->thread_count, .node = NODE_NONE, .time = rest};
     shares->unsampled += rest;
