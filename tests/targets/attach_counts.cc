@@ -81,6 +81,9 @@ int main()
     with_plugin();
     with_plugin();
     with_new();
+    // Or the first read would allocate it, perhaps after the profiler has started.
+    static char input[BUFSIZ];
+    setvbuf(stdin, input, _IOFBF, sizeof(input));
     puts("ready");
     fflush(stdout);
     for (char line[32]; fgets(line, sizeof(line), stdin); fflush(stdout)) {
