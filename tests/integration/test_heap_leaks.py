@@ -30,7 +30,9 @@ def holders():
 
 def test_lost_equals_what_memcheck_finds():
     program = target("heap_leaks.c")
-    report = run(need("valgrind"), "--leak-check=summary", program).stderr
+    # In a heap below 4 GiB, memcheck can take an ordinary number for a pointer into a large block.
+    flags = "--leak-check=summary", "--aspace-minaddr=0x200000000"
+    report = run(need("valgrind"), *flags, program).stderr
     lost = re.findall(r"(?:definitely|indirectly) lost: ([\d,]+)", report)
     profctl("run", "--heap", "--find-leaks", "-o", "rec", "--", program)
     assert total("lost") == sum(int(number.replace(",", "")) for number in lost) > MIB
